@@ -1,0 +1,89 @@
+package order
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Every order is encoded at least twice on the hot path, so these append
+// straight to a buffer. A test holds them to the struct tags.
+
+// AppendJSON appends the order as it is written to Kafka.
+func (o *Order) AppendJSON(b []byte) []byte { return append(o.appendOpen(b), '}') }
+
+func (o *Order) appendOpen(b []byte) []byte {
+	b = appendString(append(b, `{"id":`...), o.ID)
+	b = appendString(append(b, `,"customer":`...), o.Customer)
+	b = appendOptional(b, `,"product":`, o.Product)
+	b = strconv.AppendInt(append(b, `,"quantity":`...), o.Quantity, 10)
+	b = o.Price.AppendJSON(append(b, `,"price":`...))
+	b = appendString(append(b, `,"currency":`...), o.Currency)
+	b = appendOptional(b, `,"merchant":`, o.Merchant)
+	b = appendOptional(b, `,"card":`, o.Card)
+	b = appendOptional(b, `,"email":`, o.Email)
+	b = appendOptional(b, `,"ip":`, o.IP)
+	b = appendOptional(b, `,"device":`, o.Device)
+	b = appendOptional(b, `,"country":`, o.Country)
+	if len(o.Attributes) > 0 {
+		b = o.Attributes.AppendJSON(append(b, `,"attributes":`...))
+	}
+	if o.History {
+		b = append(b, `,"history":true`...)
+	}
+	b = appendTime(append(b, `,"created_at":`...), o.CreatedAt)
+	return appendString(append(b, `,"status":`...), string(o.Status))
+}
+
+// AppendJSON appends the order with its verdict.
+func (s *Scored) AppendJSON(b []byte) []byte {
+	b = s.appendOpen(b)
+	b = appendString(append(b, `,"verdict":`...), string(s.Verdict))
+	b = strconv.AppendInt(append(b, `,"score":`...), s.Score, 10)
+	b = s.Reasons.AppendJSON(append(b, `,"reasons":`...))
+	b = s.Features.AppendJSON(append(b, `,"features":`...))
+	b = strconv.AppendInt(append(b, `,"rules_version":`...), s.RulesVersion, 10)
+	b = appendTime(append(b, `,"scored_at":`...), s.ScoredAt)
+	return append(b, '}')
+}
+
+// AppendJSON appends the list, which is [] when no rule fired.
+func (rs Reasons) AppendJSON(b []byte) []byte {
+	b = append(b, '[')
+	for i, r := range rs {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendString(append(b, `{"rule":`...), r.Rule)
+		b = strconv.AppendInt(append(b, `,"points":`...), r.Points, 10)
+		b = appendOptional(b, `,"action":`, r.Action)
+		b = appendString(append(b, `,"reason":`...), r.Reason)
+		b = append(r.Values.AppendJSON(append(b, `,"values":`...)), '}')
+	}
+	return append(b, ']')
+}
+
+// AppendJSON appends the event.
+func (e *Event) AppendJSON(b []byte) []byte {
+	b = appendString(append(b, `{"event_id":`...), e.ID)
+	b = appendString(append(b, `,"type":`...), e.Type)
+	b = strconv.AppendInt(append(b, `,"sequence":`...), e.Sequence, 10)
+	return append(e.Order.AppendJSON(append(b, `,"order":`...)), '}')
+}
+
+func appendString(b []byte, s string) []byte {
+	b, _ = jsontext.AppendQuote(b, s) // bad UTF-8 is written as U+FFFD
+	return b
+}
+
+func appendOptional(b []byte, name, s string) []byte {
+	if s == "" {
+		return b
+	}
+	return appendString(append(b, name...), s)
+}
+
+func appendTime(b []byte, t time.Time) []byte {
+	return append(t.UTC().AppendFormat(append(b, '"'), time.RFC3339Nano), '"')
+}

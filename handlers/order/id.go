@@ -1,0 +1,24 @@
+package order
+
+import (
+	"crypto/sha256"
+
+	"github.com/google/uuid"
+)
+
+// NewID returns a fresh id. They rise with time, which keeps inserts at one
+// end of the primary key.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// DeriveID returns an id that depends only on its parts, so that every retry,
+// in any process, arrives at the same one.
+func DeriveID(parts ...string) string {
+	b := make([]byte, 0, 128)
+	for _, part := range parts {
+		b = append(append(b, part...), 0)
+	}
+	sum := sha256.Sum256(b)
+	id := uuid.UUID(sum[:16])
+	id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80 // version 8, RFC 9562 variant
+	return id.String()
+}

@@ -1,0 +1,44 @@
+package order
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxProblems keeps the answer to a garbled order short.
+const maxProblems = 32
+
+// Problem is one reason to refuse an order. Field is empty when the whole
+// order is at fault. Message never repeats a value, which might be a card number.
+type Problem struct {
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+// Invalid lists all that is wrong with an order.
+type Invalid []Problem
+
+// ErrTooLarge refuses an order over MaxBytes.
+var ErrTooLarge = tooLarge{}
+
+type tooLarge struct{}
+
+func (tooLarge) Error() string { return "the order is larger than the limit of 64 KiB" }
+
+func (ps Invalid) Error() string {
+	texts := make([]string, len(ps))
+	for i, p := range ps {
+		texts[i] = strings.TrimSpace(p.Field + " " + p.Message)
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (ps *Invalid) add(field, message string) {
+	if len(*ps) < maxProblems {
+		*ps = append(*ps, Problem{Field: field, Message: message})
+	}
+}
+
+func (ps Invalid) has(field string) bool {
+	return slices.ContainsFunc(ps, func(p Problem) bool { return p.Field == field })
+}

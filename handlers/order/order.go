@@ -1,0 +1,82 @@
+// Package order is the contract between Sluice's parts: an order, its verdict,
+// the events about it, and the one validation that every way in shares.
+package order
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+)
+
+// Limits on what a caller may send.
+const (
+	MaxBytes    = 64 << 10
+	MaxIDLength = 128
+	MaxQuantity = 1_000_000_000
+	MaxAhead    = 5 * time.Minute
+)
+
+// Status is where an order stands.
+type Status string
+
+// An order is placed until it has one of the three verdicts.
+const (
+	Placed    Status = "placed"
+	Confirmed Status = "confirmed"
+	Review    Status = "review"
+	Declined  Status = "declined"
+)
+
+// Order is one payment attempt.
+type Order struct {
+	ID         string    `json:"id"`
+	Customer   string    `json:"customer"`
+	Product    string    `json:"product,omitempty"`
+	Quantity   int64     `json:"quantity"`
+	Price      Decimal   `json:"price"`
+	Currency   string    `json:"currency"`
+	Merchant   string    `json:"merchant,omitempty"`
+	Card       string    `json:"card,omitempty"`
+	Email      string    `json:"email,omitempty"`
+	IP         string    `json:"ip,omitempty"`
+	Device     string    `json:"device,omitempty"`
+	Country    string    `json:"country,omitempty"`
+	Attributes Values    `json:"attributes,omitempty"`
+	History    bool      `json:"history,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
+	Status     Status    `json:"status"`
+
+	// TimeGiven is false when Sluice filled CreatedAt in. A retry is then filled
+	// in with another time, and is still the same order.
+	TimeGiven bool `json:"-"`
+}
+
+// Amount is price × quantity, in the order's own currency.
+func (o *Order) Amount() Decimal {
+	return Decimal{o.Price.Mul64(uint64(o.Quantity))}
+}
+
+// Hash tells apart two orders that share an id.
+type Hash [16]byte
+
+// Hash covers all that the caller said except the id and the time. Hashes are
+// stored, so what goes into one can never change.
+func (o *Order) Hash() Hash {
+	b := make([]byte, 0, 512)
+	for _, s := range [...]string{o.Customer, o.Product, o.Currency, o.Merchant, o.Card, o.Email, o.IP, o.Device, o.Country} {
+		b = append(append(b, s...), 0) // text never holds a NUL
+	}
+	b = binary.BigEndian.AppendUint64(b, uint64(o.Quantity))
+	b = append(o.Price.AppendJSON(b), 0)
+	b = o.Attributes.AppendJSON(b)
+	if o.History {
+		b = append(b, 'h')
+	}
+	sum := sha256.Sum256(b)
+	return Hash(sum[:len(Hash{})])
+}
+
+// Repeats reports whether o is the order first seen under its id, sent again.
+func (o *Order) Repeats(first Hash, firstCreatedAt time.Time) bool {
+	return o.Hash() == first && (!o.TimeGiven || o.CreatedAt.Equal(firstCreatedAt))
+}

@@ -1,0 +1,211 @@
+package order
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bojanz/currency"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxAmount is the first amount that is too large, in major units.
+var MaxAmount = Int(1_000_000_000_000)
+
+// filledInBytes is room for the fields that the API adds to a full-size order.
+const filledInBytes = 512
+
+// Intake turns JSON into valid orders.
+type Intake struct {
+	// Currency is used for an order that names none.
+	Currency string
+	// Cards fingerprints full card numbers. Without it they are refused.
+	Cards CardKey
+	// Record is set for a Kafka record, whose unknown fields are ignored.
+	Record bool
+}
+
+// Parse validates one order. The error is ErrTooLarge, or an Invalid that names
+// every bad field.
+// A missing id is left empty; a missing time becomes now.
+func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
+	limit := MaxBytes
+	if in.Record {
+		limit += filledInBytes
+	}
+	if len(data) > limit {
+		return nil, ErrTooLarge
+	}
+	p := parser{Intake: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
+	if err := EachMember(data, p.member); err != nil {
+		return nil, Invalid{{Message: "the order " + err.Error()}}
+	}
+	p.checkWhole(now)
+	// Exponents in attributes grow when written out; the record must still fit.
+	if len(p.order.Attributes) > 0 && len(p.order.AppendJSON(nil)) > MaxBytes+filledInBytes-len(NewID()) {
+		return nil, ErrTooLarge
+	}
+	if len(p.problems) > 0 {
+		return nil, p.problems
+	}
+	return p.order, nil
+}
+
+type parser struct {
+	Intake
+	order      *Order
+	priceGiven bool
+	problems   Invalid
+}
+
+func (p *parser) member(name []byte, raw jsontext.Value) {
+	read, known := readers[string(name)]
+	switch {
+	case !known && !p.Record:
+		p.problems.add(string(name), "is not a field of an order; put your own data in attributes")
+	case known && raw.Kind() != 'n':
+		if err := read(p, raw); err != nil {
+			p.problems.add(string(name), err.Error())
+		}
+	}
+}
+
+var readers = map[string]func(*parser, jsontext.Value) error{
+	"id":         (*parser).id,
+	"customer":   textReader(func(o *Order) *string { return &o.Customer }),
+	"product":    textReader(func(o *Order) *string { return &o.Product }),
+	"merchant":   textReader(func(o *Order) *string { return &o.Merchant }),
+	"email":      textReader(func(o *Order) *string { return &o.Email }),
+	"device":     textReader(func(o *Order) *string { return &o.Device }),
+	"country":    textReader(func(o *Order) *string { return &o.Country }),
+	"currency":   textReader(func(o *Order) *string { return &o.Currency }),
+	"quantity":   (*parser).quantity,
+	"price":      (*parser).price,
+	"card":       (*parser).card,
+	"ip":         (*parser).ip,
+	"attributes": (*parser).attributes,
+	"history":    (*parser).history,
+	"created_at": (*parser).createdAt,
+}
+
+func textReader(field func(*Order) *string) func(*parser, jsontext.Value) error {
+	return func(p *parser, raw jsontext.Value) (err error) {
+		*field(p.order), err = parseField(raw)
+		return err
+	}
+}
+
+func (p *parser) id(raw jsontext.Value) (err error) {
+	p.order.ID, err = parseField(raw)
+	switch id := p.order.ID; {
+	case utf8.RuneCountInString(id) > MaxIDLength:
+		return fmt.Errorf("must have at most %d characters", MaxIDLength)
+	case id == "." || id == ".." || id == "/":
+		return errors.New("cannot be part of a URL")
+	}
+	return err
+}
+
+func (p *parser) quantity(raw jsontext.Value) error {
+	d, err := ParseDecimal(string(raw))
+	n, overflow := d.Int64()
+	if err != nil || overflow != nil || n < 1 || n > MaxQuantity || !d.Equal(Int(n).Decimal) {
+		return fmt.Errorf("must be a whole number from 1 to %d", MaxQuantity)
+	}
+	p.order.Quantity = n
+	return nil
+}
+
+func (p *parser) price(raw jsontext.Value) error {
+	p.priceGiven = true
+	var price Decimal
+	if err := price.UnmarshalJSON(raw); err != nil {
+		return err
+	}
+	if price.IsNeg() {
+		return errors.New("must be zero or more")
+	}
+	p.order.Price = price
+	return nil
+}
+
+func (p *parser) card(raw jsontext.Value) error {
+	card, err := parseField(raw)
+	if err == nil {
+		p.order.Card, err = p.Cards.Protect(card)
+	}
+	return err
+}
+
+func (p *parser) ip(raw jsontext.Value) error {
+	ip, err := parseField(raw)
+	if err != nil || ip == "" {
+		return err
+	}
+	p.order.IP = strings.TrimSpace(ip)
+	if _, err := netip.ParseAddr(p.order.IP); err != nil {
+		return errors.New("must be one IPv4 or IPv6 address, without a port")
+	}
+	return nil
+}
+
+func (p *parser) attributes(raw jsontext.Value) error {
+	err := EachMember(raw, func(name []byte, raw jsontext.Value) {
+		switch v, err := parseValue(raw); {
+		case err != nil:
+			p.problems.add("attributes."+string(name), err.Error())
+		case v.Kind != Absent:
+			p.order.Attributes = append(p.order.Attributes, Named{string(name), v})
+		}
+	})
+	// Sorted, so that the order of members does not change the hash.
+	slices.SortFunc(p.order.Attributes, func(a, b Named) int { return cmp.Compare(a.Name, b.Name) })
+	return err
+}
+
+func (p *parser) history(raw jsontext.Value) error {
+	if raw.Kind() != 't' && raw.Kind() != 'f' {
+		return errors.New("must be true or false")
+	}
+	p.order.History = raw.Kind() == 't'
+	return nil
+}
+
+func (p *parser) createdAt(raw jsontext.Value) error {
+	text, err := parseText(raw)
+	t, parseErr := time.Parse(time.RFC3339Nano, strings.ToUpper(text))
+	if err != nil || parseErr != nil || t.UTC().Year() < 1 {
+		return errors.New("must be an RFC 3339 time with a zone, such as 2026-03-01T12:00:00Z")
+	}
+	p.order.CreatedAt, p.order.TimeGiven = t.UTC().Truncate(time.Microsecond), true
+	return nil
+}
+
+// checkWhole holds the checks that need more than one field.
+func (p *parser) checkWhole(now time.Time) {
+	o := p.order
+	if o.Customer == "" && !p.problems.has("customer") {
+		p.problems.add("customer", "is required")
+	}
+	if !p.priceGiven {
+		p.problems.add("price", "is required")
+	}
+	if o.CreatedAt.After(now.Add(MaxAhead)) {
+		p.problems.add("created_at", "is more than 5 minutes in the future")
+	}
+	if o.Amount().Cmp(MaxAmount.Decimal) >= 0 {
+		p.problems.add("price", "times quantity must be below "+MaxAmount.String())
+	}
+	o.Currency = cmp.Or(strings.ToUpper(strings.TrimSpace(o.Currency)), p.Currency)
+	switch decimals, known := currency.GetDigits(o.Currency); {
+	case !known || o.Currency == "":
+		p.problems.add("currency", "must be an ISO 4217 code such as USD")
+	case !o.Price.Trunc(decimals).Equal(o.Price.Decimal):
+		p.problems.add("price", fmt.Sprintf("must have at most %d decimals in %s", decimals, o.Currency))
+	}
+}
