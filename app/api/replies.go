@@ -1,0 +1,51 @@
+package api
+
+import (
+	"encoding/json"
+	"strings"
+
+	"sluice/handlers/order"
+)
+
+// Limits on one batch.
+const (
+	MaxBatchOrders = 10_000
+	MaxBatchBytes  = 64 << 20
+)
+
+// Problem is an RFC 9457 problem document.
+type Problem struct {
+	Title      string          `json:"title"`
+	Status     int             `json:"status"`
+	Detail     string          `json:"detail,omitempty"`
+	Errors     []order.Problem `json:"errors,omitempty" doc:"Each bad field."`
+	ID         string          `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
+	DeadLetter *DeadLetterRef  `json:"dead_letter,omitempty"`
+}
+
+func (p *Problem) Error() string { return strings.TrimSpace(p.Detail) }
+
+// DeadLetterRef says that an accepted order became a dead letter.
+type DeadLetterRef struct {
+	ID    int64  `json:"id"`
+	Error string `json:"error"`
+	State string `json:"state"`
+}
+
+// BatchReply answers POST /orders/batch.
+type BatchReply struct {
+	Accepted int           `json:"accepted"`
+	Refused  int           `json:"refused"`
+	Results  []BatchResult `json:"results" doc:"One for each order, in the order sent."`
+}
+
+// BatchResult is what POST /orders would have said of one order.
+type BatchResult struct {
+	Status     int             `json:"status" doc:"201 accepted, and scored if the caller waited; 202 accepted, but without a verdict when the wait ended; 4xx refused; 503 send it again."`
+	Line       int             `json:"line" doc:"The order's line in JSON Lines, or its place in an array, from 1."`
+	ID         string          `json:"id,omitempty"`
+	Repeat     bool            `json:"repeat,omitempty" doc:"An order with this id and content had been sent before."`
+	Order      json.RawMessage `json:"order,omitempty" doc:"Left out under Prefer: return=minimal."`
+	Error      *Problem        `json:"error,omitempty"`
+	DeadLetter *DeadLetterRef  `json:"dead_letter,omitempty"`
+}

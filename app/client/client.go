@@ -1,0 +1,91 @@
+// Package client calls a running Sluice over HTTP, for the command line.
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"sluice/app/api"
+)
+
+// Client calls one Sluice.
+type Client struct {
+	URL    string
+	APIKey string
+}
+
+// Batch says how to send a batch.
+type Batch struct {
+	// Wait is how long the server may wait for the verdicts, in whole seconds.
+	Wait time.Duration
+	// Minimal leaves the orders out of the results.
+	Minimal bool
+}
+
+// PostBatch sends orders, each one line of JSON. An order that has an id can
+// safely be sent again after any error.
+func (c Client) PostBatch(ctx context.Context, orders [][]byte, how Batch) (api.BatchReply, error) {
+	header := http.Header{"Content-Type": {"application/x-ndjson"}}
+	if how.Wait > 0 {
+		header.Add("Prefer", fmt.Sprintf("wait=%.0f", how.Wait.Seconds()))
+	}
+	if how.Minimal {
+		header.Add("Prefer", "return=minimal")
+	}
+	var reply api.BatchReply
+	err := c.send(ctx, http.MethodPost, "/orders/batch", header, bytes.Join(orders, []byte("\n")), &reply)
+	return reply, err
+}
+
+// Call sends body, if not nil, as JSON and decodes the answer into reply. A
+// refusal is an *api.Problem.
+func (c Client) Call(ctx context.Context, method, path string, body, reply any) error {
+	if body == nil {
+		return c.send(ctx, method, path, http.Header{}, nil, reply)
+	}
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.send(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, data, reply)
+}
+
+func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, reply any) error {
+	base := strings.TrimRight(c.URL, "/")
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	req, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header = header
+	if c.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+c.APIKey)
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return fmt.Errorf("cannot reach Sluice (start it, or set --url): %w", err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return fmt.Errorf("read the answer from %s: %w", base, err)
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		problem := &api.Problem{Status: resp.StatusCode, Detail: base + path + " answered " + resp.Status}
+		_ = json.Unmarshal(data, problem) // a proxy's error page leaves the status line
+		return problem
+	}
+	if err := json.Unmarshal(data, reply); err != nil {
+		return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
+	}
+	return nil
+}
