@@ -1,0 +1,75 @@
+package embedded
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// makeFolder returns dir's absolute path. A new folder is private and hidden
+// from Git, since it will hold secrets; an existing one is left as it is.
+func makeFolder(dir string) (string, error) {
+	if dir == "" {
+		return "", errors.New("no data folder was given")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	_, statErr := os.Stat(dir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", fmt.Errorf("make the data folder: %w", err)
+	}
+	if errors.Is(statErr, fs.ErrNotExist) {
+		return dir, os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+	return dir, nil
+}
+
+// secret returns the random text kept at path, making it on first use.
+func secret(path string) (string, error) {
+	kept, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		var random [32]byte
+		rand.Read(random[:])
+		kept = []byte(hex.EncodeToString(random[:]) + "\n")
+		err = writeDurably(path, kept)
+	}
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(string(kept))
+	if text == "" {
+		return "", fmt.Errorf("%s is empty; restore it, or start again with a new data folder", path)
+	}
+	return text, nil
+}
+
+// writeDurably leaves either no file or the whole of it after a crash.
+func writeDurably(path string, content []byte) error {
+	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return renameDurably(file.Name(), path)
+}
+
+func renameDurably(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(to))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
