@@ -1,0 +1,170 @@
+package rules
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/windows"
+)
+
+// feature is what expressions need to know of one.
+type feature struct {
+	name string
+	slot int
+	expr *node // of a derived feature, until it is compiled
+	term term
+}
+
+var (
+	featureName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	keywords    = strings.Fields("and or not in contains startsWith endsWith matches true false nil null let if else attributes")
+	windowKeys  = []string{"by", "window", "agg", "of", "previous"}
+)
+
+func (l *loader) readFeatures(n *node) {
+	if len(n.pairs) > maxFeatures {
+		l.add(n.pairs[maxFeatures].key.at, "more than the limit of %d features", maxFeatures)
+	}
+	l.set.features = len(n.pairs)
+	all := make([]*feature, len(n.pairs))
+	for slot, p := range n.pairs {
+		f := &feature{name: p.key.text, slot: slot, term: slotTerm(slot, order.Absent)}
+		all[slot], l.set.names = f, append(l.set.names, f.name)
+		if l.checkFeatureName(p.key) {
+			l.features[f.name] = f
+		}
+		if l.is(p.value, mapping, "a feature", "a mapping such as {by: ip, window: 1h, agg: count} or {expr: amount / 2}") {
+			l.readFeature(f, p.value)
+		}
+	}
+	// Only now are all names known: a feature may read one further down.
+	for _, f := range all {
+		l.compileFeature(f)
+	}
+}
+
+func (l *loader) checkFeatureName(key *node) bool {
+	switch _, isField := order.FieldNamed(key.text); {
+	case isField:
+		l.add(key.at, "the feature %.80q would hide the order's field of that name; rename it", key.text)
+	case slices.Contains(keywords, key.text):
+		l.add(key.at, "%q is a word of the expression language; rename the feature", key.text)
+	case !featureName.MatchString(key.text) || len(key.text) > maxNameBytes:
+		l.add(key.at, "the feature name %.80q must be up to %d letters, digits and underscores, and not start with a digit", key.text, maxNameBytes)
+	default:
+		return true
+	}
+	return false
+}
+
+func (l *loader) readFeature(f *feature, n *node) {
+	keys := l.members(n, slices.Concat(windowKeys, []string{"expr"})...)
+	if f.expr = keys["expr"]; f.expr == nil {
+		f.term.kind = order.Number
+		l.set.windows = append(l.set.windows, l.readWindowed(n, keys))
+		l.set.windowSlots = append(l.set.windowSlots, f.slot)
+		return
+	}
+	for _, key := range windowKeys {
+		if value := keys[key]; value != nil {
+			l.add(value.at, "a feature with expr has no use for %s", key)
+		}
+	}
+}
+
+func (l *loader) compileFeature(f *feature) {
+	if f.expr == nil {
+		return
+	}
+	source := f.expr
+	f.expr = nil
+	l.compiling = append(l.compiling, f.name)
+	t := l.expression(source, "expr").compile()
+	l.compiling = l.compiling[:len(l.compiling)-1]
+	f.term.kind, f.term.spelling = t.kind, t.spelling
+	l.set.derived = append(l.set.derived, derivedSlot{f.slot, t.value})
+}
+
+func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature) {
+	for _, key := range []string{"by", "window", "agg"} {
+		if keys[key] == nil {
+			l.add(n.at, "this feature needs %s; a feature has by, window and agg, or else expr", key)
+		}
+	}
+	if by := keys["by"]; by != nil {
+		field, _ := l.field(by, "by")
+		w.By = []order.Field{field}
+	}
+	if window := keys["window"]; window != nil {
+		w.Window = l.window(window)
+	}
+	if previous := keys["previous"]; previous != nil {
+		if w.Previous = strings.EqualFold(previous.text, "true"); !w.Previous && !strings.EqualFold(previous.text, "false") {
+			l.add(previous.at, "previous must be true or false")
+		}
+	}
+	of, agg := keys["of"], keys["agg"]
+	var isField, isAgg bool
+	if of != nil {
+		w.Of, isField = l.field(of, "of")
+	}
+	if agg == nil {
+		return w
+	}
+	switch w.Agg, isAgg = windows.AggregateNamed(agg.text); {
+	case !isAgg:
+		l.unknown(agg.at, "aggregate", agg.text, windows.AggregateNames())
+	case w.Agg.Input == windows.NoInput && of != nil:
+		l.add(of.at, "%s has no use for of; to count different values, use distinct", agg.text)
+	case w.Agg.Input != windows.NoInput && of == nil:
+		l.add(agg.at, "%s needs of, the field that it reads", agg.text)
+	case w.Agg.Input == windows.NumberInput && isField && !fits(w.Of.Kind, order.Number):
+		l.add(of.at, "%s needs a number, and %s is %s", agg.text, of.text, kindNames[w.Of.Kind])
+	}
+	return w
+}
+
+func (l *loader) field(n *node, key string) (order.Field, bool) {
+	if n.shape == list && len(n.items) == 1 {
+		n = n.items[0]
+	}
+	if !l.is(n, scalar, key, "one field of the order, such as card or attributes.NAME") {
+		return order.Field{}, false
+	}
+	field, ok := order.FieldNamed(n.text)
+	if !ok {
+		known := append(order.FieldNames(), "attributes.NAME")
+		if _, name, dotted := strings.Cut(n.text, "."); dotted && name != "" {
+			known[len(known)-1] = "attributes." + name
+		}
+		l.unknown(n.at, "field", n.text, known)
+	}
+	return field, ok
+}
+
+var (
+	windowSyntax = regexp.MustCompile(`^(\d{1,8}[smhdw]){1,5}$`)
+	windowPart   = regexp.MustCompile(`(\d+)(.)`)
+	unitSeconds  = map[string]int64{"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+)
+
+func (l *loader) window(n *node) time.Duration {
+	if !windowSyntax.MatchString(n.text) {
+		l.add(n.at, "the window %.80q must be a whole number and a unit, such as 30s, 10m, 1h, 30d or 2w", n.text)
+		return 0
+	}
+	var seconds int64
+	for _, part := range windowPart.FindAllStringSubmatch(n.text, -1) {
+		count, _ := strconv.ParseInt(part[1], 10, 64) // eight digits at most
+		seconds += count * unitSeconds[part[2]]
+	}
+	if longest := int64(MaxWindow / time.Second); seconds < 1 || seconds > longest {
+		l.add(n.at, "the window %s must be from 1s to %dd", n.text, longest/unitSeconds["d"])
+		return 0
+	}
+	return time.Duration(seconds) * time.Second
+}
