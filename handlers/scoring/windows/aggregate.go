@@ -71,18 +71,23 @@ type summary struct {
 	count int64
 	sumHi int64
 	sumLo uint64
+	min   int64
 	max   int64
 }
 
-func (s *summary) add(n int64) { s.merge(summary{count: 1, sumHi: n >> 63, sumLo: uint64(n), max: n}) }
+func (s *summary) add(n int64) {
+	s.merge(summary{count: 1, sumHi: n >> 63, sumLo: uint64(n), min: n, max: n})
+}
 
 func (s *summary) merge(o summary) {
 	if o.count == 0 {
 		return
 	}
-	if s.count == 0 || o.max > s.max {
-		s.max = o.max
+	if s.count == 0 {
+		*s = o
+		return
 	}
+	s.min, s.max = min(s.min, o.min), max(s.max, o.max)
 	var carry uint64
 	s.sumLo, carry = bits.Add64(s.sumLo, o.sumLo, 0)
 	s.sumHi += o.sumHi + int64(carry)

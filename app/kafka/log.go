@@ -1,0 +1,21 @@
+package kafka
+
+import (
+	"log/slog"
+
+	"github.com/ThreeDotsLabs/watermill"
+)
+
+// WatermillLogger passes on Watermill's errors, and its notices as debug lines.
+// Watermill's own adapter builds every trace line before it checks the level,
+// several times for each message.
+func WatermillLogger(log *slog.Logger) watermill.LoggerAdapter {
+	return quietLogger{watermill.NewSlogLoggerWithLevelMapping(log, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})}
+}
+
+type quietLogger struct{ watermill.LoggerAdapter }
+
+func (quietLogger) Debug(string, watermill.LogFields) {}
+func (quietLogger) Trace(string, watermill.LogFields) {}
+
+func (l quietLogger) With(watermill.LogFields) watermill.LoggerAdapter { return l }

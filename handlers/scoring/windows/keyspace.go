@@ -1,0 +1,116 @@
+package windows
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"sluice/middleware"
+)
+
+// ErrStale means that Redis may lack orders that PostgreSQL has. Nothing can be
+// scored until the windows are rebuilt in a new keyspace.
+var ErrStale = errors.New("the windows in Redis are stale")
+
+// Keyspace is one generation of the logs in Redis.
+type Keyspace struct {
+	Redis  *redis.Client
+	Prefix string
+}
+
+// A keyspace has one hash that vouches for its logs. Beside the fields below,
+// it maps each hour of event time to when its first order was appended.
+const (
+	serverField  = "server"  // set when a rebuild starts
+	layoutField  = "layout"  // set when it is complete
+	oldestField  = "oldest"  // the stored orders' event times at the rebuild
+	newestField  = "newest"  //
+	batchesField = "batches" // only ever rises, unless Redis is rolled back
+)
+
+func (k Keyspace) state() string { return k.Prefix + "state" }
+
+func (k Keyspace) log(key logKey) string { return k.Prefix + string(key[:]) }
+
+// voucher is the answer to whether a keyspace is whole. Queued last in a
+// pipeline, it vouches for all that came before.
+type voucher struct {
+	state         *redis.SliceCmd
+	server, stats *redis.StringCmd
+}
+
+func (k Keyspace) ask(ctx context.Context, pipe redis.Pipeliner) voucher {
+	return voucher{pipe.HMGet(ctx, k.state(), serverField, layoutField), pipe.Info(ctx, "server"), pipe.Info(ctx, "stats")}
+}
+
+// identity changes when Redis restarts, fails over or evicts a key.
+func (v voucher) identity() string {
+	return infoField(v.server.Val(), "run_id") + " " + infoField(v.stats.Val(), "evicted_keys")
+}
+
+func (v voucher) intact() error {
+	built, ok := v.state.Val()[0].(string)
+	switch now := v.identity(); {
+	case !ok:
+		return fmt.Errorf("%w: Redis is new or was emptied", ErrStale)
+	case strings.Split(built, " ")[0] != strings.Split(now, " ")[0]:
+		return fmt.Errorf("%w: Redis was restarted or replaced", ErrStale)
+	case built != now:
+		return fmt.Errorf("%w: Redis has evicted keys; give it more memory and set maxmemory-policy to noeviction", ErrStale)
+	}
+	return nil
+}
+
+func (v voucher) complete(layout string) error {
+	if err := v.intact(); err != nil {
+		return err
+	}
+	switch built, ok := v.state.Val()[1].(string); {
+	case !ok:
+		return fmt.Errorf("%w: their rebuild has not finished", ErrStale)
+	case built != layout:
+		return fmt.Errorf("%w: the rules need other windows", ErrStale)
+	}
+	return nil
+}
+
+func infoField(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+func run(ctx context.Context, pipe redis.Pipeliner) error {
+	_, err := pipe.Exec(ctx)
+	return middleware.Outage(middleware.Redis, err)
+}
+
+func hourOf(at int64) int64 { return time.UnixMicro(at).Truncate(time.Hour).UnixMicro() }
+
+func (k Keyspace) noteHour(ctx context.Context, pipe redis.Pipeliner, hour int64, now time.Time) {
+	pipe.HSetNX(ctx, k.state(), strconv.FormatInt(hour, 10), now.Unix())
+}
+
+// Drop deletes the keyspace, starting with the hash that vouches for it.
+func (k Keyspace) Drop(ctx context.Context) error {
+	keys, cursor := []string{k.state()}, uint64(0)
+	for first := true; ; first = false {
+		if len(keys) > 0 {
+			if err := k.Redis.Unlink(ctx, keys...).Err(); err != nil {
+				return middleware.Outage(middleware.Redis, err)
+			}
+		}
+		if cursor == 0 && !first {
+			return nil
+		}
+		var err error
+		if keys, cursor, err = k.Redis.Scan(ctx, cursor, k.Prefix+"*", 10_000).Result(); err != nil {
+			return middleware.Outage(middleware.Redis, err)
+		}
+	}
+}

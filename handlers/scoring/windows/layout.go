@@ -1,0 +1,144 @@
+package windows
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/handlers/order"
+)
+
+// lateMargin is how late an order can be and still find its whole window in Redis.
+const lateMargin = time.Hour
+
+// Layout says which logs a list of features needs, and what their entries hold.
+type Layout struct {
+	shapes   []*shape
+	features int
+}
+
+// shape is the form of the logs of one kind of entity.
+type shape struct {
+	// name spells out what the logs hold, so a feature can be renamed or moved
+	// without losing them.
+	name      string
+	by        []order.Field
+	columns   []column
+	retention time.Duration // the longest window
+	queries   []query
+}
+
+// column is one value that each entry carries.
+type column struct {
+	field order.Field
+	input Input
+}
+
+// query is one feature, as asked of a log.
+type query struct {
+	Feature
+	slot   int // the feature's place in the result
+	column int // or noColumn
+}
+
+const noColumn = -1
+
+// NewLayout lays out features whose amounts are in the given currency.
+func NewLayout(features []Feature, currency string) *Layout {
+	byEntity := map[string]*shape{}
+	layout := &Layout{features: len(features)}
+	for slot, f := range features {
+		entity := fieldNames(f.By)
+		if byEntity[entity] == nil {
+			byEntity[entity] = &shape{by: f.By}
+			layout.shapes = append(layout.shapes, byEntity[entity])
+		}
+		byEntity[entity].queries = append(byEntity[entity].queries, query{Feature: f, slot: slot})
+	}
+	for _, s := range layout.shapes {
+		s.finish(currency)
+	}
+	slices.SortFunc(layout.shapes, func(a, b *shape) int { return cmp.Compare(a.name, b.name) })
+	return layout
+}
+
+func (s *shape) finish(currency string) {
+	for _, q := range s.queries {
+		s.retention = max(s.retention, q.Window)
+		if q.Agg.Input != NoInput {
+			s.columns = append(s.columns, column{q.Of, q.Agg.Input})
+		}
+	}
+	slices.SortFunc(s.columns, func(a, b column) int { return cmp.Compare(a.String(), b.String()) })
+	s.columns = slices.CompactFunc(s.columns, func(a, b column) bool { return a.String() == b.String() })
+	for i, q := range s.queries {
+		s.queries[i].column = slices.IndexFunc(s.columns, func(c column) bool {
+			return c.input == q.Agg.Input && c.field.Name == q.Of.Name
+		})
+	}
+	s.name = fmt.Sprintf("%s %v %s %s", fieldNames(s.by), s.columns, s.retention, currency)
+}
+
+func (c column) String() string { return fmt.Sprintf("%q/%d", c.field.Name, c.input) }
+
+func fieldNames(fields []order.Field) string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return fmt.Sprintf("%q", names)
+}
+
+// String is the same for two layouts that can share their logs.
+func (l *Layout) String() string {
+	names := make([]string, len(l.shapes))
+	for i, s := range l.shapes {
+		names[i] = s.name
+	}
+	return strings.Join(names, "; ")
+}
+
+// logKey names one entity's log. It is a hash, so Redis holds no personal data.
+type logKey [16]byte
+
+// key returns false for an order that lacks one of the entity's fields.
+func (s *shape) key(facts order.Facts) (logKey, bool) {
+	b := append(make([]byte, 0, 256), s.name...)
+	for _, field := range s.by {
+		entity := field.Entity(facts)
+		if entity == "" {
+			return logKey{}, false
+		}
+		b = append(append(b, 0), entity...)
+	}
+	return xxh3.Hash128(b).Bytes(), true
+}
+
+// keep is how far back, in event time, the shape's logs must reach.
+func (s *shape) keep() time.Duration { return s.retention + lateMargin }
+
+// span is the event times in (from, to], in Unix microseconds.
+type span struct{ from, to int64 }
+
+func windowAt(at int64, length time.Duration) span {
+	return span{at - length.Microseconds(), at + Lookahead.Microseconds()}
+}
+
+func (s span) empty() bool         { return s.from >= s.to }
+func (s span) holds(at int64) bool { return s.from < at && at <= s.to }
+func (s span) overlap(o span) span { return span{max(s.from, o.from), min(s.to, o.to)} }
+
+// hull is the least span that covers both.
+func (s span) hull(o span) span {
+	switch {
+	case s.empty():
+		return o
+	case o.empty():
+		return s
+	}
+	return span{min(s.from, o.from), max(s.to, o.to)}
+}

@@ -1,0 +1,115 @@
+package windows
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// errMoved is a race with an expiry or a trim. The next attempt will not meet it.
+var errMoved = middleware.Outage(middleware.Redis, errors.New("a window changed while it was read"))
+
+// Store counts orders in one keyspace and answers for their windows.
+type Store struct {
+	keyspace Keyspace
+	layout   *Layout
+	layoutID string
+	history  History
+
+	appends *batch.Batcher[*request, struct{}]
+	late    *batch.Batcher[*request, struct{}]
+	gaps    atomic.Pointer[[]gaps] // by shape
+
+	// Only the flush of appends touches these.
+	cache     *cache
+	short     log // the log being read, when it is not worth remembering
+	renewed   renewals
+	hours     map[int64]bool
+	gapsUntil time.Time
+	batches   int64
+}
+
+// request is one order on its way through the store.
+type request struct {
+	Subject
+	kind   kind
+	parts  []part // by shape
+	values []order.Value
+}
+
+type part struct {
+	key     logKey
+	entry   entry // nil when the order lacks the entity
+	missing span  // of the order's windows, what Redis may not hold
+}
+
+// Open returns the store of a keyspace that Rebuild has filled, or ErrStale.
+func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history History) (*Store, error) {
+	s := &Store{keyspace: keyspace, layout: layout, layoutID: layout.String(), history: history}
+	if err := s.Check(ctx); err != nil {
+		return nil, err
+	}
+	s.cache, s.renewed = newCache(), newRenewals()
+	s.appends = batch.New(batch.Options{Max: 1024, Timeout: 30 * time.Second}, s.flush)
+	s.late = batch.New(batch.Options{Max: 512, Timeout: 5 * time.Minute}, s.flushLate)
+	return s, nil
+}
+
+// Check returns ErrStale if Redis has lost anything.
+func (s *Store) Check(ctx context.Context) error {
+	pipe := s.keyspace.Redis.Pipeline()
+	voucher := s.keyspace.ask(ctx, pipe)
+	if err := run(ctx, pipe); err != nil {
+		return err
+	}
+	return voucher.complete(s.layoutID)
+}
+
+// Add counts the order, once however often it is called, and returns its
+// features in the order of the layout.
+func (s *Store) Add(ctx context.Context, subject Subject) ([]order.Value, error) {
+	r := s.newRequest(subject, added)
+	if _, err := s.appends.Do(ctx, r); err != nil {
+		return nil, err
+	}
+	for i := range r.parts {
+		if !r.parts[i].missing.empty() {
+			_, err := s.late.Do(ctx, r)
+			return r.values, err
+		}
+	}
+	return r.values, nil
+}
+
+// Retract stops counting an order that will not be stored. If another order
+// holds its id, that one is counted again: the two may have shared an entry.
+func (s *Store) Retract(ctx context.Context, subject Subject, holder *Subject) error {
+	requests := []*request{s.newRequest(subject, retracted)}
+	if holder != nil {
+		requests = append(requests, s.newRequest(*holder, added))
+	}
+	return errors.Join(s.appends.DoAll(ctx, requests)...)
+}
+
+func (s *Store) newRequest(subject Subject, k kind) *request {
+	shapes := s.layout.shapes
+	r := &request{Subject: subject, kind: k, parts: make([]part, len(shapes)), values: make([]order.Value, s.layout.features)}
+	size, now := 0, time.Now().Unix()
+	for _, shape := range shapes {
+		size += shape.entryBytes()
+	}
+	entries := make([]byte, 0, size)
+	for i, shape := range shapes {
+		if key, ok := shape.key(subject.Facts); ok {
+			start := len(entries)
+			entries = shape.appendEntry(entries, k, subject, now)
+			r.parts[i] = part{key: key, entry: entries[start:len(entries):len(entries)]}
+		}
+	}
+	return r
+}

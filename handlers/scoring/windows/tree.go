@@ -1,0 +1,127 @@
+package windows
+
+import (
+	"slices"
+	"sort"
+)
+
+const (
+	maxLeafPoints     = 64
+	maxChildren       = 16
+	treeBytesPerPoint = 24
+)
+
+// point sorts by key, then by value.
+type point struct{ key, value int64 }
+
+func (p point) less(o point) bool { return p.key < o.key || p.key == o.key && p.value < o.value }
+
+// tree is a B+ tree of points, repeats allowed, in which each node keeps the
+// summary of the values below it. Nodes are never merged: a log is read anew
+// after each trim.
+type tree struct {
+	first, last point // bounds, if the node is not empty
+	sum         summary
+	points      []point // in a leaf
+	children    []tree
+}
+
+// change adds a point, or removes one that is there.
+func (t *tree) change(p point, add bool) {
+	if !add {
+		t.remove(p)
+	} else if right, split := t.insert(p); split {
+		*t = tree{children: []tree{*t, right}}
+		t.refresh()
+	}
+}
+
+// childFor returns the first child that does not end before p, or else the last.
+func (t *tree) childFor(p point) int {
+	return sort.Search(len(t.children)-1, func(i int) bool { return !t.children[i].last.less(p) })
+}
+
+func (t *tree) placeOf(p point) int {
+	return sort.Search(len(t.points), func(i int) bool { return !t.points[i].less(p) })
+}
+
+func (t *tree) insert(p point) (right tree, split bool) {
+	if t.sum.count == 0 || p.less(t.first) {
+		t.first = p
+	}
+	if t.sum.count == 0 || t.last.less(p) {
+		t.last = p
+	}
+	t.sum.add(p.value)
+	if t.children == nil {
+		t.points = slices.Insert(t.points, t.placeOf(p), p)
+	} else {
+		i := t.childFor(p)
+		if right, split := t.children[i].insert(p); split {
+			t.children = slices.Insert(t.children, i+1, right)
+		}
+	}
+	if len(t.points) < maxLeafPoints && len(t.children) < maxChildren {
+		return tree{}, false
+	}
+	t.points, right.points = halve(t.points)
+	t.children, right.children = halve(t.children)
+	t.refresh()
+	right.refresh()
+	return right, true
+}
+
+// halve gives the spare room to the right half, where later times arrive.
+func halve[T any](all []T) (left, right []T) {
+	half := len(all) / 2
+	left = slices.Clone(all[:half])
+	return left, slices.Delete(all, 0, half)
+}
+
+func (t *tree) remove(p point) {
+	if t.children == nil {
+		i := t.placeOf(p)
+		t.points = slices.Delete(t.points, i, i+1)
+	} else {
+		i := t.childFor(p)
+		if t.children[i].remove(p); t.children[i].sum.count == 0 {
+			t.children = slices.Delete(t.children, i, i+1)
+		}
+	}
+	t.refresh()
+}
+
+func (t *tree) refresh() {
+	t.sum = summary{}
+	switch {
+	case len(t.points) > 0:
+		t.first, t.last = t.points[0], t.points[len(t.points)-1]
+		for _, p := range t.points {
+			t.sum.add(p.value)
+		}
+	case len(t.children) > 0:
+		t.first, t.last = t.children[0].first, t.children[len(t.children)-1].last
+		for i := range t.children {
+			t.sum.merge(t.children[i].sum)
+		}
+	default:
+		t.children = nil
+	}
+}
+
+// summarize covers the points from first to last, both included.
+func (t *tree) summarize(first, last point) summary {
+	if !t.first.less(first) && !last.less(t.last) {
+		return t.sum
+	}
+	var s summary
+	for i := t.placeOf(first); i < len(t.points) && !last.less(t.points[i]); i++ {
+		s.add(t.points[i].value)
+	}
+	if t.children != nil {
+		for i := t.childFor(first); i < len(t.children) && !last.less(t.children[i].first); i++ {
+			s.merge(t.children[i].summarize(first, last))
+		}
+	}
+	return s
+}

@@ -1,0 +1,74 @@
+package windows
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	minTrimmed = 16
+	// inFlightFor is how long after its append an order is taken to be unfinished.
+	// Such orders hold the trim back, so that lanes and partitions may drift apart
+	// by any amount of event time, as they do in an import.
+	inFlightFor = 10 * time.Second
+)
+
+// trimScript replaces the part of a log that was read and keeps what has been
+// appended since, unless another worker trimmed it first.
+const trimScript = `
+if redis.call('GETRANGE', KEYS[1], 0, #ARGV[1] - 1) ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[3] .. redis.call('GETRANGE', KEYS[1], ARGV[2], -1), 'KEEPTTL')
+return 1`
+
+// trimPoint is when a remembered log is next worth a look.
+type trimPoint struct {
+	length int
+	at     time.Time
+}
+
+func (l *cached) dueForTrim(now time.Time) bool {
+	if l.len() < l.trimAfter.length && now.Before(l.trimAfter.at) {
+		return false
+	}
+	l.trimAfter = trimPoint{l.len() + l.len()/4, now.Add(inFlightFor)}
+	return true
+}
+
+// trim returns the log without what no window needs any more, or nil while
+// that is under a third of it. So each entry is rewritten a few times at most.
+func (l *log) trim(now time.Time) []byte {
+	if l.len() < minTrimmed {
+		return nil
+	}
+	recent, oldestInFlight := now.Add(-inFlightFor).Unix(), int64(math.MaxInt64)
+	for i := range l.len() {
+		if e := l.at(i); e.kind() != trimmed && e.arrival() >= recent {
+			oldestInFlight = min(oldestInFlight, e.time())
+		}
+	}
+	if oldestInFlight == math.MaxInt64 {
+		return nil
+	}
+	horizon := oldestInFlight - l.shape.keep().Microseconds()
+	needed := func(i int) bool { return l.link[i] != 0 && l.at(i).time() > horizon }
+
+	kept, floor := 0, l.floor()
+	for i := range l.len() {
+		if needed(i) {
+			kept++
+		} else if l.link[i] != 0 {
+			floor = max(floor, l.at(i).time())
+		}
+	}
+	if 3*kept > 2*l.len() {
+		return nil
+	}
+	data := appendHeader(make([]byte, 0, (kept+1)*l.size), trimmed, rand.Uint64(), floor, 0)[:l.size]
+	for i := range l.len() {
+		if needed(i) {
+			data = append(data, l.at(i)...)
+		}
+	}
+	return data
+}

@@ -1,0 +1,74 @@
+package middleware
+
+import (
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The servers, as logs and /ready name them.
+const (
+	Kafka    = "kafka"
+	Postgres = "postgres"
+	Redis    = "redis"
+)
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// Permanent marks an error that trying again cannot mend. The message becomes
+// a dead letter at once.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+// IsPermanent reports whether err was marked by Permanent.
+func IsPermanent(err error) bool {
+	_, ok := errors.AsType[permanentError](err)
+	return ok
+}
+
+type outageError struct {
+	server string
+	err    error
+}
+
+func (e outageError) Error() string { return e.server + ": " + e.err.Error() }
+func (e outageError) Unwrap() error { return e.err }
+
+// Outage marks an error as a server's and not the message's. The message waits
+// for as long as it takes, and never becomes a dead letter.
+func Outage(server string, err error) error {
+	if err == nil || IsOutage(err) {
+		return err
+	}
+	return outageError{server, err}
+}
+
+// IsOutage reports whether err was marked by Outage.
+func IsOutage(err error) bool {
+	_, ok := errors.AsType[outageError](err)
+	return ok
+}
+
+// NotOutage reports whether a message may be to blame for err.
+func NotOutage(err error) bool { return !IsOutage(err) }
+
+// FromPostgres marks a query's error by its SQLSTATE class. Only errors about
+// the data blame the message: a full disk, a read-only replica or a missing
+// grant would fail any message alike.
+func FromPostgres(err error) error {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && len(pgErr.Code) == 5 {
+		switch pgErr.Code[:2] {
+		case "22", "23", "54": // bad data, a broken constraint, past a limit
+			return Permanent(err)
+		case "P0": // raised by a trigger, which may or may not mean it for good
+			return err
+		}
+	}
+	return Outage(Postgres, err)
+}

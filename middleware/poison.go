@@ -1,0 +1,81 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	watermill "github.com/ThreeDotsLabs/watermill/message/router/middleware"
+)
+
+// ErrTooLarge is how a publisher says that a topic will never take a message.
+var ErrTooLarge = errors.New("the message is larger than the topic allows")
+
+// Poison says where messages go that are given up on.
+type Poison struct {
+	Publisher message.Publisher
+	Topic     string
+	// Scrub removes from a key and payload what must never be written.
+	Scrub func(key, payload []byte) (_, _ []byte)
+	// Oversize keeps a letter that the topic refuses, which would otherwise loop for ever.
+	Oversize func(context.Context, Letter) error
+	// Known reports that the handler gave up on this record before. A rewind
+	// then leaves it a dead letter: only a replay gives it another try.
+	Known func(handler string, origin Origin) bool
+}
+
+// middleware filters Watermill's poison queue, which by itself would also take
+// the victims of an outage or a shutdown.
+func (p Poison) middleware(handler string, s Stack, undo func(*delivery) error) (message.HandlerMiddleware, error) {
+	queue, err := watermill.PoisonQueueWithFilter(letterWriter{p, handler, s, undo}, p.Topic, givenUp)
+	return func(next message.HandlerFunc) message.HandlerFunc {
+		guarded := queue(next)
+		return func(msg *message.Message) ([]*message.Message, error) {
+			if d := deliveryOf(msg); d.Replay == 0 && p.Known(handler, d.Origin) {
+				return nil, nil
+			}
+			return guarded(msg)
+		}
+	}, err
+}
+
+// letterWriter turns what the poison queue publishes into a Letter.
+type letterWriter struct {
+	Poison
+	handler string
+	stack   Stack
+	undo    func(*delivery) error
+}
+
+func (w letterWriter) Publish(topic string, msgs ...*message.Message) error {
+	for _, msg := range msgs {
+		d := deliveryOf(msg)
+		if err := w.undo(d); err != nil {
+			return err
+		}
+		letter := Letter{
+			Record:   d.Record,
+			Handler:  w.handler,
+			Error:    storable(msg.Metadata[watermill.ReasonForPoisonedKey], maxTextBytes),
+			Attempts: d.attempts,
+			FailedAt: time.Now(),
+		}
+		letter.Headers = originalHeaders(d.Headers)
+		letter.Key, letter.Payload = w.Scrub(d.Key, d.Payload)
+
+		err := w.Publisher.Publish(topic, letter.Message(d))
+		if errors.Is(err, ErrTooLarge) {
+			err = w.Oversize(d, letter)
+		}
+		if err != nil {
+			return err
+		}
+		w.stack.Metrics.deadLetters.WithLabelValues(w.handler).Inc()
+		w.stack.Log.Warn("dead letter", "handler", w.handler,
+			"topic", d.Topic, "partition", d.Partition, "offset", d.Offset, "error", letter.Error)
+	}
+	return nil
+}
+
+func (letterWriter) Close() error { return nil }
