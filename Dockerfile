@@ -1,0 +1,16 @@
+FROM golang:1.26-alpine AS build
+WORKDIR /src
+# Modules first, so that a change to the code does not download them again.
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/sluice .
+
+# Alpine rather than scratch: compose.yaml's health check needs wget.
+FROM alpine:3.22
+RUN adduser -D -H -u 10001 sluice
+COPY --from=build /out/sluice /usr/local/bin/sluice
+USER 10001
+EXPOSE 8080
+ENTRYPOINT ["sluice"]
+CMD ["serve", "--listen", "0.0.0.0:8080"]
