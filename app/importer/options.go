@@ -1,0 +1,27 @@
+// Package importer turns exported files into orders, and sends them through a
+// running Sluice.
+package importer
+
+import (
+	"io"
+	"time"
+)
+
+// Options says what to import, and how.
+type Options struct {
+	// Files are paths, or "-" for standard input.
+	Files []string
+	// Map names the column of each field that has none of its own name.
+	Map map[string]string
+	// Live sends the rows as real orders instead of history.
+	Live bool
+	// Dates is "dmy" or "mdy", and Decimal "point" or "comma". When empty, each
+	// column must prove its own spelling.
+	Dates, Decimal string
+	// Timezone is the IANA zone of times that name none. The default is UTC.
+	Timezone string
+	// Progress gets a progress bar if it is a terminal.
+	Progress io.Writer
+	// Patience is how long Run goes on while no row is stored. The default is 5 minutes.
+	Patience time.Duration
+}

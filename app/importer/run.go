@@ -1,0 +1,133 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/app/client"
+)
+
+// A live order queues behind at most senders × batchRows imported ones. While
+// one sender waits for its verdicts, the others keep the pipeline fed.
+const (
+	senders    = 4
+	batchRows  = 500
+	batchBytes = 4 << 20
+
+	defaultPatience = 5 * time.Minute
+)
+
+// run is the state that the senders of one import share.
+type run struct {
+	client   client.Client
+	patience time.Duration
+	progress progress
+	// reached is set once a call has got through to the server.
+	reached atomic.Bool
+
+	mu      sync.Mutex
+	report  *Report
+	owners  map[string]owner
+	settled sync.Cond
+}
+
+// owner is the sender that holds unsettled rows with one id.
+type owner struct{ sender, rows int }
+
+// Run imports the files, and returns when every row is stored or refused.
+// Nothing is sent unless every file can be read. After an error the report
+// says how far it got, and the same import can safely be run again.
+func Run(ctx context.Context, c client.Client, opts Options) (Report, error) {
+	rows, err := Load(ctx, opts)
+	if err != nil {
+		return Report{}, err
+	}
+	r := &run{
+		client:   c,
+		patience: cmp.Or(opts.Patience, defaultPatience),
+		progress: newProgress(opts.Progress, rows.Len()),
+		report:   &rows.Report,
+		owners:   map[string]owner{},
+	}
+	r.settled.L = &r.mu
+	defer r.progress.clear()
+
+	group, ctx := errgroup.WithContext(ctx)
+	var queues [senders]chan Row
+	for i := range queues {
+		// Short queues keep the senders close together in event time.
+		queues[i] = make(chan Row, batchRows)
+		group.Go(func() error { return r.drain(ctx, queues[i]) })
+	}
+	group.Go(func() error { return r.deal(ctx, rows, queues) })
+	err = group.Wait()
+	rows.Report.sort()
+	return rows.Report, err
+}
+
+// deal gives all rows of a customer to one sender, which keeps their order.
+func (r *run) deal(ctx context.Context, rows *Rows, queues [senders]chan Row) error {
+	defer func() {
+		for _, queue := range queues {
+			close(queue)
+		}
+	}()
+	defer context.AfterFunc(ctx, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.settled.Broadcast()
+	})()
+	seed := maphash.MakeSeed()
+	for row := range rows.All() {
+		sender := int(maphash.String(seed, strings.ToLower(row.Customer)) % senders)
+		r.claim(ctx, row.ID, sender)
+		select {
+		case queues[sender] <- row:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// claim waits while another sender holds the same id, so that of two rows in
+// conflict it is always the later that is refused.
+func (r *run) claim(ctx context.Context, id string, sender int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.owners[id].rows > 0 && r.owners[id].sender != sender && ctx.Err() == nil {
+		r.settled.Wait()
+	}
+	r.owners[id] = owner{sender, r.owners[id].rows + 1}
+}
+
+// release undoes claim. The caller holds mu.
+func (r *run) release(id string) {
+	if o := r.owners[id]; o.rows > 1 {
+		r.owners[id] = owner{o.sender, o.rows - 1}
+	} else {
+		delete(r.owners, id)
+	}
+}
+
+// drain sends whatever is queued, and settles it before it takes more.
+func (r *run) drain(ctx context.Context, queue <-chan Row) error {
+	for first := range queue {
+		batch, size := []flight{{Row: first}}, len(first.JSON)
+		for len(queue) > 0 && len(batch) < batchRows && size < batchBytes {
+			row := <-queue
+			batch, size = append(batch, flight{Row: row}), size+len(row.JSON)
+		}
+		if err := r.deliver(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}

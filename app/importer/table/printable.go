@@ -1,0 +1,46 @@
+package table
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const maxNameRunes = 60
+
+var longNumber = regexp.MustCompile(`\d(?:[\s\p{Zs}\p{Pd}]*\d){11,}`)
+
+// Mask hides all but the end of any number long enough to be a card's.
+func Mask(text string) string {
+	return longNumber.ReplaceAllStringFunc(text, func(number string) string {
+		digits := strings.Join(strings.FieldsFunc(number, func(r rune) bool { return r < '0' || r > '9' }), "")
+		return "…" + digits[len(digits)-4:]
+	})
+}
+
+// Printable escapes whatever a terminal would act on instead of showing.
+func Printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// List joins the first few of a file's column names for a message. They are
+// masked, since in a file without a header they are data.
+func List(names []string, limit int) string {
+	var shown []string
+	for _, name := range names[:min(len(names), limit)] {
+		shown = append(shown, Printable(fmt.Sprintf("%.*s", maxNameRunes, Mask(name))))
+	}
+	if len(names) > limit {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-limit))
+	}
+	return strings.Join(shown, ", ")
+}
