@@ -130,6 +130,9 @@ func (rs *Rows) survey(n int) {
 		sign = cmp.Or(sign, d.sign)
 		rs.index = append(rs.index, e)
 	}
+	if about.Rows == 0 {
+		about.note("has no rows")
+	}
 	if withoutTime > 0 {
 		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column", count(withoutTime, "row"))
 	}

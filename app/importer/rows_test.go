@@ -10,10 +10,10 @@ import (
 	"pgregory.net/rapid"
 )
 
-func load(t *testing.T, opts Options) ([]Row, Report) {
+func load(t *testing.T, opts Options) []Row {
 	rows, err := Load(t.Context(), opts)
 	require.NoError(t, err)
-	return slices.Collect(rows.All()), rows.Report
+	return slices.Collect(rows.All())
 }
 
 func ids(rows []Row) (all []string) {
@@ -46,7 +46,7 @@ func TestRowsBecomeOrders(t *testing.T) {
 	}} {
 		opts := files(t, c.text)
 		opts.Map, opts.Live = c.fields, c.live
-		rows, _ := load(t, opts)
+		rows := load(t, opts)
 		require.Equal(t, c.want, string(rows[0].JSON))
 		require.Equal(t, c.label, rows[0].Label)
 	}
@@ -72,7 +72,7 @@ func TestMistakesStopTheImportBeforeItSends(t *testing.T) {
 
 func TestOldestFirstAcrossFiles(t *testing.T) {
 	const header = "id,customer,price,created_at\n"
-	rows, _ := load(t, files(t,
+	rows := load(t, files(t,
 		"id,customer,price\nundated,a,1\n",
 		header+"d,a,1,2019-01-03\nc,a,1,2019-01-02\nb,a,1,2019-01-02\n",
 		header+"a,a,1,2019-01-02\ne,a,1,1960-01-01\n"))
@@ -92,22 +92,22 @@ func TestDerivedIDsSurviveResaving(t *testing.T) {
 			first += fmt.Sprintf("%d,%d.5,2019-01-2%d\n", all[i].customer, all[i].price, all[i].day)
 			second += fmt.Sprintf("2%d.01.2019 00:00;%d;%d,50;%d.0\r\n", s.day, i, s.price, s.customer)
 		}
-		before, _ := load(t, files(t, first))
-		after, _ := load(t, files(t, second))
+		before := load(t, files(t, first))
+		after := load(t, files(t, second))
 		require.ElementsMatch(rt, ids(before), ids(after))
 		require.Len(rt, slices.Compact(slices.Sorted(slices.Values(ids(before)))), len(all))
 	})
 }
 
 func TestDerivedIDNeverChanges(t *testing.T) {
-	rows, _ := load(t, files(t, "customer,price,created_at,attributes.x\na,1.5,2019-01-01,y\n"))
+	rows := load(t, files(t, "customer,price,created_at,attributes.x\na,1.5,2019-01-01,y\n"))
 	require.Equal(t, "5c5b7d51-311a-8c3d-8309-aa8fba1a96ad", rows[0].ID)
 }
 
 func TestDerivedIDSeesOnlyTheEndOfACard(t *testing.T) {
 	for _, column := range []string{"card", "attributes.pan"} {
 		text := "customer,price," + column + "\na,1,%s\n"
-		rows, _ := load(t, files(t, fmt.Sprintf(text, "4111 1111 1111 1111"), fmt.Sprintf(text, "4000000000061111"), fmt.Sprintf(text, "4242424242424242")))
+		rows := load(t, files(t, fmt.Sprintf(text, "4111 1111 1111 1111"), fmt.Sprintf(text, "4000000000061111"), fmt.Sprintf(text, "4242424242424242")))
 		require.Equal(t, rows[0].ID, rows[1].ID)
 		require.NotEqual(t, rows[0].ID, rows[2].ID)
 	}

@@ -3,6 +3,7 @@ package importer
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"io"
 	"net/http"
@@ -72,14 +73,15 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *server) take(line []byte) api.BatchResult {
 	o, err := order.Intake{Currency: "USD", Cards: order.CardKey("key")}.Parse(line, time.Now())
 	if err != nil {
-		invalid, _ := err.(order.Invalid)
+		var invalid order.Invalid
+		errors.As(err, &invalid)
 		return api.BatchResult{Status: 422, Error: &api.Problem{Detail: err.Error(), Errors: invalid}}
 	}
 	first, repeat := s.byID[o.ID]
 	switch {
 	case !repeat:
 		s.byID[o.ID], s.stored = o, append(s.stored, o)
-	case !o.Repeats(first.Hash(), first.CreatedAt):
+	case !o.Hashed().Repeats(first.Hash(), first.CreatedAt):
 		return api.BatchResult{Status: 422, Error: &api.Problem{Detail: `id "` + o.ID + `" is taken`}}
 	}
 	return api.BatchResult{Status: 201, ID: o.ID, Repeat: repeat}

@@ -87,26 +87,32 @@ func (o *objects) finish() error {
 }
 
 func (o *objects) add(l line, data []byte) error {
-	o.packed = o.packed[:0]
-	o.decoder.Reset(bytes.NewBuffer(data))
-	var cause error
-	if data[0] != '{' {
-		cause = errNotObject
-	} else if err := o.flatten(""); errors.Is(err, io.ErrUnexpectedEOF) && !l.ended {
-		cause = errRowCut
-	} else if !utf8.Valid(data) {
-		cause = errNotUTF8
-	} else if errors.Is(err, jsontext.ErrDuplicateName) {
-		cause = errKeyTwice
-	} else if err != nil || o.decoder.InputOffset() < int64(len(data)) {
-		cause = errBadJSON
-	}
-	if cause != nil {
+	if cause := o.pack(data, l.ended); cause != nil {
 		o.table.refuse(l.number, cause)
 		return nil
 	}
 	_, err := o.table.add(l.number, o.packed)
 	return err
+}
+
+// pack fills o.packed, or says why the row cannot be read.
+func (o *objects) pack(data []byte, ended bool) error {
+	if data[0] != '{' {
+		return errNotObject
+	}
+	o.packed = o.packed[:0]
+	o.decoder.Reset(bytes.NewBuffer(data))
+	switch err := o.flatten(""); {
+	case errors.Is(err, io.ErrUnexpectedEOF) && !ended:
+		return errRowCut
+	case !utf8.Valid(data):
+		return errNotUTF8
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return errKeyTwice
+	case err != nil || o.decoder.InputOffset() < int64(len(data)):
+		return errBadJSON
+	}
+	return nil
 }
 
 func (o *objects) flatten(prefix string) error {

@@ -63,6 +63,7 @@ func TestColumns(t *testing.T) {
 		{Time, berlin, "2019-07-01 12:00:00|2019-07-01T12:00:00Z|2019-10-27 02:30 CEST", "2019-07-01 10:00:00|2019-07-01 12:00:00|2019-10-27 00:30:00"},
 		{Bool, Format{}, "TRUE|1|Yes|f|0.0|no||maybe", "true|true|true|false|false|false||!"},
 		{Identifier, Format{}, `17850.0|007|="007"|NULL|NA|1.23E+15|17.000`, "17850|007|007||NA|!|17.000"},
+		{Identifier, Format{}, "e\u0301\u00a0b", "é b"},
 		{Identifier, Format{}, "1.0|1.5", "1.0|1.5"},
 		{Any, Format{}, "1|2,5|NULL", "1|2.5|"},
 		{Any, Format{}, "yes|FALSE", "true|false"},

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 var (
@@ -86,6 +88,8 @@ func (t *Table) identifiers(column int) func(cell) (Value, error) {
 		if c.text == "" {
 			return Value{}, nil
 		}
+		// Saving on another system can change these unseen, which would split one entity in two.
+		c.text = norm.NFC.String(strings.ReplaceAll(c.text, "\u00a0", " "))
 		return parseText(c)
 	})
 }
