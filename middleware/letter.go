@@ -32,6 +32,9 @@ const (
 	failedAtHeader  = letterPrefix + "failed_at"
 )
 
+// UnknownHandler is named by a record that another program wrote to the dead-letter topic.
+const UnknownHandler = "unknown"
+
 // maxTextBytes bounds an error's text, which may hold a whole stack trace.
 const maxTextBytes = 4096
 
@@ -79,7 +82,7 @@ func ReadLetter(r Record) Letter {
 		FailedAt: time.UnixMilli(number(failedAtHeader, 48)),
 	}
 	if !wellFormed {
-		return Letter{Record: r, Handler: "unknown", Error: "written to this topic by another program", FailedAt: time.Now()}
+		return Letter{Record: r, Handler: UnknownHandler, Error: "written to this topic by another program", FailedAt: time.Now()}
 	}
 	return letter
 }

@@ -20,24 +20,31 @@ type Poison struct {
 	Scrub func(key, payload []byte) (_, _ []byte)
 	// Oversize keeps a letter that the topic refuses, which would otherwise loop for ever.
 	Oversize func(context.Context, Letter) error
-	// Known reports that the handler gave up on this record before. A rewind
-	// then leaves it a dead letter: only a replay gives it another try.
-	Known func(handler string, origin Origin) bool
 }
 
 // middleware filters Watermill's poison queue, which by itself would also take
 // the victims of an outage or a shutdown.
 func (p Poison) middleware(handler string, s Stack, undo func(*delivery) error) (message.HandlerMiddleware, error) {
-	queue, err := watermill.PoisonQueueWithFilter(letterWriter{p, handler, s, undo}, p.Topic, givenUp)
+	return watermill.PoisonQueueWithFilter(letterWriter{p, handler, s, undo}, p.Topic, givenUp)
+}
+
+// Skip passes over the records that a handler gave up on before. A rewind then
+// leaves them dead letters: only a replay gives them another try.
+func Skip(origins []Origin) message.HandlerMiddleware {
+	type position struct{ partition, offset, timestamp int64 }
+	positionOf := func(o Origin) position { return position{int64(o.Partition), o.Offset, o.Timestamp.UnixMilli()} }
+	known := make(map[position]bool, len(origins))
+	for _, origin := range origins {
+		known[positionOf(origin)] = true
+	}
 	return func(next message.HandlerFunc) message.HandlerFunc {
-		guarded := queue(next)
 		return func(msg *message.Message) ([]*message.Message, error) {
-			if d := deliveryOf(msg); d.Replay == 0 && p.Known(handler, d.Origin) {
+			if known[positionOf(deliveryOf(msg).Origin)] {
 				return nil, nil
 			}
-			return guarded(msg)
+			return next(msg)
 		}
-	}, err
+	}
 }
 
 // letterWriter turns what the poison queue publishes into a Letter.

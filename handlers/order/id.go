@@ -2,6 +2,10 @@ package order
 
 import (
 	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 )
@@ -21,4 +25,21 @@ func DeriveID(parts ...string) string {
 	id := uuid.UUID(sum[:16])
 	id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80 // version 8, RFC 9562 variant
 	return id.String()
+}
+
+// CheckID says why no order can have this id.
+func CheckID(id string) error {
+	switch {
+	case strings.TrimSpace(id) == "":
+		return errors.New("must not be blank")
+	case !utf8.ValidString(id):
+		return errNotUTF8
+	case strings.Contains(id, "\x00"):
+		return errNUL
+	case utf8.RuneCountInString(id) > MaxIDLength:
+		return fmt.Errorf("must have at most %d characters", MaxIDLength)
+	case id == "." || id == ".." || id == "/":
+		return errors.New("cannot be part of a URL")
+	}
+	return nil
 }

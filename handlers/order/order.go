@@ -76,7 +76,16 @@ func (o *Order) Hash() Hash {
 	return Hash(sum[:len(Hash{})])
 }
 
-// Repeats reports whether o is the order first seen under its id, sent again.
-func (o *Order) Repeats(first Hash, firstCreatedAt time.Time) bool {
-	return o.Hash() == first && (!o.TimeGiven || o.CreatedAt.Equal(firstCreatedAt))
+// Hashed is an order with its hash, worked out once.
+type Hashed struct {
+	*Order
+	Hash Hash
+}
+
+// Hashed pairs the order with its hash.
+func (o *Order) Hashed() Hashed { return Hashed{o, o.Hash()} }
+
+// Repeats reports whether this is the order first seen under its id, sent again.
+func (h Hashed) Repeats(first Hash, firstCreatedAt time.Time) bool {
+	return h.Hash == first && (!h.TimeGiven || h.CreatedAt.Equal(firstCreatedAt))
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/bojanz/currency"
 	"github.com/go-json-experiment/json/jsontext"
@@ -101,14 +100,10 @@ func textReader(field func(*Order) *string) func(*parser, jsontext.Value) error 
 }
 
 func (p *parser) id(raw jsontext.Value) (err error) {
-	p.order.ID, err = parseField(raw)
-	switch id := p.order.ID; {
-	case utf8.RuneCountInString(id) > MaxIDLength:
-		return fmt.Errorf("must have at most %d characters", MaxIDLength)
-	case id == "." || id == ".." || id == "/":
-		return errors.New("cannot be part of a URL")
+	if p.order.ID, err = parseField(raw); err != nil || p.order.ID == "" {
+		return err
 	}
-	return err
+	return CheckID(p.order.ID)
 }
 
 func (p *parser) quantity(raw jsontext.Value) error {

@@ -17,6 +17,15 @@ type Call[In, Out any] struct {
 	Err error
 }
 
+// Inputs lists what the calls asked.
+func Inputs[In, Out any](calls []Call[In, Out]) []In {
+	ins := make([]In, len(calls))
+	for i := range calls {
+		ins[i] = calls[i].In
+	}
+	return ins
+}
+
 // Flush serves a batch by setting each call's Out or Err. An error that it
 // returns fails them all.
 type Flush[In, Out any] func(ctx context.Context, calls []Call[In, Out]) error
@@ -66,14 +75,16 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	return b.Start(in).Wait(ctx)
 }
 
-// DoAll joins the next batches with no other call in between, and returns
-// each call's error.
-func (b *Batcher[In, Out]) DoAll(ctx context.Context, ins []In) []error {
-	errs := make([]error, len(ins))
+// DoAll is Do for several calls, with no other call in between. It stops
+// waiting at the first error.
+func (b *Batcher[In, Out]) DoAll(ctx context.Context, ins []In) (outs []Out, err error) {
+	outs = make([]Out, len(ins))
 	for i, ticket := range b.StartAll(ins) {
-		_, errs[i] = ticket.Wait(ctx)
+		if outs[i], err = ticket.Wait(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return errs
+	return outs, nil
 }
 
 // Start joins the next batch without waiting.

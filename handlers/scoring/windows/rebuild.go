@@ -11,7 +11,7 @@ const rebuildChunk = 20_000
 // Rebuild fills an empty keyspace from the stored orders, as far back from the
 // newest as the windows reach. No order may be stored until it returns. It
 // calls progress now and then with the number of orders read.
-func Rebuild(ctx context.Context, keyspace Keyspace, layout *Layout, history History, progress func(orders int) error) error {
+func Rebuild(ctx context.Context, keyspace Keyspace, layout *Layout, history History, progress func(orders int)) error {
 	pipe := keyspace.Redis.Pipeline()
 	voucher := keyspace.ask(ctx, pipe)
 	if err := run(ctx, pipe); err != nil {
@@ -48,7 +48,7 @@ type filler struct {
 	keyspace Keyspace
 	layout   *Layout
 	newest   time.Time
-	progress func(int) error
+	progress func(int)
 
 	orders int
 	logs   map[logKey]*pendingLog
@@ -108,8 +108,6 @@ func (f *filler) write(ctx context.Context) error {
 	}
 	clear(f.hours)
 	clear(f.logs)
-	if err := run(ctx, pipe); err != nil {
-		return err
-	}
-	return f.progress(f.orders)
+	f.progress(f.orders)
+	return run(ctx, pipe)
 }

@@ -93,7 +93,8 @@ func (s *Store) Retract(ctx context.Context, subject Subject, holder *Subject) e
 	if holder != nil {
 		requests = append(requests, s.newRequest(*holder, added))
 	}
-	return errors.Join(s.appends.DoAll(ctx, requests)...)
+	_, err := s.appends.DoAll(ctx, requests)
+	return err
 }
 
 func (s *Store) newRequest(subject Subject, k kind) *request {

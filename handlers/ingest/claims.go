@@ -1,0 +1,102 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// Claims remembers which order first used an id, until its row can say so.
+type Claims struct {
+	db      *sqlx.DB
+	batcher *batch.Batcher[claim, first]
+}
+
+type claim struct {
+	id        string
+	hash      order.Hash
+	createdAt time.Time
+}
+
+// first is the claim that holds an id.
+type first struct {
+	claim
+	fresh  bool // made by this very call
+	stored bool
+}
+
+// NewClaims returns the claims of a migrated database.
+func NewClaims(db *sqlx.DB) *Claims {
+	c := &Claims{db: db}
+	c.batcher = batch.New(batch.Options{Max: 1024, Timeout: 15 * time.Second}, c.takeAll)
+	return c
+}
+
+// The update changes nothing, but makes RETURNING show a claim that a
+// concurrent transaction has just committed.
+const claimSQL = `
+WITH given AS (
+	SELECT * FROM unnest($1::text[], $2::bytea[], $3::timestamptz[]) AS given (id, content_hash, created_at)
+), stored AS (
+	SELECT id, content_hash, created_at FROM orders WHERE id = ANY($1)
+), claimed AS (
+	INSERT INTO order_claims AS c (id, content_hash, created_at)
+	SELECT * FROM given WHERE id NOT IN (SELECT id FROM stored)
+	ON CONFLICT (id) DO UPDATE SET claimed_at = c.claimed_at
+	RETURNING id, content_hash, created_at, xmax = 0 AS fresh
+)
+SELECT *, false FROM claimed UNION ALL SELECT *, false, true FROM stored`
+
+func (c *Claims) takeAll(ctx context.Context, calls []batch.Call[claim, first]) error {
+	// In id order and each id once, or two processes' batches could deadlock.
+	claims := batch.Inputs(calls)
+	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.id, b.id) })
+	claims = slices.CompactFunc(claims, func(a, b claim) bool { return a.id == b.id })
+	ids, hashes, times := make([]string, len(claims)), make([][]byte, len(claims)), make([]time.Time, len(claims))
+	for i := range claims {
+		ids[i], hashes[i], times[i] = claims[i].id, claims[i].hash[:], claims[i].createdAt
+	}
+	// Planned each time: a plan cached while the table was empty would scan it.
+	rows, err := c.db.QueryContext(ctx, claimSQL, pgx.QueryExecModeCacheDescribe, ids, hashes, times)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	firsts := make(map[string]first, len(claims))
+	for rows.Next() {
+		var f first
+		var hash []byte
+		if err := rows.Scan(&f.id, &hash, &f.createdAt, &f.fresh, &f.stored); err != nil {
+			return err
+		}
+		copy(f.hash[:], hash)
+		f.createdAt = f.createdAt.UTC()
+		firsts[f.id] = f
+	}
+	for i := range calls {
+		f := firsts[calls[i].In.id]
+		calls[i].Out, f.fresh = f, false
+		firsts[f.id] = f
+	}
+	return rows.Err()
+}
+
+// Prune deletes the claims that a row has taken over. Those with no row (a key
+// sent beside an id, an order that Kafka never got) go after two days.
+func (c *Claims) Prune(ctx context.Context) error {
+	_, err := c.db.ExecContext(ctx, `
+		DELETE FROM order_claims WHERE id IN (
+			SELECT id FROM order_claims c
+			WHERE claimed_at < now() - interval '2 days'
+				OR EXISTS (SELECT FROM orders o WHERE o.id = c.id AND o.scored_at < now() - interval '1 minute')
+			FOR UPDATE SKIP LOCKED)`)
+	return middleware.FromPostgres(err)
+}

@@ -1,0 +1,111 @@
+// Package ingest takes orders in: it makes repeats harmless, writes them to
+// Kafka, and wakes those who wait for a verdict.
+package ingest
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"sluice/handlers/order"
+)
+
+// The ways in which an order can clash with an earlier one.
+var (
+	ErrIDTaken  = errors.New("was already used for a different order")
+	ErrKeyTaken = errors.New("was already used with a different order")
+)
+
+// Publisher writes messages in order, and tells how each fared.
+type Publisher interface {
+	PublishEach(topic string, msgs ...*message.Message) []error
+}
+
+// Door accepts orders.
+type Door struct {
+	Claims    *Claims
+	Publisher Publisher
+	Topic     string
+}
+
+// Submission is one order at the door. Accept fills in the rest.
+type Submission struct {
+	Order *order.Order
+	// Key is the caller's idempotency key, if any.
+	Key string
+
+	// JSON is the order as first accepted.
+	JSON []byte
+	// Repeat says that the order had been sent before.
+	Repeat bool
+	// Err is ErrIDTaken, ErrKeyTaken or an outage, after which the order may have been written.
+	Err    error
+	stored bool
+}
+
+// Accept returns once Kafka has each order that is neither refused nor stored.
+func (d *Door) Accept(ctx context.Context, subs []*Submission) {
+	d.claim(ctx, subs)
+	var sent []*Submission
+	var msgs []*message.Message
+	for _, s := range subs {
+		if s.Err != nil {
+			continue
+		}
+		s.JSON = s.Order.AppendJSON(make([]byte, 0, 384))
+		// A repeat is written again: the first may have failed before Kafka had it.
+		if !s.stored {
+			sent, msgs = append(sent, s), append(msgs, encode(ctx, s.Order, s.JSON))
+		}
+	}
+	for i, err := range d.Publisher.PublishEach(d.Topic, msgs...) {
+		sent[i].Err = err
+	}
+}
+
+// claim gives each order its id, and compares those that bring an id or a key
+// with the first order that brought it.
+func (d *Door) claim(ctx context.Context, subs []*Submission) {
+	var claims []claim
+	var owners []*Submission
+	for _, s := range subs {
+		o := s.Order
+		switch {
+		case o.ID == "" && s.Key == "":
+			o.ID = order.NewID()
+			continue
+		case o.ID == "":
+			o.ID = order.DeriveID("key", s.Key)
+		case s.Key != "":
+			// The key is claimed too, for this content under this id.
+			content := o.Hash()
+			both := sha256.Sum256(append(content[:], o.ID...))
+			claims, owners = append(claims, claim{order.DeriveID("key", s.Key), order.Hash(both[:16]), o.CreatedAt}), append(owners, s)
+		}
+		claims, owners = append(claims, claim{o.ID, o.Hash(), o.CreatedAt}), append(owners, s)
+	}
+	if len(claims) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second+time.Duration(len(claims))*time.Millisecond)
+	defer cancel()
+	firsts, err := d.Claims.batcher.DoAll(ctx, claims)
+	if err != nil {
+		return // orders go in unclaimed; the worker stores a repeat once, and dead-letters a clash
+	}
+	for i, first := range firsts {
+		s, isID := owners[i], claims[i].id == owners[i].Order.ID
+		switch mine := (order.Hashed{Order: s.Order, Hash: claims[i].hash}); {
+		case s.Err != nil:
+		case !mine.Repeats(first.hash, first.createdAt):
+			if s.Err = ErrIDTaken; s.Key != "" && claims[i].id == order.DeriveID("key", s.Key) {
+				s.Err = ErrKeyTaken
+			}
+		case isID:
+			s.Order.CreatedAt, s.Repeat, s.stored = first.createdAt, !first.fresh, first.stored
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package ingest
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// timeFilledHeader marks a record whose created_at came from Sluice's clock.
+const timeFilledHeader = "sluice_time_filled"
+
+func encode(ctx context.Context, o *order.Order, payload []byte) *message.Message {
+	msg := middleware.NewMessage(ctx, o.Customer, payload)
+	if !o.TimeGiven {
+		msg.Metadata[timeFilledHeader] = "1"
+	}
+	return msg
+}
+
+// Decode validates a record of the orders topic, whoever wrote it.
+func Decode(intake order.Intake, r middleware.Record) (order.Hashed, error) {
+	intake.Record = true
+	now := time.Now()
+	o, err := intake.Parse(r.Payload, now)
+	if err != nil {
+		return order.Hashed{}, err
+	}
+	if o.ID == "" {
+		o.ID = idAt(r.Origin)
+	}
+	// The timestamp is the writer's to choose, and may be missing.
+	if !o.TimeGiven && r.Timestamp.UnixMilli() > 0 {
+		if r.Timestamp.After(now.Add(order.MaxAhead)) {
+			return order.Hashed{}, order.Invalid{{Field: "created_at", Message: "is missing, and the record's timestamp is more than 5 minutes in the future"}}
+		}
+		o.CreatedAt = r.Timestamp.UTC().Truncate(time.Microsecond)
+	}
+	o.TimeGiven = o.TimeGiven && r.Headers[timeFilledHeader] == ""
+	return o.Hashed(), nil
+}
+
+// IDOf returns the id that a record's order has, even if the order is not valid.
+func IDOf(r middleware.Record) string {
+	var id string
+	_ = order.EachMember(r.Payload, func(name []byte, value jsontext.Value) { // what comes before a syntax error is enough
+		if string(name) == "id" {
+			_ = json.Unmarshal(value, &id) // an id that is not text is none
+		}
+	})
+	if order.CheckID(id) != nil {
+		return idAt(r.Origin)
+	}
+	return id
+}
+
+func idAt(o middleware.Origin) string {
+	return order.DeriveID("record", o.Topic, strconv.Itoa(int(o.Partition)),
+		strconv.FormatInt(o.Offset, 10), strconv.FormatInt(o.Timestamp.UnixMilli(), 10))
+}

@@ -1,0 +1,116 @@
+package scoring
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/singleflight"
+
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/windows"
+	"sluice/handlers/sink"
+	"sluice/middleware"
+)
+
+// epoch is one set of rules with windows that hold every stored order.
+type epoch struct {
+	State
+	rules   *rules.Set
+	windows *windows.Store
+}
+
+// Epochs keeps a worker on the current rules and windows, and rebuilds the
+// windows when Redis has lost any.
+type Epochs struct {
+	Rulebook *Rulebook
+	Orders   *sink.Store
+	Redis    *redis.Client
+	// Prefix starts every Redis key.
+	Prefix  string
+	Log     *slog.Logger
+	Metrics *Metrics
+	// Life ends a rebuild, which outlasts the order that began it.
+	Life context.Context
+
+	current atomic.Pointer[epoch]
+	opening singleflight.Group
+}
+
+// with runs work in the current epoch, and once more if that turns out to be over.
+func (es *Epochs) with(ctx context.Context, work func(*epoch) error) (err error) {
+	for range 2 {
+		e := es.current.Load()
+		if e == nil {
+			if e, err = es.await(ctx); err != nil {
+				return err
+			}
+		}
+		if err = work(e); !outdated(err) {
+			return err
+		}
+		es.current.CompareAndSwap(e, nil)
+	}
+	return middleware.Outage(middleware.Redis, err)
+}
+
+// Check moves on to a new epoch, if there is one, before an order has to wait for it.
+func (es *Epochs) Check(ctx context.Context) error {
+	state, _, err := es.Rulebook.Load(ctx)
+	if err != nil {
+		return err
+	}
+	return es.with(ctx, func(e *epoch) error {
+		if e.Number < state.Number {
+			return sink.ErrOldEpoch
+		}
+		return e.windows.Check(ctx)
+	})
+}
+
+func (es *Epochs) await(ctx context.Context) (*epoch, error) {
+	opened := es.opening.DoChan("", func() (any, error) {
+		if e := es.current.Load(); e != nil {
+			return e, nil
+		}
+		e, err := es.open(es.Life)
+		if errors.Is(err, windows.ErrStale) {
+			e, err = es.rebuild(es.Life)
+		}
+		if err != nil {
+			// Whatever went wrong, it was no order's fault.
+			return nil, middleware.Outage(middleware.Redis, err)
+		}
+		es.current.Store(e)
+		return e, nil
+	})
+	select {
+	case result := <-opened:
+		e, _ := result.Val.(*epoch)
+		return e, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// open returns the epoch that PostgreSQL names, without windows if they are stale.
+func (es *Epochs) open(ctx context.Context) (*epoch, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	state, set, err := es.Rulebook.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e := &epoch{State: state, rules: set}
+	e.windows, err = windows.Open(ctx, es.keyspace(state.Keyspace), layoutOf(set), history{es.Orders, set})
+	return e, err
+}
+
+func (es *Epochs) keyspace(name string) windows.Keyspace {
+	return windows.Keyspace{Redis: es.Redis, Prefix: es.Prefix + name + ":"}
+}
+
+func layoutOf(set *rules.Set) *windows.Layout { return windows.NewLayout(set.Windows(), set.Currency) }

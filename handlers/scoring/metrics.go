@@ -1,0 +1,45 @@
+package scoring
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"sluice/handlers/order"
+)
+
+// Metrics counts verdicts and rebuilds.
+type Metrics struct {
+	verdicts map[order.Status]prometheus.Counter
+	delay    prometheus.Histogram
+	rebuilds prometheus.Counter
+}
+
+// NewMetrics registers the metrics.
+func NewMetrics(registry prometheus.Registerer) *Metrics {
+	with := promauto.With(registry)
+	verdicts := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_orders_scored_total", Help: "Orders that this process stored, by verdict.",
+	}, []string{"verdict"})
+	m := &Metrics{
+		verdicts: map[order.Status]prometheus.Counter{},
+		delay: with.NewHistogram(prometheus.HistogramOpts{
+			Name:    "sluice_time_to_verdict_seconds",
+			Help:    "Time from an order's created_at to its verdict, history aside.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 3, 12),
+		}),
+		rebuilds: with.NewCounter(prometheus.CounterOpts{
+			Name: "sluice_window_rebuilds_total", Help: "Rebuilds of the windows that this process began.",
+		}),
+	}
+	for _, verdict := range []order.Status{order.Confirmed, order.Review, order.Declined} {
+		m.verdicts[verdict] = verdicts.WithLabelValues(string(verdict))
+	}
+	return m
+}
+
+func (m *Metrics) observe(s *order.Scored) {
+	m.verdicts[s.Verdict].Inc()
+	if !s.History {
+		m.delay.Observe(max(0, s.ScoredAt.Sub(s.CreatedAt).Seconds()))
+	}
+}

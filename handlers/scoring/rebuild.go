@@ -1,0 +1,91 @@
+package scoring
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"golang.org/x/time/rate"
+
+	"sluice/handlers/scoring/windows"
+	"sluice/middleware"
+)
+
+// rebuildLock lets one worker rebuild while the others wait. It only saves work:
+// two rebuilds fill different keyspaces, and the epoch lets only the later one count.
+const rebuildLock = 0x511ce001
+
+// rebuild fills new windows from the stored orders, unless another worker just has.
+func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
+	err = middleware.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
+		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, rebuildLock); err != nil {
+			return middleware.FromPostgres(err)
+		}
+		var stale error
+		if e, stale = es.open(ctx); !errors.Is(stale, windows.ErrStale) {
+			return stale
+		}
+		working, done := context.WithCancel(ctx)
+		stopped := keepAlive(working, lock)
+		defer func() { done(); <-stopped }()
+		if err := es.fill(ctx, stale); err != nil {
+			return err
+		}
+		e, err = es.open(ctx)
+		return err
+	})
+	return e, err
+}
+
+// keepAlive shows the server that the lock's holder is at work. One that is
+// frozen or cut off loses the lock to the idle timeout.
+func keepAlive(ctx context.Context, lock *sqlx.Tx) (stopped <-chan struct{}) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for tick := time.Tick(2 * time.Second); ; {
+			select {
+			case <-tick:
+				_, _ = lock.ExecContext(context.WithoutCancel(ctx), `SELECT`) // a broken lock shows at its commit
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return done
+}
+
+func (es *Epochs) fill(ctx context.Context, why error) error {
+	start, old, name := time.Now(), "", rand.Text()[:6]
+	es.Metrics.rebuilds.Inc()
+
+	// From here on no order can be stored until the new keyspace is complete,
+	// so what is read below is all there is.
+	err := changeState(ctx, es.Rulebook.db, func(tx *sqlx.Tx) error {
+		return tx.GetContext(ctx, &old, `
+			UPDATE scoring_state SET epoch = epoch + 1, keyspace = $1 RETURNING (SELECT keyspace FROM scoring_state)`, name)
+	})
+	if err != nil {
+		return err
+	}
+	es.Log.Info("building the windows from PostgreSQL", "why", why.Error())
+	if err := es.keyspace(old).Drop(ctx); err != nil {
+		return err
+	}
+	_, set, err := es.Rulebook.Load(ctx)
+	if err != nil {
+		return err
+	}
+	total, seldom := 0, rate.Sometimes{Interval: 5 * time.Second}
+	seldom.Do(func() {})
+	err = windows.Rebuild(ctx, es.keyspace(name), layoutOf(set), history{es.Orders, set}, func(orders int) {
+		total = orders
+		seldom.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
+	})
+	if err == nil {
+		es.Log.Info("built the windows", "orders", total, "seconds", time.Since(start).Round(time.Millisecond).Seconds())
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package scoring
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/scoring/rules"
+	"sluice/middleware"
+)
+
+// State is the row that all workers agree on.
+type State struct {
+	Number       int64  `db:"epoch"`
+	Keyspace     string `db:"keyspace"`
+	RulesVersion int64  `db:"rules_version"`
+}
+
+// Rulebook keeps the rules in PostgreSQL, so that all processes use the same.
+type Rulebook struct {
+	db   *sqlx.DB
+	last atomic.Pointer[version]
+}
+
+type version struct {
+	number int64
+	set    *rules.Set
+}
+
+// OpenRulebook makes source the live rules, unless it is the file that was
+// given last time: a restart must not undo a later change. A database without
+// rules, given none, gets the built-in ones.
+func OpenRulebook(ctx context.Context, db *sqlx.DB, source []byte) (*Rulebook, error) {
+	err := changeState(ctx, db, func(tx *sqlx.Tx) error {
+		var hasRules, sameFile bool
+		err := tx.QueryRowContext(ctx, `SELECT rules_version IS NOT NULL, start_source IS NOT DISTINCT FROM $1 FROM scoring_state`,
+			string(source)).Scan(&hasRules, &sameFile)
+		if err != nil || hasRules && (source == nil || sameFile) {
+			return err
+		}
+		if source == nil {
+			source = rules.Builtin()
+		}
+		_, err = tx.ExecContext(ctx, `
+			WITH added AS (INSERT INTO rule_versions (source) VALUES ($1) RETURNING version)
+			UPDATE scoring_state SET epoch = epoch + 1, rules_version = added.version, start_source = $1 FROM added`, string(source))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	book := &Rulebook{db: db}
+	_, _, err = book.Load(ctx)
+	return book, err
+}
+
+// changeState waits for the inserts under way, and holds new ones back, while change runs.
+func changeState(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
+	return middleware.FromPostgres(middleware.InTx(ctx, db, func(tx *sqlx.Tx) error {
+		// A table lock queues fairly. A row lock could starve behind overlapping inserts.
+		if _, err := tx.ExecContext(ctx, `LOCK TABLE scoring_state IN EXCLUSIVE MODE`); err != nil {
+			return err
+		}
+		return change(tx)
+	}))
+}
+
+// Load reads the state and its rules.
+func (b *Rulebook) Load(ctx context.Context) (State, *rules.Set, error) {
+	var state State
+	if err := b.db.GetContext(ctx, &state, `SELECT epoch, keyspace, rules_version FROM scoring_state`); err != nil {
+		return state, nil, middleware.FromPostgres(err)
+	}
+	if last := b.last.Load(); last != nil && last.number == state.RulesVersion {
+		return state, last.set, nil
+	}
+	var source []byte
+	if err := b.db.GetContext(ctx, &source, `SELECT source FROM rule_versions WHERE version = $1`, state.RulesVersion); err != nil {
+		return state, nil, middleware.FromPostgres(err)
+	}
+	set, err := rules.Parse(source)
+	if err != nil {
+		return state, nil, fmt.Errorf("stored rules version %d: %w", state.RulesVersion, err)
+	}
+	b.last.Store(&version{state.RulesVersion, set})
+	return state, set, nil
+}
+
+// Live returns the rules that were last loaded, also while PostgreSQL is down.
+func (b *Rulebook) Live() (number int64, set *rules.Set) {
+	last := b.last.Load()
+	return last.number, last.set
+}

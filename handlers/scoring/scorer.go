@@ -1,0 +1,95 @@
+// Package scoring gives each order its one verdict.
+package scoring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/windows"
+	"sluice/handlers/sink"
+	"sluice/middleware"
+)
+
+// Scorer is the handler of the orders topic.
+type Scorer struct {
+	Epochs    *Epochs
+	Orders    *sink.Store
+	Publisher message.Publisher
+	// Topic is where verdicts are announced.
+	Topic   string
+	Metrics *Metrics
+}
+
+// Handle counts the order, decides, stores and announces. Each step can be
+// repeated, so a crash between any two does no harm.
+func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
+	stored, err := s.scoreAndStore(ctx, in)
+	if err != nil {
+		return err
+	}
+	if stored.Hash != in.Hash || !stored.CreatedAt.Equal(in.CreatedAt) {
+		if !in.Repeats(stored.Hash, stored.CreatedAt) {
+			return middleware.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
+		}
+		// A repeat for which another time was filled in must count at the stored one.
+		if err := s.Undo(ctx, in); err != nil {
+			return err
+		}
+	}
+	event := stored.Announce()
+	return s.Publisher.Publish(s.Topic, middleware.NewMessage(ctx, stored.Customer, event.AppendJSON(make([]byte, 0, 1024))))
+}
+
+// scoreAndStore returns the row that holds the order's id, which may be an earlier one.
+func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *sink.Row, err error) {
+	err = s.Epochs.with(ctx, func(e *epoch) error {
+		facts := e.rules.Facts(in.Order)
+		values, err := e.windows.Add(ctx, windows.Subject{Facts: facts, Hash: in.Hash})
+		if err != nil {
+			return err
+		}
+		row := &sink.Row{Hash: in.Hash, BaseAmount: facts.BaseAmount, BaseCurrency: e.rules.Currency, Scored: order.Scored{
+			Order:        *in.Order,
+			Decision:     e.rules.Decide(facts, values),
+			RulesVersion: e.RulesVersion,
+			ScoredAt:     time.Now().UTC().Truncate(time.Microsecond),
+		}}
+		row.Status = row.Verdict
+		if stored, err = s.Orders.Insert(ctx, row, e.Number); err == nil && stored == row {
+			s.Metrics.observe(&row.Scored)
+		}
+		return err
+	})
+	return stored, err
+}
+
+// Undo takes an order out of the windows, unless it is the one that is stored.
+func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
+	stored, err := s.Orders.Find(ctx, in.ID)
+	if err != nil || stored != nil && stored.Hash == in.Hash && stored.CreatedAt.Equal(in.CreatedAt) {
+		return err
+	}
+	return s.Epochs.with(ctx, func(e *epoch) error {
+		var holder *windows.Subject
+		if stored != nil && stored.Hash == in.Hash {
+			holder = new(subjectOf(stored, e.rules))
+		}
+		return e.windows.Retract(ctx, windows.Subject{Facts: e.rules.Facts(in.Order), Hash: in.Hash}, holder)
+	})
+}
+
+// Key tells an order from any other, also from one under the same id.
+func Key(in order.Hashed) middleware.Key {
+	identity := append(append(make([]byte, 0, 128), in.ID...), in.Hash[:]...)
+	identity, _ = in.CreatedAt.AppendBinary(identity) // fails only for an odd time zone, and this is UTC
+	return middleware.KeyOf(identity)
+}
+
+func outdated(err error) bool {
+	return errors.Is(err, windows.ErrStale) || errors.Is(err, sink.ErrOldEpoch)
+}

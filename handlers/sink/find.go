@@ -1,0 +1,83 @@
+package sink
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// Find returns the order with the id, or nil.
+func (s *Store) Find(ctx context.Context, id string) (*Row, error) { return s.finds.Do(ctx, id) }
+
+// FindAll returns each id's order, or nil.
+func (s *Store) FindAll(ctx context.Context, ids []string) ([]*Row, error) {
+	return s.finds.DoAll(ctx, ids)
+}
+
+// Has reports for each id whether it is stored.
+func (s *Store) Has(ctx context.Context, ids []string) ([]bool, error) {
+	return s.checks.DoAll(ctx, ids)
+}
+
+func (s *Store) findAll(ctx context.Context, calls []batch.Call[string, *Row]) error {
+	found := make(map[string]*Row, len(calls))
+	err := s.query(ctx, func(row *Row) error {
+		found[row.ID] = row
+		return nil
+	}, `SELECT `+allColumns+` FROM orders WHERE id = ANY($1)`, batch.Inputs(calls))
+	for i := range calls {
+		calls[i].Out = found[calls[i].In]
+	}
+	return err
+}
+
+func (s *Store) checkAll(ctx context.Context, calls []batch.Call[string, bool]) error {
+	var stored []int
+	err := s.db.SelectContext(ctx, &stored, `
+		SELECT n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS given (id, n)
+		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, replan, batch.Inputs(calls))
+	for _, i := range stored {
+		calls[i].Out = true
+	}
+	return middleware.FromPostgres(err)
+}
+
+// replan, as a query's first argument, has it planned for its values. A cached
+// plan made for an empty table, or for a rare entity, scans far too much later.
+const replan = pgx.QueryExecModeCacheDescribe
+
+// query streams the rows to visit.
+func (s *Store) query(ctx context.Context, visit func(*Row) error, sql string, args ...any) error {
+	rows, err := s.db.QueryxContext(ctx, sql, append([]any{replan}, args...)...)
+	if err != nil {
+		return middleware.FromPostgres(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var r record
+		if err := rows.StructScan(&r); err != nil {
+			return err
+		}
+		row, err := r.row()
+		if err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return middleware.FromPostgres(rows.Err())
+}
+
+// Counts returns how many orders have each status, without counting rows.
+func (s *Store) Counts(ctx context.Context) (map[order.Status]int64, error) {
+	var confirmed, review, declined int64
+	err := s.db.QueryRowContext(ctx, `
+		SELECT coalesce(sum(confirmed), 0), coalesce(sum(review), 0), coalesce(sum(declined), 0) FROM order_counts`,
+	).Scan(&confirmed, &review, &declined)
+	return map[order.Status]int64{order.Confirmed: confirmed, order.Review: review, order.Declined: declined}, middleware.FromPostgres(err)
+}

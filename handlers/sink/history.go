@@ -1,0 +1,45 @@
+package sink
+
+import (
+	"context"
+	"time"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// Span returns the times of the oldest and the newest order, if there is one.
+func (s *Store) Span(ctx context.Context) (oldest, newest time.Time, found bool, err error) {
+	var first, last *time.Time
+	err = s.db.QueryRowContext(ctx, `SELECT min(created_at), max(created_at) FROM orders`).Scan(&first, &last)
+	if err != nil || first == nil {
+		return oldest, newest, false, middleware.FromPostgres(err)
+	}
+	return *first, *last, true, nil
+}
+
+// manyKeys is when it pays to merge the index's unsorted newest entries first.
+// A search compares each of them with each key.
+const manyKeys = 8
+
+// Each streams the orders created in (from, to], without their decisions. Where
+// the index allows, it leaves out those that differ in by from all of like.
+func (s *Store) Each(ctx context.Context, from, to time.Time, by []order.Field, like []*order.Order, visit func(*Row) error) error {
+	const inRange = `SELECT ` + orderColumns + ` FROM orders WHERE created_at BETWEEN $1 AND $2`
+	from = from.Add(time.Microsecond)
+	field := firstIndexed(by)
+	if field < 0 {
+		return s.query(ctx, visit, inRange, from, to)
+	}
+	if len(like) >= manyKeys {
+		// Only a speed-up, and only the index's owner may ask for it.
+		_, _ = s.db.ExecContext(ctx, `SELECT gin_clean_pending_list('orders_by_entity')`)
+	}
+	return s.eachPeriod(ctx, from, to, func(period, from, to time.Time) (bool, error) {
+		keys := make([]int64, len(like))
+		for i, o := range like {
+			keys[i] = entityKey(field, o, period)
+		}
+		return true, s.query(ctx, visit, inRange+` AND entities && $3`, from, to, keys)
+	})
+}

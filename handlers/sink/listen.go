@@ -1,0 +1,28 @@
+package sink
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// Listen calls stored whenever any process may have stored orders, until ctx
+// ends or the connection breaks.
+func (s *Store) Listen(ctx context.Context, stored func()) error {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	return conn.Raw(func(raw any) error {
+		pg := raw.(*stdlib.Conn).Conn()
+		_, err := pg.Exec(ctx, "LISTEN "+Channel)
+		for err == nil {
+			stored()
+			_, err = pg.WaitForNotification(ctx)
+		}
+		return errors.Join(err, driver.ErrBadConn) // a listening connection must not go back to the pool
+	})
+}

@@ -1,0 +1,79 @@
+-- +goose Up
+
+CREATE TABLE installation (
+    single         boolean PRIMARY KEY DEFAULT true CHECK (single),
+    -- Prefixes this database's keys in Redis.
+    id             text NOT NULL DEFAULT substr(md5(random()::text), 1, 6),
+    -- Recognises the first SLUICE_CARD_KEY, without holding it.
+    card_key_check text
+);
+INSERT INTO installation DEFAULT VALUES;
+
+CREATE TABLE rule_versions (
+    version    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    source     text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE scoring_state (
+    single        boolean PRIMARY KEY DEFAULT true CHECK (single),
+    -- Rises with each change to this row. An order scored under an older one is not stored.
+    epoch         bigint NOT NULL DEFAULT 1,
+    -- Names the windows in Redis. Each rebuild makes a new one.
+    keyspace      text NOT NULL DEFAULT 'none',
+    rules_version bigint REFERENCES rule_versions,
+    -- The file last given with --rules.
+    start_source  text
+);
+INSERT INTO scoring_state DEFAULT VALUES;
+
+CREATE TABLE orders (
+    created_at    timestamptz NOT NULL,
+    scored_at     timestamptz NOT NULL,
+    quantity      bigint NOT NULL,
+    score         bigint NOT NULL,
+    rules_version bigint NOT NULL,
+    -- Hashes of the order's entities, each under its period of time.
+    entities      bigint[] NOT NULL,
+    history       boolean NOT NULL,
+    id            text COLLATE "C" PRIMARY KEY,
+    status        text NOT NULL,
+    verdict       text NOT NULL,
+    customer      text NOT NULL,
+    product       text,
+    price         numeric NOT NULL,
+    currency      text NOT NULL,
+    -- The amount as the rules saw it. Null when the currency had no rate.
+    base_amount   numeric,
+    base_currency text NOT NULL,
+    merchant      text,
+    card          text,
+    email         text,
+    ip            text,
+    device        text,
+    country       text,
+    content_hash  bytea NOT NULL,
+    -- json rather than jsonb: it is cheaper to write, and keeps the order of members.
+    attributes    json,
+    features      json NOT NULL,
+    reasons       json NOT NULL
+);
+CREATE INDEX orders_by_time ON orders (created_at);
+CREATE INDEX orders_stopped ON orders (status, created_at) WHERE status <> 'confirmed';
+CREATE INDEX orders_by_entity ON orders USING gin (entities);
+
+-- The sum over all slots is exact. Slots keep workers from queuing on one row.
+CREATE TABLE order_counts (
+    slot      integer PRIMARY KEY,
+    confirmed bigint NOT NULL,
+    review    bigint NOT NULL,
+    declined  bigint NOT NULL
+) WITH (fillfactor = 10);
+
+-- Ids and idempotency keys of orders that are accepted but may not be stored yet.
+CREATE TABLE order_claims (
+    created_at   timestamptz NOT NULL,
+    claimed_at   timestamptz NOT NULL DEFAULT now(),
+    id           text COLLATE "C" PRIMARY KEY,
+    content_hash bytea NOT NULL
+);
