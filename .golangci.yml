@@ -38,7 +38,7 @@ linters:
         app:
           files: ["${config-path}/app/**", "!${config-path}/app/cli/**"]
           deny:
-            - {pkg: sluice/app/cli, desc: "the command line is built on app, never the reverse"}
+            - {pkg: sluice/app/cli$, desc: "the command line is built on app, never the reverse"}
         product:
           files: ["!$test", "!${config-path}/test/**"]
           deny:

@@ -49,9 +49,15 @@ func Outage(server string, err error) error {
 	return outageError{server, err}
 }
 
+// OutageOf names the server, if err was marked by Outage.
+func OutageOf(err error) (server string, ok bool) {
+	outage, ok := errors.AsType[outageError](err)
+	return outage.server, ok
+}
+
 // IsOutage reports whether err was marked by Outage.
 func IsOutage(err error) bool {
-	_, ok := errors.AsType[outageError](err)
+	_, ok := OutageOf(err)
 	return ok
 }
 

@@ -5,6 +5,7 @@ package middleware
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -19,7 +20,8 @@ type Handler[T any] struct {
 	// Decode turns a record into a value. Its errors are permanent, unless
 	// marked as an Outage.
 	Decode func(Record) (T, error)
-	// Key is the same for two values that need handling only once.
+	// Key is the same for two values that need handling only once. If it is not
+	// set, only deliveries of the very same record are.
 	Key func(T) Key
 	// Handle may see a value again after a crash, and must then do no harm.
 	Handle func(context.Context, T) error
@@ -57,7 +59,12 @@ func Wrap[T any](s Stack, h Handler[T]) (message.HandlerFunc, error) {
 		s.retry(h.Name, MaxFaults),
 		watermill.Recoverer, // inside the poison queue, or a panic would bypass it
 		decode(h.Decode),
-		s.deduplicate(h.Name, func(d *delivery) Key { return h.Key(d.value.(T)) }),
+		s.deduplicate(h.Name, func(d *delivery) Key {
+			if h.Key == nil {
+				return KeyOf(fmt.Appendf(nil, "%s %d %d %d", d.Topic, d.Partition, d.Offset, d.Timestamp.UnixMilli()))
+			}
+			return h.Key(d.value.(T))
+		}),
 	), nil
 }
 

@@ -2,9 +2,8 @@ package api
 
 import (
 	"encoding/json"
-	"strings"
 
-	"sluice/handlers/order"
+	"sluice/handlers/deadletter"
 )
 
 // Limits on one batch.
@@ -13,24 +12,8 @@ const (
 	MaxBatchBytes  = 64 << 20
 )
 
-// Problem is an RFC 9457 problem document.
-type Problem struct {
-	Title      string          `json:"title"`
-	Status     int             `json:"status"`
-	Detail     string          `json:"detail,omitempty"`
-	Errors     []order.Problem `json:"errors,omitempty" doc:"Each bad field."`
-	ID         string          `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
-	DeadLetter *DeadLetterRef  `json:"dead_letter,omitempty"`
-}
-
-func (p *Problem) Error() string { return strings.TrimSpace(p.Detail) }
-
 // DeadLetterRef says that an accepted order became a dead letter.
-type DeadLetterRef struct {
-	ID    int64  `json:"id"`
-	Error string `json:"error"`
-	State string `json:"state"`
-}
+type DeadLetterRef = deadletter.Ref
 
 // BatchReply answers POST /orders/batch.
 type BatchReply struct {

@@ -15,6 +15,9 @@ import (
 	"sluice/app/api"
 )
 
+// httpClient keeps a connection for each of an import's senders.
+var httpClient = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}}
+
 // Client calls one Sluice.
 type Client struct {
 	URL    string
@@ -70,7 +73,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := httpClient.Do(req)
 	if err != nil {
 		return fmt.Errorf("cannot reach Sluice (start it, or set --url): %w", err)
 	}

@@ -55,7 +55,10 @@ func NewPublisher(cfg Config, maxBytes int, log *slog.Logger) (*Publisher, error
 		OverwriteSaramaConfig: settings,
 		Tracer:                p.producer,
 	}, WatermillLogger(log))
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 // Publish returns once Kafka has acknowledged all messages.

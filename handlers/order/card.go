@@ -72,9 +72,12 @@ func FullCardNumber(text string) (string, bool) {
 	return string(digits), true
 }
 
-// cardValue finds what follows a key that ends in "card" or "card_number". It
-// is a pattern, not a parser, since a dead letter is often not valid JSON.
-var cardValue = regexp.MustCompile(`(?i)(card(?:_?number)?\\?["']?\s*[:=][\s\[]*\\?["']?)((?:[\d\s\p{Pd}\x{a0}]|\\u[0-9a-f]{4})*(?:\d|\\u003\d))`)
+// cardValue finds the digits that follow a key "card", in any spelling that JSON
+// allows and the usual wrong ones. It is a pattern, not a parser, since a dead
+// letter is often not valid JSON.
+var cardValue = regexp.MustCompile(`(?i)` +
+	`((?:c|\\u0063)(?:a|\\u0061)(?:r|\\u0072)(?:d|\\u0064)(?:[\W_]{0,8}number)?\\?["']?\s*[:=][\s\[]*\\?["']?)` +
+	`((?:[\d\s\v\p{Z}\p{Pd}\x{85}\x{2053}\x{207b}\x{208b}\x{2212}]|\\[tnrf]|\\u[0-9a-f]{4})*(?:\d|\\u003\d))([a-z]?)`)
 
 // Scrub returns a refused record's key and payload without full card numbers.
 // All other bytes stay as they are.
@@ -87,7 +90,7 @@ func (k CardKey) Scrub(key, payload []byte) (_, _ []byte) {
 			text = value
 		}
 		digits, full := FullCardNumber(string(text))
-		if !full {
+		if !full || len(parts[3]) > 0 {
 			return match
 		}
 		safe, err := k.Protect(digits)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const maxNameRunes = 60
@@ -22,12 +23,14 @@ func Mask(text string) string {
 // Printable escapes whatever a terminal would act on instead of showing.
 func Printable(text string) string {
 	var b strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if r != utf8.RuneError && strconv.IsGraphic(r) {
 			b.WriteRune(r)
 		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+			b.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
 		}
+		text = text[size:]
 	}
 	return b.String()
 }

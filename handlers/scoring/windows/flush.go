@@ -55,7 +55,7 @@ func (s *Store) visits(calls calls, wanted func(*part) bool) []visit {
 
 // flush appends a batch's entries, reads its logs and answers from them.
 func (s *Store) flush(ctx context.Context, calls calls) error {
-	now := time.Now()
+	now := s.now()
 	if err := s.renewGaps(ctx, now); err != nil {
 		return err
 	}

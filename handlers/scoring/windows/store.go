@@ -20,6 +20,7 @@ type Store struct {
 	layout   *Layout
 	layoutID string
 	history  History
+	now      func() time.Time
 
 	appends *batch.Batcher[*request, struct{}]
 	late    *batch.Batcher[*request, struct{}]
@@ -50,7 +51,7 @@ type part struct {
 
 // Open returns the store of a keyspace that Rebuild has filled, or ErrStale.
 func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history History) (*Store, error) {
-	s := &Store{keyspace: keyspace, layout: layout, layoutID: layout.String(), history: history}
+	s := &Store{keyspace: keyspace, layout: layout, layoutID: layout.String(), history: history, now: time.Now}
 	if err := s.Check(ctx); err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (s *Store) Retract(ctx context.Context, subject Subject, holder *Subject) e
 func (s *Store) newRequest(subject Subject, k kind) *request {
 	shapes := s.layout.shapes
 	r := &request{Subject: subject, kind: k, parts: make([]part, len(shapes)), values: make([]order.Value, s.layout.features)}
-	size, now := 0, time.Now().Unix()
+	size, now := 0, s.now().Unix()
 	for _, shape := range shapes {
 		size += shape.entryBytes()
 	}

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// item is one order of a request, not yet parsed.
+type item struct {
+	data []byte
+	line int
+	key  string
+}
+
+var (
+	errBatchBytes  = newProblem(http.StatusRequestEntityTooLarge, "the batch is larger than the limit of 64 MiB; nothing was accepted")
+	errBatchOrders = newProblem(http.StatusRequestEntityTooLarge, "the batch has more than the limit of 10,000 orders; nothing was accepted")
+)
+
+// readBatch splits a body of JSON Lines, or one JSON array, into its orders.
+func readBatch(req *http.Request) (items []item, err error) {
+	if req.ContentLength > MaxBatchBytes {
+		return nil, errBatchBytes
+	}
+	data, err := readBody(req, MaxBatchBytes+1)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxBatchBytes {
+		return nil, errBatchBytes
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
+		items, err = splitArray(data)
+	} else {
+		items, err = splitLines(data)
+	}
+	if err == nil && len(items) == 0 {
+		err = newProblem(http.StatusBadRequest, "the batch has no orders; send JSON Lines or a JSON array")
+	}
+	return items, err
+}
+
+func splitLines(data []byte) (items []item, err error) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		if items = append(items, item{data: line, line: number}); len(items) > MaxBatchOrders {
+			return nil, errBatchOrders
+		}
+	}
+	return items, nil
+}
+
+func splitArray(data []byte) (items []item, err error) {
+	// What is wrong within one order is left to that order's validation.
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for _, err = d.ReadToken(); err == nil && d.PeekKind() != ']'; {
+		var value jsontext.Value
+		if value, err = d.ReadValue(); err != nil {
+			break
+		}
+		if items = append(items, item{data: value.Clone(), line: len(items) + 1}); len(items) > MaxBatchOrders {
+			return nil, errBatchOrders
+		}
+	}
+	if err == nil {
+		_, _ = d.ReadToken() // the bracket that was just seen
+		if _, err = d.ReadToken(); errors.Is(err, io.EOF) {
+			return items, nil
+		}
+	}
+	return nil, newProblem(http.StatusBadRequest,
+		fmt.Sprintf("the array is not valid JSON after %d orders, near byte %d; nothing was accepted", len(items), d.InputOffset()))
+}

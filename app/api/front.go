@@ -1,0 +1,153 @@
+// Package api is Sluice over HTTP.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+)
+
+// Process is what every process can say of itself, whatever its roles.
+type Process struct {
+	Dev     bool
+	Log     *slog.Logger
+	Metrics *prometheus.Registry
+	// Probe returns the error of each server that is down.
+	Probe func(context.Context) map[string]error
+}
+
+// Front is a process's HTTP handler. Until Open it serves only the probes.
+type Front struct {
+	Process
+	mux      atomic.Pointer[http.ServeMux]
+	open     atomic.Bool
+	requests *prometheus.CounterVec
+	origins  *http.CrossOriginProtection
+	seldom   rate.Sometimes
+
+	// closing ends the waits of Prefer: wait.
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// NewFront returns a Front that is not open.
+func NewFront(p Process) *Front {
+	f := &Front{Process: p, origins: http.NewCrossOriginProtection(), seldom: rate.Sometimes{Interval: time.Second}}
+	f.closing, f.close = context.WithCancel(context.Background())
+	f.requests = promauto.With(p.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "http_requests_total", Help: "HTTP requests answered.",
+	}, []string{"method", "route", "status"})
+	f.mux.Store(f.routes(nil))
+	return f
+}
+
+// Open starts serving the API, if b is not nil, and lets /ready succeed.
+func (f *Front) Open(b *Backend) {
+	f.mux.Store(f.routes(b))
+	f.open.Store(true)
+}
+
+// Shutdown answers the requests under way. A wait for a verdict is cut short after a moment.
+func (f *Front) Shutdown(server *http.Server) error {
+	f.open.Store(false)
+	defer time.AfterFunc(2*time.Second, f.close).Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), 6*time.Second)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reply := &reply{ResponseWriter: w, request: r, starting: !f.open.Load(), status: http.StatusOK}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if problem := f.refuse(r); problem != nil {
+		writeProblem(reply, problem)
+	} else {
+		f.mux.Load().ServeHTTP(reply, r)
+	}
+	method, route, matched := strings.Cut(r.Pattern, " ")
+	if !matched {
+		method, route = "other", "other" // callers' own words would make labels without end
+	}
+	f.requests.WithLabelValues(method, route, strconv.Itoa(reply.status)).Inc()
+}
+
+// refuse keeps web pages from using a browser's reach into this network.
+func (f *Front) refuse(r *http.Request) *Problem {
+	if f.origins.Check(r) != nil {
+		return newProblem(http.StatusForbidden, "requests from another site's pages are refused")
+	}
+	if f.Dev && !IsLoopback(r.Host) {
+		return newProblem(http.StatusForbidden, "sluice dev answers only under localhost or a loopback address")
+	}
+	return nil
+}
+
+// IsLoopback reports whether a host, with or without a port, names this machine alone.
+func IsLoopback(hostPort string) bool {
+	host, _, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+	}
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// problem is problemOf, with the cause logged.
+func (f *Front) problem(err error) *Problem {
+	p := problemOf(err)
+	if p.cause != nil {
+		f.seldom.Do(func() { f.Log.Error("a request failed", "error", p.cause) })
+	}
+	return p
+}
+
+// reply notes the status, and turns the router's own plain-text errors into problems.
+type reply struct {
+	http.ResponseWriter
+	request  *http.Request
+	starting bool
+	status   int
+	replaced bool
+}
+
+func (r *reply) WriteHeader(status int) {
+	unrouted := r.request.Pattern == "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
+	problem := newProblem(status, "")
+	switch {
+	case unrouted && r.starting:
+		problem = newProblem(http.StatusServiceUnavailable, "Sluice is starting or stopping; /ready says more")
+	case unrouted:
+		problem.Detail = "this process has no such route; /openapi.json lists them"
+	}
+	if r.status = problem.Status; r.status == http.StatusServiceUnavailable {
+		r.Header().Set("Retry-After", "2")
+	}
+	if r.replaced = unrouted; unrouted {
+		writeProblem(r.ResponseWriter, problem)
+		return
+	}
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *reply) Write(body []byte) (int, error) {
+	if r.replaced {
+		return len(body), nil
+	}
+	return r.ResponseWriter.Write(body)
+}
+
+// Unwrap lets http.ResponseController reach the connection.
+func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/handlers/deadletter"
+	"sluice/handlers/order"
+	"sluice/handlers/sink"
+)
+
+// Page is one page of a list.
+type Page[T any] struct {
+	Items      []T    `json:"items" nullable:"false"`
+	NextCursor string `json:"next_cursor,omitempty" doc:"Pass it as cursor for the next page. The last page has none."`
+}
+
+// Paging asks for one page of a list.
+type Paging struct {
+	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+	Cursor string `query:"cursor" doc:"The previous page's next_cursor."`
+}
+
+var errCursor = invalid(order.Problem{Field: "cursor", Message: "must be a next_cursor from this list"})
+
+// Stats answers GET /stats.
+type Stats struct {
+	Orders      int64                  `json:"orders" doc:"Stored orders, history included."`
+	ByStatus    map[order.Status]int64 `json:"by_status"`
+	DeadLetters int64                  `json:"dead_letters" doc:"Open ones."`
+	Lag         *int64                 `json:"lag" doc:"Orders in Kafka that are not finished. Null while Kafka is down."`
+}
+
+func (r *router) orderRoutes() {
+	route(r, operation("get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict"), r.getOrder)
+	route(r, operation("list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
+	route(r, operation("stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
+}
+
+type orderRequest struct {
+	ID     string `path:"id"`
+	Prefer string `header:"Prefer" doc:"wait=SECONDS (at most 60) waits for the order to be stored."`
+}
+
+func (r *router) getOrder(ctx context.Context, in *orderRequest) (*order.Scored, error) {
+	missing := newProblem(http.StatusNotFound, "no stored order has this id; one that was just placed may still be on its way")
+	if order.CheckID(in.ID) != nil {
+		return nil, missing
+	}
+	prefer, err := parsePrefer(in.Prefer)
+	if err != nil {
+		return nil, err
+	}
+	if prefer.wait > 0 {
+		r.await(ctx, time.Now().Add(prefer.wait), []string{in.ID})
+	}
+	row, err := r.Orders.Find(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	if row != nil {
+		return &row.Scored, nil
+	}
+	letters, err := r.Letters.OfOrders(ctx, []string{in.ID})
+	if err != nil {
+		return nil, err
+	}
+	if missing.DeadLetter = letters[in.ID]; missing.DeadLetter != nil {
+		l := missing.DeadLetter
+		missing.Detail = "this order was accepted, but became dead letter " + strconv.FormatInt(l.ID, 10) + " (" + string(l.State) + "): " + l.Error
+	}
+	return nil, missing
+}
+
+type listOrdersRequest struct {
+	Paging
+	Status   order.Status `query:"status" enum:"confirmed,review,declined"`
+	Customer string       `query:"customer"`
+	Card     string       `query:"card"`
+	Email    string       `query:"email"`
+	IP       string       `query:"ip" doc:"An IPv6 address matches its whole /64."`
+	Device   string       `query:"device"`
+	Merchant string       `query:"merchant"`
+	Since    time.Time    `query:"since" doc:"Created at or after this time."`
+	Until    time.Time    `query:"until" doc:"Created before this time."`
+}
+
+func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Page[*order.Scored], err error) {
+	f := sink.Filter{Since: in.Since, Until: in.Until, Like: order.Order{
+		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
+	}}
+	if f.Like.Card, err = r.Intake().Cards.Protect(in.Card); err != nil {
+		return page, invalid(order.Problem{Field: "card", Message: err.Error()})
+	}
+	if in.Cursor != "" {
+		if f.After, err = decodeCursor(in.Cursor); err != nil {
+			return page, errCursor
+		}
+	}
+	if page.Items, err = r.Orders.List(ctx, f, in.Limit+1); len(page.Items) > in.Limit {
+		page.Items = page.Items[:in.Limit]
+		last := page.Items[in.Limit-1]
+		page.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(last.CreatedAt.Format(time.RFC3339Nano) + " " + last.ID))
+	}
+	return page, err
+}
+
+func decodeCursor(cursor string) (*sink.Place, error) {
+	text, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil {
+		return nil, err
+	}
+	at, id, _ := strings.Cut(string(text), " ")
+	createdAt, err := time.Parse(time.RFC3339Nano, at)
+	return &sink.Place{CreatedAt: createdAt, ID: id}, err
+}
+
+func (r *router) stats(ctx context.Context, _ *struct{}) (s Stats, err error) {
+	// Lag first: once it is zero, the counts that follow hold every order.
+	lagCtx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if lag, err := r.Lag(lagCtx); err == nil {
+		s.Lag = &lag
+	}
+	if s.ByStatus, err = r.Orders.Counts(ctx); err != nil {
+		return s, err
+	}
+	for _, n := range s.ByStatus {
+		s.Orders += n
+	}
+	s.DeadLetters, err = r.Letters.Count(ctx, deadletter.Filter{})
+	return s, err
+}

@@ -1,0 +1,65 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const jsonType = "application/json"
+
+// Health answers GET /health.
+type Health struct {
+	Status string `json:"status" enum:"ok"`
+	Mode   string `json:"mode" enum:"dev,serve"`
+}
+
+// Readiness answers GET /ready.
+type Readiness struct {
+	Status string   `json:"status" enum:"ready,not_ready"`
+	Down   []string `json:"down,omitempty" doc:"The servers that did not answer: kafka, postgres or redis."`
+}
+
+func (r *router) probeRoutes() {
+	route(r, operation("health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
+
+	ready := operation("ready", http.MethodGet, "/ready", "Probe each server")
+	ready.Responses["200"] = r.response("All servers answer.", jsonType, Readiness{})
+	ready.Responses["503"] = r.response("A server is down, or the process is starting or stopping.", jsonType, Readiness{})
+	r.rawRoute(ready, r.ready)
+
+	metrics, serve := operation("metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
+	metrics.Responses["200"] = &huma.Response{Description: "The text format.", Content: map[string]*huma.MediaType{"text/plain": {}}}
+	r.rawRoute(metrics, func(w http.ResponseWriter, req *http.Request) error {
+		serve.ServeHTTP(w, req)
+		return nil
+	})
+}
+
+func (r *router) health(context.Context, *struct{}) (Health, error) {
+	if r.Dev {
+		return Health{"ok", "dev"}, nil
+	}
+	return Health{"ok", "serve"}, nil
+}
+
+func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
+	status, reply := http.StatusOK, Readiness{Status: "ready", Down: slices.Sorted(maps.Keys(r.Probe(req.Context())))}
+	if len(reply.Down) > 0 || !r.open.Load() {
+		status, reply.Status = http.StatusServiceUnavailable, "not_ready"
+	}
+	return writeJSON(w, status, reply)
+}
+
+func writeJSON(w http.ResponseWriter, status int, reply any) error {
+	data, err := json.Marshal(reply)
+	if err == nil {
+		write(w, status, jsonType, data)
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"sluice/handlers/deadletter"
+	"sluice/handlers/ingest"
+	"sluice/handlers/order"
+	"sluice/handlers/sink"
+)
+
+// Backend is what the API acts on.
+type Backend struct {
+	Intake  func() order.Intake
+	Door    *ingest.Door
+	Waiter  *ingest.Waiter
+	Orders  *sink.Store
+	Letters *deadletter.Store
+	// Lag counts the orders that Kafka holds and the workers have yet to finish.
+	Lag func(context.Context) (int64, error)
+}
+
+// router registers routes, and describes them in /openapi.json.
+type router struct {
+	*Front
+	*Backend
+	serveMux *http.ServeMux
+	api      huma.API
+}
+
+func (f *Front) routes(b *Backend) *http.ServeMux {
+	config := huma.DefaultConfig("Sluice", "1")
+	config.Info.Description = "Fraud scoring for payments. Errors are RFC 9457 problem documents."
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.RejectUnknownQueryParameters = true // a misspelt filter must not match everything
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Decimal](), reflect.TypeFor[exactNumber]())
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Values](), reflect.TypeFor[flatObject]())
+
+	r := &router{Front: f, Backend: b, serveMux: http.NewServeMux()}
+	r.api = humago.New(r.serveMux, config)
+	r.probeRoutes()
+	if b != nil {
+		r.ingestRoutes()
+		r.orderRoutes()
+		r.deadLetterRoutes()
+	}
+	return r.serveMux
+}
+
+type body[T any] struct{ Body T }
+
+// route registers a handler whose input huma parses and checks.
+func route[In, Out any](r *router, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	huma.Register(r.api, op, func(ctx context.Context, in *In) (*body[Out], error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, r.problem(err)
+		}
+		return &body[Out]{out}, nil
+	})
+}
+
+// rawRoute registers a handler that reads and writes for itself.
+func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
+	op.Responses["default"] = r.response("An error.", problemType, Problem{})
+	r.api.OpenAPI().AddOperation(&op)
+	r.serveMux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, req *http.Request) {
+		if err := handle(w, req); err != nil {
+			writeProblem(w, r.problem(err))
+		}
+	})
+}
+
+func operation(id, method, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Responses: map[string]*huma.Response{}}
+}
+
+func (r *router) schema(example any) *huma.Schema {
+	return r.api.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(example), true, "")
+}
+
+func (r *router) response(description, contentType string, example any) *huma.Response {
+	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{contentType: {Schema: r.schema(example)}}}
+}

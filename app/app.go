@@ -1,0 +1,134 @@
+// Package app wires Sluice together, and is its public API: make an App with
+// New, add handlers with Register, and Run it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+
+	"sluice/app/api"
+	"sluice/handlers/scoring/rules"
+)
+
+// App is one Sluice process.
+type App struct {
+	cfg      Config
+	log      *slog.Logger
+	rules    []byte // of the file given, if any
+	metrics  *prometheus.Registry
+	handlers []registration
+	listener net.Listener
+	ready    chan struct{}
+
+	clients
+	services
+}
+
+// New checks the configuration and takes the HTTP port. It needs no server to be up.
+func New(cfg Config) (*App, error) {
+	if err := cfg.complete(); err != nil {
+		return nil, err
+	}
+	a := &App{cfg: cfg, log: cfg.Log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
+	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	var err error
+	if cfg.Rules != "" {
+		if a.rules, _, err = ReadRules(cfg.Rules); err != nil {
+			return nil, err
+		}
+	}
+	if a.clients, err = newClients(cfg.Servers); err != nil {
+		return nil, err
+	}
+	if a.listener, err = net.Listen("tcp", cfg.Listen); err != nil {
+		a.clients.close()
+		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
+	}
+	return a, nil
+}
+
+// ReadRules reads and checks a rules file. Its error names the file and each bad line.
+func ReadRules(path string) ([]byte, *rules.Set, error) {
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	set, err := rules.Parse(source)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s:\n%w", path, err)
+	}
+	return source, set, nil
+}
+
+// Addr is where the App serves HTTP.
+func (a *App) Addr() net.Addr { return a.listener.Addr() }
+
+// Ready is closed once Run has reached the servers and started the handlers.
+func (a *App) Ready() <-chan struct{} { return a.ready }
+
+// Run serves until ctx ends, then finishes what is in flight. It waits for a
+// server that is late, and returns an error for one that refuses it.
+func (a *App) Run(ctx context.Context) error {
+	defer a.clients.close()
+	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll})
+	server := &http.Server{
+		Handler:           front,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+	}
+	// Workers outlive ctx, so that requests which are being answered still get their verdicts.
+	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWorking()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := server.Serve(a.listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		defer stopWorking()
+		return front.Shutdown(server)
+	})
+	group.Go(func() error {
+		defer a.services.close()
+		if err := a.start(ctx, working); err != nil {
+			return unlessStopped(ctx, err)
+		}
+		return a.work(ctx, working, func() {
+			front.Open(a.backend())
+			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.cfg.Roles)
+			close(a.ready)
+		})
+	})
+	return group.Wait()
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the error is the stop itself
+	}
+	return err
+}
+
+func (a *App) probeAll(ctx context.Context) map[string]error { return a.probe(ctx, a.cfg.OrdersTopic) }
+
+func (a *App) healthy(ctx context.Context) error {
+	for server, err := range a.probeAll(ctx) {
+		return fmt.Errorf("%s: %w", server, err)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package app
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"sluice/middleware/outbox"
+)
+
+// chore is background work that is done again after each pause, whatever came of it.
+type chore struct {
+	name  string
+	pause time.Duration
+	do    func(context.Context) error
+}
+
+func (a *App) chores() []chore {
+	var chores []chore
+	if a.cfg.has(RoleScore) {
+		chores = append(chores, chore{"check the windows", time.Second, a.epochs.Check})
+	} else {
+		chores = append(chores, chore{"load the rules", time.Second, func(ctx context.Context) error {
+			_, _, err := a.rulebook.Load(ctx)
+			return err
+		}})
+	}
+	if a.cfg.has(RoleAPI) {
+		chores = append(chores,
+			chore{"listen for verdicts", time.Second, func(ctx context.Context) error { return a.orders.Listen(ctx, a.waiter.Wake) }},
+			chore{"prune claims", 5 * time.Minute, a.claims.Prune},
+			chore{"forward the outbox", time.Second, func(ctx context.Context) error { return outbox.Forward(ctx, a.db, a.large, a.log) }})
+	}
+	return chores
+}
+
+func (c chore) repeat(ctx context.Context, log *slog.Logger) {
+	seldom := rate.Sometimes{Interval: 30 * time.Second}
+	for ctx.Err() == nil {
+		if err := c.do(ctx); err != nil && ctx.Err() == nil {
+			seldom.Do(func() { log.Warn("cannot "+c.name, "error", err) })
+		}
+		select {
+		case <-time.After(c.pause):
+		case <-ctx.Done():
+		}
+	}
+}

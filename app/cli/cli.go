@@ -1,0 +1,73 @@
+// Package cli is the sluice command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Dev      devCommand      `cmd:"" help:"Run everything in one process, on embedded servers."`
+	Serve    serveCommand    `cmd:"" help:"Run on your own Kafka, PostgreSQL and Redis."`
+	Import   importCommand   `cmd:"" help:"Send CSV or JSON Lines files through the pipeline."`
+	Simulate simulateCommand `cmd:"" help:"Send made-up shoppers and attacks, and report what was caught."`
+	Rules    rulesCommand    `cmd:"" help:"Work with rules."`
+	DLQ      dlqCommand      `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
+}
+
+// errReported ends a command that has already said what is wrong.
+var errReported = errors.New("reported")
+
+// Main runs the command line and exits.
+func Main() {
+	parser := kong.Must(&commands{},
+		kong.Name("sluice"),
+		kong.Description("Sluice scores payments for fraud. Each flag can also be set by its variable, or by a file named in that variable plus _FILE."),
+		kong.DefaultEnvars("SLUICE"),
+		kong.Resolvers(kong.ResolverFunc(fromFile)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(); err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintln(os.Stderr, "sluice:", printableLines(err.Error()))
+		}
+		os.Exit(1)
+	}
+}
+
+// fromFile reads a flag from the file that its variable plus _FILE names, which
+// is how container platforms hand over secrets.
+func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	for _, variable := range flag.Envs {
+		path := os.Getenv(variable + "_FILE")
+		if path == "" {
+			continue
+		}
+		if os.Getenv(variable) != "" {
+			return nil, fmt.Errorf("set %s or %[1]s_FILE, not both", variable)
+		}
+		value, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
+		}
+		return strings.TrimRight(string(value), "\r\n"), nil
+	}
+	return nil, nil
+}

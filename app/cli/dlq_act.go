@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/schollz/progressbar/v3"
+
+	"sluice/app/api"
+	"sluice/handlers/deadletter"
+)
+
+// letterChoice picks the letters to act on: by id, or all that match.
+type letterChoice struct {
+	IDs []int64 `arg:"" optional:"" name:"id"`
+	letterFilter
+	All    bool `help:"Take every open dead letter."`
+	DryRun bool `help:"Only say what would be done."`
+	remote
+}
+
+type dlqDiscardCommand struct{ letterChoice }
+
+func (c *dlqDiscardCommand) Run(ctx context.Context) error {
+	return c.act(ctx, deadletter.Discard, nil)
+}
+
+type dlqReplayCommand struct {
+	letterChoice
+	Payload string `help:"Send this file's bytes instead (- is standard input). The original is kept." placeholder:"FILE"`
+}
+
+func (c *dlqReplayCommand) Run(ctx context.Context) (err error) {
+	var edit api.Edit
+	switch {
+	case c.Payload == "":
+	case len(c.IDs) != 1:
+		return errors.New("--payload needs exactly one id")
+	case c.Payload == "-":
+		edit.Payload, err = io.ReadAll(os.Stdin)
+	default:
+		edit.Payload, err = os.ReadFile(c.Payload)
+	}
+	if err != nil {
+		return err
+	}
+	return c.act(ctx, deadletter.Replay, edit)
+}
+
+func (c *letterChoice) act(ctx context.Context, action deadletter.Action, body any) error {
+	switch many := c.All || c.letterFilter != (letterFilter{}); {
+	case many == (len(c.IDs) > 0):
+		return fmt.Errorf("say what to %s: either ids, or a filter such as --error, or --all", action)
+	case many:
+		return c.actOnMatching(ctx, action)
+	}
+	for _, id := range c.IDs {
+		method, path, done := http.MethodPost, fmt.Sprintf("/dead-letters/%d/%s", id, action), "is "+string(action)+"ed"
+		if c.DryRun {
+			method, path, body, done = http.MethodGet, fmt.Sprint("/dead-letters/", id), nil, "would be "+string(action)+"ed"
+		}
+		var l deadletter.Letter
+		if err := c.client().Call(ctx, method, path, body, &l); err != nil {
+			return fmt.Errorf("dead letter %d: %w", id, err)
+		}
+		if c.DryRun && l.State == deadletter.Replayed {
+			done = "has been replayed, and would stay as it is"
+		}
+		if err := c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, done)}) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Action) error {
+	path, request := "/dead-letters/"+string(action), api.Bulk{Filter: c.filter(), DryRun: true}
+	var total api.BulkReply
+	if err := c.client().Call(ctx, http.MethodPost, path, request, &total); err != nil {
+		return err
+	}
+	if c.DryRun {
+		return c.print(total, func(w io.Writer) error {
+			return columns(w, []any{fmt.Sprintf("Would %s %d dead letters. Nothing was changed.", action, total.Matched)})
+		})
+	}
+	bar := progressbar.NewOptions64(max(1, total.Matched), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isTerminal(os.Stderr)))
+	request.DryRun, request.Limit = false, 500
+	for more := true; more; more = request.After != 0 {
+		var page api.BulkReply
+		if err := c.client().Call(ctx, http.MethodPost, path, request, &page); err != nil {
+			return fmt.Errorf("stopped after %d of %d; run the same command again for the rest: %w", total.Done, total.Matched, err)
+		}
+		total.Done, total.Skipped, request.After = total.Done+page.Done, total.Skipped+page.Skipped, page.After
+		_ = bar.Add(page.Done + page.Skipped) // only a display
+	}
+	_ = bar.Finish()
+	return c.print(total, func(w io.Writer) error {
+		text := fmt.Sprintf("%d dead letters %sed.", total.Done, action)
+		if total.Skipped > 0 {
+			text += fmt.Sprintf(" %d were left as they were; %s one by its id to see why.", total.Skipped, action)
+		}
+		return columns(w, []any{text})
+	})
+}

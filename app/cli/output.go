@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+
+	"sluice/app/client"
+	"sluice/app/importer/table"
+)
+
+// output is the flag of every command that prints a result.
+type output struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}
+
+// remote holds the flags of every command that calls a running Sluice.
+type remote struct {
+	output
+	URL    string `name:"url" help:"Where Sluice listens." default:"http://127.0.0.1:8080"`
+	APIKey string `name:"api-key" help:"Sent as a bearer token." placeholder:"KEY"`
+}
+
+func (r remote) client() client.Client { return client.Client{URL: r.URL, APIKey: r.APIKey} }
+
+// print writes the result as JSON, or has text write it.
+func (o output) print(result any, text func(io.Writer) error) error {
+	if !o.JSON {
+		return text(os.Stdout)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}
+
+// columns writes rows in aligned columns. Cells may hold users' text.
+func columns(w io.Writer, rows ...[]any) error {
+	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if t, ok := cell.(time.Time); ok {
+				cell = t.UTC().Format(time.RFC3339)
+			}
+			cells[i] = table.Printable(fmt.Sprint(cell))
+		}
+		_, _ = fmt.Fprintln(aligned, strings.Join(cells, "\t")) // Flush reports the error
+	}
+	return aligned.Flush()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = table.Printable(strings.ReplaceAll(line, "\t", "    "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// shorten returns the start of the first line.
+func shorten(text string, most int) string {
+	line, _, _ := strings.Cut(text, "\n")
+	if runes := []rune(line); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return line
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"sluice/app"
+	"sluice/app/api"
+)
+
+// process holds the flags that serve and dev share.
+type process struct {
+	LogLevel slog.Level `help:"Least level to log: debug, info, warn or error." default:"info"`
+	Pprof    string     `help:"Serve Go's profiler on this loopback address." placeholder:"ADDR"`
+}
+
+type serveCommand struct {
+	app.Config
+	process
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	c.Log = slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	if err := c.run(ctx, c.Config, func(*app.App) {}); err != nil {
+		c.Log.Error("stopped", "error", err)
+		return errReported
+	}
+	c.Log.Info("stopped")
+	return nil
+}
+
+// run runs the app, and calls ready once it is.
+func (p process) run(ctx context.Context, cfg app.Config, ready func(*app.App)) error {
+	defer runtime.KeepAlive(paceCollector())
+	if err := p.serveProfiler(); err != nil {
+		return err
+	}
+	a, err := app.New(cfg)
+	if err != nil {
+		return err
+	}
+	go func() {
+		<-a.Ready()
+		ready(a)
+	}()
+	return a.Run(ctx)
+}
+
+// paceCollector lets the heap grow by half plus 64 MiB between collections. The
+// live heap is small and the garbage is not, so Go's default would collect many
+// times a second. The ballast is never touched, and so takes no real memory.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	debug.SetGCPercent(50)
+	return make([]byte, 128<<20)
+}
+
+func (p process) serveProfiler() error {
+	if p.Pprof == "" {
+		return nil
+	}
+	if !api.IsLoopback(p.Pprof) {
+		return fmt.Errorf("--pprof must be a loopback address, not %s", p.Pprof)
+	}
+	listener, err := net.Listen("tcp", p.Pprof)
+	if err != nil {
+		return fmt.Errorf("--pprof: %w", err)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	go func() { _ = (&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener) }() // ends with the process
+	return nil
+}

@@ -1,0 +1,145 @@
+package app
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"sluice/app/kafka"
+)
+
+// Config is all that an App needs. Its tags give each setting's flag, help and
+// default; a zero field takes the default.
+type Config struct {
+	Servers
+	Options
+	Roles []Role `help:"What this process does (${enum})." enum:"api,score,dead-letters" default:"api,score,dead-letters"`
+
+	// Dev refuses requests that do not come from this machine's own programs.
+	Dev bool         `kong:"-"`
+	Log *slog.Logger `kong:"-"`
+}
+
+// Servers says how to reach Kafka, PostgreSQL and Redis.
+type Servers struct {
+	Kafka       KafkaServers `embed:"" prefix:"kafka-"`
+	DatabaseURL string       `name:"database-url" help:"PostgreSQL, as postgres://user:password@host/database." placeholder:"URL"`
+	RedisURL    string       `name:"redis-url" help:"Redis, as redis://:password@host:6379, or rediss:// for TLS." placeholder:"URL"`
+	RedisCA     string       `name:"redis-ca" help:"PEM file of the authority that signed Redis's certificate." placeholder:"FILE"`
+	CardKey     string       `help:"Secret that turns full card numbers into fingerprints. Without it they are refused." placeholder:"SECRET"`
+}
+
+// KafkaServers says how to reach Kafka.
+type KafkaServers struct {
+	Brokers       []string `help:"Kafka brokers." placeholder:"HOST:PORT"`
+	TLS           bool     `name:"tls" help:"Connect to Kafka with TLS."`
+	CA            string   `name:"ca" help:"PEM file of the authority that signed the brokers' certificates. Implies TLS." placeholder:"FILE"`
+	Cert          string   `help:"PEM file of a client certificate. Implies TLS." placeholder:"FILE"`
+	Key           string   `help:"PEM file of the client certificate's key." placeholder:"FILE"`
+	SASLMechanism string   `name:"sasl-mechanism" help:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512." placeholder:"NAME"`
+	SASLUsername  string   `name:"sasl-username" help:"Kafka account." placeholder:"NAME"`
+	SASLPassword  string   `name:"sasl-password" help:"The account's password." placeholder:"SECRET"`
+}
+
+// Options are the settings that do not depend on where the servers are.
+type Options struct {
+	Listen string `help:"Address for HTTP." default:"127.0.0.1:8080"`
+	Rules  string `help:"Rules file. It is applied if it differs from the one given last time." placeholder:"FILE"`
+	Topics
+}
+
+// Topics names what Sluice uses in Kafka, and says how to create it.
+type Topics struct {
+	OrdersTopic      string        `help:"Topic of incoming orders." default:"orders"`
+	DecidedTopic     string        `help:"Topic of verdicts." default:"orders.decided"`
+	DeadLettersTopic string        `help:"Topic of messages that were given up on." default:"dead-letters"`
+	ReplaysTopic     string        `help:"Topic of replayed dead letters." default:"dead-letters.replays"`
+	Group            string        `help:"Consumer group that scores orders. The other groups' names start with it." default:"order-processors"`
+	Partitions       int32         `help:"Partitions of a topic that Sluice creates." default:"3"`
+	Retention        time.Duration `help:"How long a topic that Sluice creates keeps orders and verdicts." default:"168h"`
+}
+
+// Role is a part of the work that a process can take on.
+type Role string
+
+// The roles.
+const (
+	RoleAPI         Role = "api"
+	RoleScore       Role = "score"
+	RoleDeadLetters Role = "dead-letters"
+)
+
+// minCardKey keeps fingerprints from being reversed by trying every key.
+const minCardKey = 16
+
+func (c *Config) complete() error {
+	if err := kong.ApplyDefaults(c); err != nil {
+		return err
+	}
+	if c.Log == nil {
+		c.Log = slog.Default()
+	}
+	var problems []error
+	need := func(ok bool, message string) {
+		if !ok {
+			problems = append(problems, errors.New(message))
+		}
+	}
+	topics := []string{c.OrdersTopic, c.DecidedTopic, c.DeadLettersTopic, c.ReplaysTopic}
+	slices.Sort(topics)
+	need(len(c.Kafka.Brokers) > 0, "SLUICE_KAFKA_BROKERS is not set")
+	need(c.DatabaseURL != "", "SLUICE_DATABASE_URL is not set")
+	need(c.RedisURL != "", "SLUICE_REDIS_URL is not set")
+	need(c.CardKey == "" || len(c.CardKey) >= minCardKey, "SLUICE_CARD_KEY must have at least 16 characters")
+	need(c.Partitions > 0, "SLUICE_PARTITIONS must be 1 or more")
+	need(c.Retention >= time.Minute, "SLUICE_RETENTION must be a minute or more")
+	need(len(slices.Compact(topics)) == 4, "the four topics must have different names")
+	return errors.Join(problems...)
+}
+
+func (c *Config) has(role Role) bool { return slices.Contains(c.Roles, role) }
+
+// Config reads the files that the settings name.
+func (k KafkaServers) Config() (cfg kafka.Config, err error) {
+	cfg = kafka.Config{Brokers: k.Brokers, SASL: kafka.SASL{Mechanism: k.SASLMechanism, Username: k.SASLUsername, Password: k.SASLPassword}}
+	if (k.SASLMechanism == "") != (k.SASLUsername == "") || (k.SASLMechanism == "") != (k.SASLPassword == "") {
+		return cfg, errors.New("SLUICE_KAFKA_SASL_MECHANISM, _USERNAME and _PASSWORD must be set together")
+	}
+	if !k.TLS && k.CA == "" && k.Cert == "" {
+		return cfg, nil
+	}
+	cfg.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
+	if cfg.TLS.RootCAs, err = readAuthority(k.CA); err != nil {
+		return cfg, fmt.Errorf("SLUICE_KAFKA_CA: %w", err)
+	}
+	if k.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(k.Cert, k.Key)
+		if err != nil {
+			return cfg, fmt.Errorf("SLUICE_KAFKA_CERT and SLUICE_KAFKA_KEY: %w", err)
+		}
+		cfg.TLS.Certificates = []tls.Certificate{pair}
+	}
+	return cfg, nil
+}
+
+// readAuthority returns nil, which means the system's authorities, for no path.
+func readAuthority(path string) (pool *x509.CertPool, err error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if pool = x509.NewCertPool(); !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}

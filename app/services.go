@@ -1,0 +1,150 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	"sluice/app/api"
+	"sluice/app/kafka"
+	"sluice/handlers/deadletter"
+	"sluice/handlers/ingest"
+	"sluice/handlers/order"
+	"sluice/handlers/scoring"
+	"sluice/handlers/sink"
+	"sluice/middleware"
+	"sluice/migrations"
+)
+
+// services are the parts that need the servers to be up.
+type services struct {
+	redisPrefix string
+	publisher   *kafka.Publisher
+	// large takes dead letters and replays. Its limit would let a batch of
+	// ordinary records grow past what their topics accept.
+	large *kafka.Publisher
+
+	rulebook *scoring.Rulebook
+	epochs   *scoring.Epochs
+	orders   *sink.Store
+	letters  *deadletter.Store
+	claims   *ingest.Claims
+	waiter   *ingest.Waiter
+}
+
+func (s *services) close() {
+	for _, p := range []*kafka.Publisher{s.publisher, s.large} {
+		if p != nil {
+			_ = p.Close() // each message's own error went to its caller
+		}
+	}
+}
+
+// start waits for the servers and makes the services, which last as long as life.
+func (a *App) start(ctx, life context.Context) error {
+	if err := a.await(ctx, middleware.Postgres, func() error { return a.prepareDatabase(ctx) }); err != nil {
+		return err
+	}
+	if err := a.await(ctx, middleware.Redis, func() error { return a.redis.Ping(ctx).Err() }); err != nil {
+		return err
+	}
+	if err := a.await(ctx, middleware.Kafka, func() error { return a.prepareKafka(ctx) }); err != nil {
+		return err
+	}
+	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
+	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
+	a.waiter = &ingest.Waiter{Orders: a.orders, Letters: a.letters}
+	if a.cfg.has(RoleScore) {
+		a.registerScoring(life)
+	}
+	return nil
+}
+
+func (a *App) prepareDatabase(ctx context.Context) (err error) {
+	if err := migrations.Apply(ctx, a.db.DB); errors.Is(err, migrations.ErrNewer) {
+		return Permanent(err)
+	} else if err != nil {
+		return err
+	}
+	var check *string
+	if a.cfg.CardKey != "" {
+		check = new(a.cardKey().Check())
+	}
+	var id string
+	var sameKey bool
+	err = a.db.QueryRowContext(ctx, `
+		UPDATE installation SET card_key_check = coalesce(card_key_check, $1)
+		RETURNING id, coalesce(card_key_check = $1, true)`, check).Scan(&id, &sameKey)
+	if err != nil {
+		return err
+	}
+	if !sameKey {
+		return Permanent(errors.New("SLUICE_CARD_KEY is not the key that this database was first used with; the same card would get another fingerprint"))
+	}
+	a.redisPrefix = "sluice:" + id + ":"
+	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)
+	return err
+}
+
+func (a *App) prepareKafka(ctx context.Context) (err error) {
+	c := a.cfg
+	err = a.admin.EnsureTopics(ctx,
+		kafka.Topic{Name: c.OrdersTopic, Partitions: c.Partitions, Retention: c.Retention},
+		kafka.Topic{Name: c.DecidedTopic, Partitions: c.Partitions, Retention: c.Retention},
+		kafka.Topic{Name: c.DeadLettersTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+		kafka.Topic{Name: c.ReplaysTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+	)
+	if err == nil && a.publisher == nil {
+		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
+	}
+	if err == nil {
+		a.large, err = kafka.NewPublisher(a.kafka, kafka.MaxDeadLetterBytes, a.log)
+	}
+	return err
+}
+
+func (a *App) registerScoring(life context.Context) {
+	metrics := scoring.NewMetrics(a.metrics)
+	a.epochs = &scoring.Epochs{
+		Rulebook: a.rulebook, Orders: a.orders, Redis: a.redis, Prefix: a.redisPrefix,
+		Log: a.log, Metrics: metrics, Life: life,
+	}
+	scorer := &scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: metrics}
+	Register(a, Handler[order.Hashed]{
+		Name:   string(RoleScore),
+		Topic:  a.cfg.OrdersTopic,
+		Group:  a.cfg.Group,
+		Decode: func(r Record) (order.Hashed, error) { return ingest.Decode(a.intake(), r) },
+		Key:    scoring.Key,
+		Handle: scorer.Handle,
+		Undo:   scorer.Undo,
+	})
+}
+
+func (a *App) cardKey() order.CardKey { return order.CardKey(a.cfg.CardKey) }
+
+func (a *App) intake() order.Intake {
+	_, live := a.rulebook.Live()
+	return order.Intake{Currency: live.Currency, Cards: a.cardKey()}
+}
+
+func (a *App) orderIDOf(l middleware.Letter) string {
+	if l.Handler != string(RoleScore) {
+		return ""
+	}
+	return ingest.IDOf(l.Record)
+}
+
+// backend is nil for a process that serves no API.
+func (a *App) backend() *api.Backend {
+	if !a.cfg.has(RoleAPI) {
+		return nil
+	}
+	return &api.Backend{
+		Intake:  a.intake,
+		Door:    &ingest.Door{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
+		Waiter:  a.waiter,
+		Orders:  a.orders,
+		Letters: a.letters,
+		Lag:     func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
+	}
+}

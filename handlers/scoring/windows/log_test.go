@@ -1,0 +1,109 @@
+package windows
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"sluice/handlers/order"
+)
+
+func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
+	features := everyAggregate("ip", 7*time.Second, 30*time.Second)
+	shape := NewLayout(features, "USD").shapes[0]
+	rapid.Check(t, func(t *rapid.T) {
+		var scanned, indexed log
+		scanned.reset(shape)
+		indexed.reset(shape)
+		indexed.index = newIndex(shape)
+		var counted []Subject
+		first := map[string][]string{}
+
+		deliver := func(s Subject, k kind) {
+			for _, l := range []*log{&scanned, &indexed} {
+				l.extend(string(shape.appendEntry(nil, k, s, 0)))
+				if position, found := l.position(s.id()); k == added {
+					require.True(t, found)
+					values := make([]order.Value, len(features))
+					l.answer(position, s.time(), values)
+					require.Equal(t, first[s.ID], texts(values), "indexed: %v", l == &indexed)
+				}
+			}
+		}
+		for id := range rapid.IntRange(1, 120).Draw(t, "steps") {
+			switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
+			case step < 7 || len(counted) == 0:
+				s := drawSubject(t, id, 90)
+				first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
+				deliver(s, added)
+			case step < 9: // a redelivery sees what the first delivery saw
+				deliver(rapid.SampledFrom(counted).Draw(t, "again"), added)
+			default:
+				i := rapid.IntRange(0, len(counted)-1).Draw(t, "retracted")
+				s := counted[i]
+				counted = slices.Delete(counted, i, i+1)
+				deliver(s, retracted)
+				if deliver(s, retracted); rapid.Bool().Draw(t, "replayed") {
+					first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
+					deliver(s, added)
+				}
+			}
+		}
+	})
+}
+
+func TestADeepTreeEqualsASortedList(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func() point { return point{random.Int64N(300), random.Int64N(20) - 10} }
+	var tr tree
+	var list []point
+	// It grows to several levels and shrinks to nothing.
+	for step := 0; step < 12_000 || len(list) > 0; step++ {
+		if len(list) == 0 || step < 12_000 && random.IntN(4) > 0 {
+			list = append(list, draw())
+			tr.change(list[len(list)-1], true)
+		} else {
+			i := random.IntN(len(list))
+			tr.change(list[i], false)
+			list[i], list = list[len(list)-1], list[:len(list)-1]
+		}
+		first, last := draw(), draw()
+		var want summary
+		for _, p := range list {
+			if !p.less(first) && !last.less(p) {
+				want.add(p.value)
+			}
+		}
+		require.Equal(t, want, tr.summarize(first, last), "step %d", step)
+	}
+}
+
+// BenchmarkBusyEntity shows that an order's cost does not follow the size of its window.
+func BenchmarkBusyEntity(b *testing.B) {
+	features := []Feature{feature("ip", time.Hour, "count", "", false), feature("ip", time.Hour, "distinct", "card", false)}
+	shape := NewLayout(features, "USD").shapes[0]
+	for _, size := range []int{5_000, 50_000, 500_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			var l log
+			l.reset(shape)
+			values, next := make([]order.Value, len(features)), 0
+			add := func() {
+				s := subject(next, epoch.Add(time.Hour/time.Duration(size)*time.Duration(next)), func(o *order.Order) { o.Card = o.ID })
+				l.extend(string(shape.appendEntry(nil, added, s, 0)))
+				l.answer(next, s.time(), values)
+				next++
+			}
+			for range size {
+				add()
+			}
+			for b.Loop() {
+				add()
+			}
+		})
+	}
+}

@@ -1,0 +1,213 @@
+package windows
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice/handlers/order"
+	"sluice/test/servers"
+)
+
+func TestMain(m *testing.M) { servers.Main(m) }
+
+// stored stands in for PostgreSQL.
+type stored struct {
+	subjects []Subject
+	reads    int
+}
+
+func (h *stored) Span(context.Context) (oldest, newest time.Time, found bool, err error) {
+	if len(h.subjects) == 0 {
+		return oldest, newest, false, nil
+	}
+	byTime := func(a, b Subject) int { return a.CreatedAt.Compare(b.CreatedAt) }
+	return slices.MinFunc(h.subjects, byTime).CreatedAt, slices.MaxFunc(h.subjects, byTime).CreatedAt, true, nil
+}
+
+func (h *stored) Each(_ context.Context, q Query, visit func(Subject) error) error {
+	h.reads++
+	for _, s := range h.subjects {
+		if s.CreatedAt.After(q.From) && !s.CreatedAt.After(q.To) {
+			if err := visit(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type fixture struct {
+	*testing.T
+	features []Feature
+	keyspace Keyspace
+	history  *stored
+	now      time.Time
+}
+
+func newFixture(t *testing.T, features ...Feature) *fixture {
+	opts, err := redis.ParseURL(servers.Redis(t))
+	require.NoError(t, err)
+	f := &fixture{T: t, features: features, history: &stored{}, now: time.Now(), keyspace: Keyspace{Redis: redis.NewClient(opts)}}
+	t.Cleanup(func() { _ = f.keyspace.Redis.Close() })
+	f.rebuild()
+	return f
+}
+
+func (f *fixture) rebuild() {
+	require.NoError(f, f.keyspace.Drop(f.Context()))
+	f.keyspace.Prefix += "k"
+	require.NoError(f, Rebuild(f.Context(), f.keyspace, NewLayout(f.features, "USD"), f.history, func(int) {}))
+}
+
+func (f *fixture) worker() *Store {
+	s, err := Open(f.Context(), f.keyspace, NewLayout(f.features, "USD"), f.history)
+	require.NoError(f, err)
+	s.now = func() time.Time { return f.now }
+	return s
+}
+
+// score checks the order's features against the definition, and stores it.
+func (f *fixture) score(worker *Store, s Subject) {
+	f.Helper()
+	values, err := worker.Add(f.Context(), s)
+	require.NoError(f, err)
+	require.Equal(f, naiveAll(f.features, f.history.subjects, s), texts(values), "order %s", s.ID)
+	f.history.subjects = append(f.history.subjects, s)
+}
+
+func (f *fixture) logs() (keys []string, bytes int64) {
+	keys = f.keyspace.Redis.Keys(f.Context(), f.keyspace.Prefix+"*").Val()
+	keys = slices.DeleteFunc(keys, func(key string) bool { return key == f.keyspace.state() })
+	for _, key := range keys {
+		bytes += f.keyspace.Redis.StrLen(f.Context(), key).Val()
+	}
+	return keys, bytes
+}
+
+func TestConcurrentOrdersOnThreeWorkersSeeEachCountOnce(t *testing.T) {
+	f := newFixture(t, feature("ip", time.Hour, "count", "", false))
+	workers, counts := []*Store{f.worker(), f.worker(), f.worker()}, make([]int, 900)
+	var all sync.WaitGroup
+	for i := range counts {
+		all.Go(func() {
+			s := subject(i, epoch.Add(time.Duration(i)*time.Millisecond), nil)
+			first, err := workers[i%3].Add(t.Context(), s)
+			again, againErr := workers[(i+1)%3].Add(t.Context(), s)
+			if assert.NoError(t, err) && assert.NoError(t, againErr) {
+				assert.Equal(t, first, again)
+				counts[i], _ = strconv.Atoi(first[0].String())
+			}
+		})
+	}
+	all.Wait()
+	slices.Sort(counts)
+	for i, count := range counts {
+		require.Equal(t, i+1, count)
+	}
+}
+
+func TestWindowsStayExactAcrossTrimsRebuildsAndLateOrders(t *testing.T) {
+	f := newFixture(t, append(everyAggregate("ip", 10*time.Minute, 2*time.Hour), feature("device", time.Hour, "count", "", false))...)
+	random := rand.New(rand.NewPCG(3, 4))
+	workers := []*Store{f.worker(), f.worker()}
+	for i := range 1000 {
+		at := epoch.Add(time.Duration(i) * time.Minute)
+		if random.IntN(20) == 0 {
+			at = at.Add(-time.Duration(random.IntN(12*60)) * time.Minute)
+		}
+		if i == 700 {
+			f.rebuild()
+			workers = []*Store{f.worker(), f.worker()}
+		}
+		f.now = f.now.Add(2 * time.Second)
+		f.score(workers[random.IntN(2)], subject(i, at, func(o *order.Order) {
+			o.Card, o.Device = fmt.Sprint(random.IntN(40)), []string{"", "d1", "d2", "d3"}[random.IntN(4)]
+			o.Attributes = order.Values{{Name: "n", Value: order.NumberValue(order.Int(random.Int64N(1000)))}}
+		}))
+		if i == 699 {
+			assert.Positive(t, f.history.reads, "some orders should have been later than the trim")
+		}
+	}
+}
+
+func TestRedisHoldsNoMoreThanTheWindowsNeed(t *testing.T) {
+	f := newFixture(t, feature("ip", time.Hour, "count", "", false))
+	worker := f.worker()
+	for i := range 2000 {
+		f.now = f.now.Add(time.Second)
+		_, err := worker.Add(t.Context(), subject(i, epoch.Add(time.Duration(i)*time.Minute), nil))
+		require.NoError(t, err)
+	}
+	keys, bytes := f.logs()
+	const needed = (60 + 60 + 10) * entryHeaderBytes // the window, the margin, and those in flight
+	assert.Less(t, bytes, int64(2*needed))
+	require.Len(t, keys, 1)
+	assert.InDelta(t, 2.25, f.keyspace.Redis.TTL(t.Context(), keys[0]).Val().Hours(), 0.25)
+	assert.Zero(t, f.history.reads, "orders in time order never need PostgreSQL")
+}
+
+func TestAnOrderWhoseLogExpiredGetsItsTrueWindow(t *testing.T) {
+	f := newFixture(t, feature("ip", time.Hour, "count", "", false))
+	worker, then := f.worker(), f.now
+	f.score(worker, subject(1, then, nil))
+
+	f.now = then.Add(72 * time.Hour)
+	keys, _ := f.logs()
+	require.NoError(t, f.keyspace.Redis.Del(t.Context(), keys...).Err()) // as their expiry would have
+	f.score(worker, subject(2, f.now, nil))
+	f.score(worker, subject(3, then.AddDate(-5, 0, 0), nil))
+	assert.Zero(t, f.history.reads, "neither a live order nor old history is missing anything")
+	f.score(worker, subject(4, then.Add(time.Minute), nil))
+	f.score(worker, subject(5, then.Add(2*time.Minute), nil))
+}
+
+func TestLostStateIsNoticed(t *testing.T) {
+	for name, lose := range map[string]func(*fixture) error{
+		"emptied": func(f *fixture) error { return f.keyspace.Redis.FlushAll(f.Context()).Err() },
+		"rolled back": func(f *fixture) error {
+			return f.keyspace.Redis.HSet(f.Context(), f.keyspace.state(), batchesField, 0).Err()
+		},
+		"restarted": func(f *fixture) error {
+			return f.keyspace.Redis.HSet(f.Context(), f.keyspace.state(), serverField, "old 0").Err()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, feature("ip", time.Hour, "count", "", false))
+			worker, other := f.worker(), f.worker()
+			f.score(worker, subject(1, epoch, nil))
+			require.NoError(t, lose(f))
+			_, err := worker.Add(t.Context(), subject(2, epoch, nil))
+			assert.ErrorIs(t, err, ErrStale)
+			assert.ErrorIs(t, other.Check(t.Context()), ErrStale)
+		})
+	}
+}
+
+func TestAFlushDuringARebuildFailsIt(t *testing.T) {
+	f := newFixture(t, feature("ip", time.Hour, "count", "", false))
+	f.history.subjects, f.keyspace.Prefix = []Subject{subject(1, epoch, nil)}, "new"
+	err := Rebuild(t.Context(), f.keyspace, NewLayout(f.features, "USD"), f.history, func(int) { f.keyspace.Redis.FlushAll(t.Context()) })
+	assert.ErrorIs(t, err, ErrStale)
+}
+
+func TestLogsAreKeyedByWhatTheyHold(t *testing.T) {
+	count, cards := feature("ip", time.Hour, "count", "", false), feature("ip", time.Minute, "distinct", "card", false)
+	f := newFixture(t, count, cards)
+	open := func(features ...Feature) error {
+		_, err := Open(t.Context(), f.keyspace, NewLayout(features, "USD"), f.history)
+		return err
+	}
+	assert.NoError(t, open(cards, feature("ip", time.Minute, "count", "", true), count))
+	assert.ErrorIs(t, open(count, cards, feature("ip", time.Hour, "sum", "amount", false)), ErrStale)
+	assert.ErrorIs(t, open(feature("ip", 2*time.Hour, "count", "", false), cards), ErrStale)
+}

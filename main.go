@@ -1,0 +1,6 @@
+// Sluice scores payments for fraud.
+package main
+
+import "sluice/app/cli"
+
+func main() { cli.Main() }

@@ -1,0 +1,77 @@
+package batch_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice/middleware/batch"
+)
+
+type calls = []batch.Call[int, int]
+
+func TestWaitingCallsShareAFlushAndALoneOneWaitsForNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var flushed [][]int
+		release := make(chan struct{})
+		b := batch.New(batch.Options{Max: 3, Timeout: time.Minute}, func(_ context.Context, calls calls) error {
+			flushed = append(flushed, batch.Inputs(calls))
+			<-release
+			for i := range calls {
+				calls[i].Out = calls[i].In * 10
+			}
+			return nil
+		})
+		tickets := []batch.Ticket[int, int]{b.Start(0)}
+		synctest.Wait()
+		require.Equal(t, [][]int{{0}}, flushed)
+		for i := 1; i <= 4; i++ {
+			tickets = append(tickets, b.Start(i))
+		}
+		close(release)
+		for i, ticket := range tickets {
+			out, err := ticket.Wait(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, i*10, out)
+		}
+		assert.Equal(t, [][]int{{0}, {1, 2, 3}, {4}}, flushed)
+	})
+}
+
+func TestABadCallFailsAlone(t *testing.T) {
+	b := batch.New(batch.Options{Max: 100, Timeout: time.Minute, Split: func(error) bool { return true }}, func(_ context.Context, calls calls) error {
+		for _, call := range calls {
+			switch call.In {
+			case 3:
+				return errors.New("three")
+			case 6:
+				panic("six")
+			}
+		}
+		return nil
+	})
+	for i, ticket := range b.StartAll([]int{0, 1, 2, 3, 4, 5, 6, 7}) {
+		_, err := ticket.Wait(t.Context())
+		assert.Equal(t, i == 3 || i == 6, err != nil, "call %d: %v", i, err)
+	}
+}
+
+func TestAQueueBehindADeadServerEmptiesWithinOneTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := batch.New(batch.Options{Max: 1, Timeout: time.Second}, func(ctx context.Context, _ calls) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		start := time.Now() // the test's own clock
+		for _, ticket := range b.StartAll(make([]int, 50)) {
+			_, err := ticket.Wait(t.Context())
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		assert.Equal(t, time.Second, time.Since(start))
+	})
+}
