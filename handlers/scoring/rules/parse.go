@@ -49,7 +49,7 @@ func (l *loader) readFile(root *node) {
 	}
 	file := l.members(root, "currency", "rates", "features", "rules", "thresholds")
 	if n := file["currency"]; n != nil {
-		l.set.Currency, _ = l.currency(n)
+		l.set.Currency = l.currency(n)
 	}
 	if n := file["rates"]; given(n) && l.is(n, mapping, "rates", "a mapping such as {EUR: 1.08}") {
 		for _, p := range n.pairs {
@@ -67,19 +67,18 @@ func (l *loader) readFile(root *node) {
 	}
 }
 
-func (l *loader) currency(n *node) (string, bool) {
+func (l *loader) currency(n *node) string {
 	code := strings.ToUpper(strings.TrimSpace(n.text))
-	ok := isCurrency(code)
-	if !ok && n.shape != broken {
+	if !isCurrency(code) && n.shape != broken {
 		l.add(n.at, "currency %.80q must be an ISO 4217 code such as USD", n.text)
 	}
-	return code, ok
+	return code
 }
 
 func isCurrency(code string) bool { return code != "" && currency.IsValid(code) }
 
 func (l *loader) readRate(p pair) {
-	code, _ := l.currency(p.key)
+	code := l.currency(p.key)
 	rate, err := order.ParseDecimal(p.value.text)
 	_, twice := l.set.rates[code]
 	switch {

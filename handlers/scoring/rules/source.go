@@ -3,6 +3,7 @@ package rules
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,7 +15,11 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+var (
+	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// The YAML library refuses a tab even on a line that says nothing.
+	idleIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+)
 
 // readSource returns the file's one YAML document, or nil after reporting why not.
 func (l *loader) readSource(source []byte) ast.Node {
@@ -27,6 +32,7 @@ func (l *loader) readSource(source []byte) ast.Node {
 		return nil
 	}
 	text := newlines.Replace(strings.TrimPrefix(string(source), "\ufeff"))
+	text = idleIndent.ReplaceAllString(text, "$1")
 	if l.checkLines(text); len(l.list) > 0 {
 		return nil
 	}
@@ -57,7 +63,7 @@ func (l *loader) checkLines(text string) {
 		switch {
 		case !utf8.ValidString(line) || strings.ContainsRune(line, 0):
 			l.add(at, "this line is not UTF-8 text; save the file as UTF-8")
-		case strings.Contains(indent, "\t") && rest != "" && rest[0] != '#':
+		case strings.Contains(indent, "\t"):
 			l.add(at, "this line is indented with a tab; YAML needs spaces")
 		case strings.HasPrefix(rest, "\u00a0"):
 			l.add(at, "this line is indented with no-break spaces, as copied from a web page; YAML needs plain ones")
