@@ -100,7 +100,7 @@ func newBar(o Options) *progressbar.ProgressBar {
 		total = -1 // a spinner
 	}
 	if o.Progress == nil {
-		return progressbar.DefaultSilent(int64(total))
+		o.Progress = io.Discard
 	}
 	return progressbar.NewOptions(total,
 		progressbar.OptionSetWriter(o.Progress),

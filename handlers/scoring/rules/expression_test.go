@@ -21,7 +21,7 @@ func TestConditions(t *testing.T) {
 	for want, conditions := range map[bool][]string{
 		true: {
 			`amount == 0.1 + 0.2`, `price == .1`, `amount < 0.3000000000000000001`, `1_000.5 == 1.0005e3`, `0 < quantity <= 3`,
-			`-amount == -0.3`, `-(amount - amount) == 0`, `abs(1 - quantity) == 2`, `min(3, 1, 2) == 1 && max(amount, 2) == 2`,
+			`-amount == -0.3`, `-(amount - amount) == 0`, `abs(1 - quantity) == 2`, `quantity - 1 == 2`, `min(3, 1, 2) == 1 && max(amount, 2) == 2`,
 			`quantity in [5, -1, 3.0]`, `quantity not in [1]`, `quantity not in []`, `not history`, `history == false`,
 			`country == "us"`, `"Us" == country`, `country in ["ca", "us"]`, `currency == "usd"`, `country == attributes["bill to"]`,
 			`email == "Al.ice@googlemail.com"`, `email endsWith "@GMAIL.com"`, `lower(email) == "A.LICE@gmail.com"`,
@@ -96,7 +96,10 @@ func TestSquaringFeaturesStaySmall(t *testing.T) {
 // drawSum returns an expression and its value by math/big, which is nil when absent.
 func drawSum(t *rapid.T, depth int) (string, *big.Rat) {
 	if depth == 0 {
-		text := rapid.StringMatching(`-?(0|[1-9][0-9]{0,11})(\.[0-9]{1,6})?|attributes\.none`).Draw(t, "number")
+		text := rapid.StringMatching(`-?[1-9][0-9]{0,11}(\.[0-9]{1,6})?`).Draw(t, "number")
+		if rare, ok := map[int]string{17: "0", 18: "attributes.none"}[rapid.IntRange(0, 20).Draw(t, "rare")]; ok {
+			text = rare
+		}
 		value, _ := new(big.Rat).SetString(text)
 		return text, value
 	}
