@@ -108,7 +108,7 @@ type placement struct {
 
 func readPlacement(req *http.Request) (how placement, err error) {
 	if how.key = strings.Trim(req.Header.Get(keyHeader), `"`); len(how.key) > maxKeyBytes {
-		return how, invalid(order.Problem{Field: keyHeader, Message: "must have at most 255 bytes"})
+		return how, invalid(order.FieldError{Field: keyHeader, Message: "must have at most 255 bytes"})
 	}
 	how.preferences, err = parsePrefer(req.Header.Values("Prefer")...)
 	return how, err
@@ -157,9 +157,9 @@ func (b *BatchResult) refuse(p *Problem) { b.Status, b.Error, b.Order = p.Status
 func (r *router) doorProblem(s *ingest.Submission) *Problem {
 	switch {
 	case errors.Is(s.Err, ingest.ErrIDTaken):
-		return invalid(order.Problem{Field: "id", Message: s.Err.Error()})
+		return invalid(order.FieldError{Field: "id", Message: s.Err.Error()})
 	case errors.Is(s.Err, ingest.ErrKeyTaken):
-		return invalid(order.Problem{Field: keyHeader, Message: s.Err.Error()})
+		return invalid(order.FieldError{Field: keyHeader, Message: s.Err.Error()})
 	}
 	p := r.problem(s.Err)
 	p.ID = s.Order.ID
@@ -193,7 +193,7 @@ func (r *router) addVerdicts(ctx context.Context, deadline time.Time, subs []*in
 			resultOf[i].Status = http.StatusAccepted
 		case !subs[i].Order.Hashed().Repeats(rows[n].Hash, rows[n].CreatedAt):
 			// Another order got the id first, past the claims: its verdict is not this caller's.
-			resultOf[i].refuse(invalid(order.Problem{Field: "id", Message: ingest.ErrIDTaken.Error()}))
+			resultOf[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
 		default:
 			resultOf[i].Order = rows[n].AppendJSON(nil)
 		}

@@ -25,7 +25,7 @@ type Paging struct {
 	Cursor string `query:"cursor" doc:"The previous page's next_cursor."`
 }
 
-var errCursor = invalid(order.Problem{Field: "cursor", Message: "must be a next_cursor from this list"})
+var errCursor = invalid(order.FieldError{Field: "cursor", Message: "must be a next_cursor from this list"})
 
 // Stats answers GET /stats.
 type Stats struct {
@@ -94,7 +94,7 @@ func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Pa
 		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
 	}}
 	if f.Like.Card, err = r.Intake().Cards.Protect(in.Card); err != nil {
-		return page, invalid(order.Problem{Field: "card", Message: err.Error()})
+		return page, invalid(order.FieldError{Field: "card", Message: err.Error()})
 	}
 	if in.Cursor != "" {
 		if f.After, err = decodeCursor(in.Cursor); err != nil {

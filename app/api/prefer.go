@@ -34,7 +34,7 @@ func parsePrefer(headers ...string) (p preferences, err error) {
 		case name == "wait":
 			seconds, err := strconv.ParseFloat(value, 64)
 			if err != nil || !(seconds >= 0) {
-				return p, invalid(order.Problem{Field: "Prefer", Message: "must give wait in seconds, such as wait=5"})
+				return p, invalid(order.FieldError{Field: "Prefer", Message: "must give wait in seconds, such as wait=5"})
 			}
 			p.wait = time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second))
 		}

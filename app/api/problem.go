@@ -17,13 +17,13 @@ const problemType = "application/problem+json"
 
 // Problem is an RFC 9457 problem document.
 type Problem struct {
-	Type       string          `json:"type"`
-	Title      string          `json:"title"`
-	Status     int             `json:"status"`
-	Detail     string          `json:"detail,omitempty"`
-	Errors     []order.Problem `json:"errors,omitempty" doc:"Each bad field."`
-	ID         string          `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
-	DeadLetter *DeadLetterRef  `json:"dead_letter,omitempty"`
+	Type       string             `json:"type"`
+	Title      string             `json:"title"`
+	Status     int                `json:"status"`
+	Detail     string             `json:"detail,omitempty"`
+	Errors     []order.FieldError `json:"errors,omitempty" doc:"Each bad field."`
+	ID         string             `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
+	DeadLetter *DeadLetterRef     `json:"dead_letter,omitempty"`
 
 	cause error // for the log only
 }
@@ -40,7 +40,7 @@ func newProblem(status int, detail string) *Problem {
 	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
 }
 
-func invalid(problems ...order.Problem) *Problem {
+func invalid(problems ...order.FieldError) *Problem {
 	p := newProblem(http.StatusUnprocessableEntity, order.Invalid(problems).Error())
 	if p.Errors = problems; problems[0].Field == "" {
 		p.Status, p.Title, p.Errors = http.StatusBadRequest, http.StatusText(http.StatusBadRequest), nil
@@ -54,7 +54,7 @@ func init() {
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 				_, field, _ := strings.Cut(detail.Location, ".")
-				p.Errors = append(p.Errors, order.Problem{Field: field, Message: detail.Message})
+				p.Errors = append(p.Errors, order.FieldError{Field: field, Message: detail.Message})
 			}
 		}
 		if len(p.Errors) > 0 {

@@ -12,7 +12,7 @@ import (
 
 type simulateCommand struct {
 	Rate  int    `help:"Orders a second; 0 is as fast as possible." default:"500"`
-	Count int    `help:"Orders to send." default:"2000"`
+	Count int    `help:"Orders to send; 0 goes on until Ctrl-C." default:"2000"`
 	Seed  uint64 `help:"The same seed gives the same shoppers and attacks." default:"1"`
 	Force bool   `help:"Send to sluice serve too, where made-up orders will mix with real ones."`
 	remote
@@ -26,8 +26,12 @@ func (c *simulateCommand) Run(ctx context.Context) error {
 	if health.Mode != "dev" && !c.Force {
 		return errors.New("this is sluice serve, where made-up orders would mix with real ones for good; add --force if you mean it")
 	}
-	report, err := simulator.Run(ctx, c.client(), simulator.Options{Rate: c.Rate, Count: c.Count, Seed: c.Seed, Progress: os.Stderr})
-	if err != nil {
+	options := simulator.Options{Rate: c.Rate, Count: c.Count, Seed: c.Seed}
+	if isTerminal(os.Stderr) {
+		options.Progress = os.Stderr
+	}
+	report, err := simulator.Run(ctx, c.client(), options)
+	if err != nil && ctx.Err() == nil {
 		return err
 	}
 	return c.print(report, report.WriteText)

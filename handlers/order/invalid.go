@@ -8,15 +8,15 @@ import (
 // maxProblems keeps the answer to a garbled order short.
 const maxProblems = 32
 
-// Problem is one reason to refuse an order. Field is empty when the whole
+// FieldError is one reason to refuse an order. Field is empty when the whole
 // order is at fault. Message never repeats a value, which might be a card number.
-type Problem struct {
+type FieldError struct {
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
 }
 
 // Invalid lists all that is wrong with an order.
-type Invalid []Problem
+type Invalid []FieldError
 
 // ErrTooLarge refuses an order over MaxBytes.
 var ErrTooLarge = tooLarge{}
@@ -35,10 +35,10 @@ func (ps Invalid) Error() string {
 
 func (ps *Invalid) add(field, message string) {
 	if len(*ps) < maxProblems {
-		*ps = append(*ps, Problem{Field: field, Message: message})
+		*ps = append(*ps, FieldError{Field: field, Message: message})
 	}
 }
 
 func (ps Invalid) has(field string) bool {
-	return slices.ContainsFunc(ps, func(p Problem) bool { return p.Field == field })
+	return slices.ContainsFunc(ps, func(p FieldError) bool { return p.Field == field })
 }
