@@ -60,7 +60,8 @@ CREATE TABLE orders (
 );
 CREATE INDEX orders_by_time ON orders (created_at);
 CREATE INDEX orders_stopped ON orders (status, created_at) WHERE status <> 'confirmed';
-CREATE INDEX orders_by_entity ON orders USING gin (entities);
+-- Workers merge the pending list long before this limit, beside their inserts.
+CREATE INDEX orders_by_entity ON orders USING gin (entities) WITH (gin_pending_list_limit = 32768);
 
 -- The sum over all slots is exact. Slots keep workers from queuing on one row.
 CREATE TABLE order_counts (
@@ -69,6 +70,28 @@ CREATE TABLE order_counts (
     review    bigint NOT NULL,
     declined  bigint NOT NULL
 ) WITH (fillfactor = 10);
+
+-- The two functions bracket each COPY into orders, in its transaction.
+
+-- The share lock holds a change of epoch back until the orders have committed.
+-- +goose StatementBegin
+CREATE FUNCTION admit_orders(scored_under bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM scoring_state WHERE epoch = scored_under FOR SHARE;
+    IF NOT FOUND THEN
+        RAISE 'epoch % is over', scored_under USING ERRCODE = 'SL001';
+    END IF;
+END $$;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE FUNCTION count_orders(bigint, bigint, bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO order_counts AS c VALUES (pg_backend_pid() % 16, $1, $2, $3)
+    ON CONFLICT (slot) DO UPDATE SET confirmed = c.confirmed + $1, review = c.review + $2, declined = c.declined + $3;
+    NOTIFY sluice_orders;
+END $$;
+-- +goose StatementEnd
 
 -- Ids and idempotency keys of orders that are accepted but may not be stored yet.
 CREATE TABLE order_claims (

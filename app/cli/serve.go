@@ -67,6 +67,7 @@ func paceCollector() (ballast []byte) {
 
 func (p process) serveProfiler() error {
 	if p.Pprof == "" {
+		runtime.MemProfileRate = 0 // linking the profiler has turned its sampling on
 		return nil
 	}
 	if !api.IsLoopback(p.Pprof) {

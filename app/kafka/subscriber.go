@@ -138,7 +138,7 @@ func (h groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sa
 	w := h.work.Load()
 	h.dealing.RLock()
 	if w.stop.Err() == nil {
-		l := lanes{inner: h.inner, claim: claim, session: laneSession{session, w.Context, newProgress()}}
+		l := lanes{inner: h.inner, session: session, claim: claim, work: w.Context}
 		l.run(w.stop)
 	}
 	h.dealing.RUnlock()

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/handlers/order"
 	"sluice/middleware"
@@ -49,9 +47,9 @@ func Decode(intake order.Intake, r middleware.Record) (order.Hashed, error) {
 // IDOf returns the id that a record's order has, even if the order is not valid.
 func IDOf(r middleware.Record) string {
 	var id string
-	_ = order.EachMember(r.Payload, func(name []byte, value jsontext.Value) { // what comes before a syntax error is enough
-		if string(name) == "id" {
-			_ = json.Unmarshal(value, &id) // an id that is not text is none
+	_ = order.EachMember(string(r.Payload), func(name string, value order.Raw) { // what comes before a syntax error is enough
+		if name == "id" {
+			id, _ = value.Text() // an id that is not text is none
 		}
 	})
 	if order.CheckID(id) != nil {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -14,6 +14,7 @@ import (
 var (
 	errNotObject = errors.New("must be a JSON object")
 	errNotText   = errors.New("must be text")
+	errNotFlat   = errors.New("must be text, a number, true or false")
 	errNUL       = errors.New("must not contain a NUL character")
 	errNotUTF8   = errors.New("must be valid UTF-8")
 )
@@ -25,37 +26,50 @@ type decoder struct {
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-// EachMember calls visit for each member of one JSON object. Both arguments
-// are valid only during the call.
-func EachMember(data []byte, visit func(name []byte, value jsontext.Value)) error {
+// EachMember calls visit for each member of one JSON object, with the value as
+// it is spelled there.
+func EachMember(data string, visit func(name string, value Raw)) error {
+	return eachMember(data, false, visit)
+}
+
+func eachMember(data string, allowRepeats bool, visit func(name string, value Raw)) error {
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
-	d.input = *bytes.NewBuffer(data) // the decoder reads a Buffer in place
-	// Bad UTF-8 is left to parseText, which knows the field's name.
-	d.Reset(&d.input, jsontext.AllowInvalidUTF8(true))
+	d.input.Reset()
+	d.input.WriteString(data)
+	// Bad UTF-8 is left to Raw.Text, whose caller knows the field's name.
+	d.Reset(&d.input, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(allowRepeats))
+	next := func() (Raw, error) {
+		value, err := d.ReadValue()
+		if err != nil {
+			return "", syntaxError(err)
+		}
+		end := int(d.InputOffset())
+		return Raw(data[end-len(value) : end]), nil
+	}
 
 	if start, err := d.ReadToken(); err != nil || start.Kind() != '{' {
 		return errNotObject
 	}
-	name := make([]byte, 0, 32)
 	for d.PeekKind() != '}' {
-		quoted, err := d.ReadValue()
+		quoted, err := next()
 		if err != nil {
-			return syntaxError(err)
+			return err
 		}
-		if name, err = jsontext.AppendUnquote(name[:0], quoted); err != nil || bytes.IndexByte(name, 0) >= 0 {
+		name, err := quoted.Text()
+		if err != nil {
 			return errors.New("has a field name with a NUL character or invalid UTF-8")
 		}
-		value, err := d.ReadValue()
+		value, err := next()
 		if err != nil {
-			return syntaxError(err)
+			return err
 		}
 		visit(name, value)
 	}
 	if _, err := d.ReadToken(); err != nil {
 		return syntaxError(err)
 	}
-	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
+	if len(strings.Trim(data[d.InputOffset():], " \t\r\n")) > 0 {
 		return errors.New("has more text after the JSON object")
 	}
 	return nil
@@ -73,12 +87,18 @@ func syntaxError(err error) error {
 	}
 }
 
-// parseText reads a JSON string that PostgreSQL can store.
-func parseText(raw jsontext.Value) (string, error) {
-	if raw.Kind() != '"' {
+// Raw is one JSON value whose syntax has been checked.
+type Raw string
+
+// Text reads a string that PostgreSQL can store.
+func (r Raw) Text() (string, error) {
+	if r[0] != '"' {
 		return "", errNotText
 	}
-	text, err := jsontext.AppendUnquote(make([]byte, 0, 128), raw)
+	if text := string(r[1 : len(r)-1]); !strings.Contains(text, `\`) && utf8.ValidString(text) {
+		return text, nil
+	}
+	text, err := jsontext.AppendUnquote(nil, r)
 	if err != nil {
 		return "", errNotUTF8
 	}
@@ -88,11 +108,29 @@ func parseText(raw jsontext.Value) (string, error) {
 	return string(text), nil
 }
 
-// parseField reads a text field, in which blank means not given.
-func parseField(raw jsontext.Value) (string, error) {
-	s, err := parseText(raw)
+// field reads a text field, in which blank means not given.
+func (r Raw) field() (string, error) {
+	s, err := r.Text()
 	if strings.TrimSpace(s) == "" {
 		return "", err
 	}
 	return s, err
+}
+
+// Value reads anything but an object or an array.
+func (r Raw) Value() (Value, error) {
+	switch r[0] {
+	case 'n':
+		return Value{}, nil
+	case 't', 'f':
+		return BoolValue(r[0] == 't'), nil
+	case '"':
+		s, err := r.Text()
+		return Value{Kind: Text, Text: s}, err
+	case '{', '[':
+		return Value{}, errNotFlat
+	default:
+		d, err := ParseDecimal(string(r))
+		return NumberValue(d), err
+	}
 }

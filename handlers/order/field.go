@@ -59,14 +59,15 @@ func (f Field) Read(facts Facts) Value { return f.read(facts) }
 
 // Entity returns the text by which the field groups orders, or "" if the order has none.
 func (f Field) Entity(facts Facts) string {
-	text := f.read(facts).String()
-	if f.Name == "ip" && strings.Contains(text, ":") {
-		// One subscriber owns a whole /64 and can pick a new address for each order.
-		if addr, err := netip.ParseAddr(text); err == nil {
-			return netip.PrefixFrom(addr, 64).Masked().String()
-		}
+	if f.Name != "ip" || !strings.Contains(facts.IP, ":") {
+		return f.read(facts).String()
 	}
-	return text
+	addr, err := netip.ParseAddr(strings.TrimSpace(facts.IP))
+	if err != nil || addr.Is4In6() {
+		return f.read(facts).String()
+	}
+	// One subscriber owns a whole /64 and can pick a new address for each order.
+	return netip.PrefixFrom(addr, 64).Masked().String()
 }
 
 func textField(read func(*Order) string) Field {

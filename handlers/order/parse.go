@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bojanz/currency"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxAmount is the first amount that is too large, in major units.
@@ -41,7 +40,7 @@ func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
 		return nil, ErrTooLarge
 	}
 	p := parser{Intake: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
-	if err := EachMember(data, p.member); err != nil {
+	if err := eachMember(string(data), true, p.member); err != nil {
 		return nil, Invalid{{Message: "the order " + err.Error()}}
 	}
 	p.checkWhole(now)
@@ -58,55 +57,67 @@ func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
 type parser struct {
 	Intake
 	order      *Order
+	seen       [fieldCount]bool // cheaper than the decoder's own check for repeats
 	priceGiven bool
 	problems   Invalid
 }
 
-func (p *parser) member(name []byte, raw jsontext.Value) {
-	read, known := readers[string(name)]
+func (p *parser) member(name string, raw Raw) {
+	i := slices.IndexFunc(readers[:], func(r reader) bool { return r.name == name })
 	switch {
-	case !known && !p.Record:
-		p.problems.add(string(name), "is not a field of an order; put your own data in attributes")
-	case known && raw.Kind() != 'n':
-		if err := read(p, raw); err != nil {
-			p.problems.add(string(name), err.Error())
+	case i < 0 && p.Record:
+	case i < 0:
+		p.problems.add(name, "is not a field of an order; put your own data in attributes")
+	case p.seen[i]:
+		p.problems.add(name, "is given twice")
+	case raw != "null":
+		p.seen[i] = true
+		if err := readers[i].read(p, raw); err != nil {
+			p.problems.add(name, err.Error())
 		}
 	}
 }
 
-var readers = map[string]func(*parser, jsontext.Value) error{
-	"id":         (*parser).id,
-	"customer":   textReader(func(o *Order) *string { return &o.Customer }),
-	"product":    textReader(func(o *Order) *string { return &o.Product }),
-	"merchant":   textReader(func(o *Order) *string { return &o.Merchant }),
-	"email":      textReader(func(o *Order) *string { return &o.Email }),
-	"device":     textReader(func(o *Order) *string { return &o.Device }),
-	"country":    textReader(func(o *Order) *string { return &o.Country }),
-	"currency":   textReader(func(o *Order) *string { return &o.Currency }),
-	"quantity":   (*parser).quantity,
-	"price":      (*parser).price,
-	"card":       (*parser).card,
-	"ip":         (*parser).ip,
-	"attributes": (*parser).attributes,
-	"history":    (*parser).history,
-	"created_at": (*parser).createdAt,
+type reader struct {
+	name string
+	read func(*parser, Raw) error
 }
 
-func textReader(field func(*Order) *string) func(*parser, jsontext.Value) error {
-	return func(p *parser, raw jsontext.Value) (err error) {
-		*field(p.order), err = parseField(raw)
+const fieldCount = 15
+
+var readers = [fieldCount]reader{
+	{"id", (*parser).id},
+	{"customer", textReader(func(o *Order) *string { return &o.Customer })},
+	{"product", textReader(func(o *Order) *string { return &o.Product })},
+	{"merchant", textReader(func(o *Order) *string { return &o.Merchant })},
+	{"email", textReader(func(o *Order) *string { return &o.Email })},
+	{"device", textReader(func(o *Order) *string { return &o.Device })},
+	{"country", textReader(func(o *Order) *string { return &o.Country })},
+	{"currency", textReader(func(o *Order) *string { return &o.Currency })},
+	{"quantity", (*parser).quantity},
+	{"price", (*parser).price},
+	{"card", (*parser).card},
+	{"ip", (*parser).ip},
+	{"attributes", (*parser).attributes},
+	{"history", (*parser).history},
+	{"created_at", (*parser).createdAt},
+}
+
+func textReader(field func(*Order) *string) func(*parser, Raw) error {
+	return func(p *parser, raw Raw) (err error) {
+		*field(p.order), err = raw.field()
 		return err
 	}
 }
 
-func (p *parser) id(raw jsontext.Value) (err error) {
-	if p.order.ID, err = parseField(raw); err != nil || p.order.ID == "" {
+func (p *parser) id(raw Raw) (err error) {
+	if p.order.ID, err = raw.field(); err != nil || p.order.ID == "" {
 		return err
 	}
 	return CheckID(p.order.ID)
 }
 
-func (p *parser) quantity(raw jsontext.Value) error {
+func (p *parser) quantity(raw Raw) error {
 	d, err := ParseDecimal(string(raw))
 	n, overflow := d.Int64()
 	if err != nil || overflow != nil || n < 1 || n > MaxQuantity || !d.Equal(Int(n).Decimal) {
@@ -116,10 +127,10 @@ func (p *parser) quantity(raw jsontext.Value) error {
 	return nil
 }
 
-func (p *parser) price(raw jsontext.Value) error {
+func (p *parser) price(raw Raw) error {
 	p.priceGiven = true
-	var price Decimal
-	if err := price.UnmarshalJSON(raw); err != nil {
+	price, err := ParseDecimal(strings.Trim(string(raw), `"`))
+	if err != nil {
 		return err
 	}
 	if price.IsNeg() {
@@ -129,16 +140,16 @@ func (p *parser) price(raw jsontext.Value) error {
 	return nil
 }
 
-func (p *parser) card(raw jsontext.Value) error {
-	card, err := parseField(raw)
+func (p *parser) card(raw Raw) error {
+	card, err := raw.field()
 	if err == nil {
 		p.order.Card, err = p.Cards.Protect(card)
 	}
 	return err
 }
 
-func (p *parser) ip(raw jsontext.Value) error {
-	ip, err := parseField(raw)
+func (p *parser) ip(raw Raw) error {
+	ip, err := raw.field()
 	if err != nil || ip == "" {
 		return err
 	}
@@ -149,13 +160,13 @@ func (p *parser) ip(raw jsontext.Value) error {
 	return nil
 }
 
-func (p *parser) attributes(raw jsontext.Value) error {
-	err := EachMember(raw, func(name []byte, raw jsontext.Value) {
-		switch v, err := parseValue(raw); {
+func (p *parser) attributes(raw Raw) error {
+	err := EachMember(string(raw), func(name string, raw Raw) {
+		switch v, err := raw.Value(); {
 		case err != nil:
-			p.problems.add("attributes."+string(name), err.Error())
+			p.problems.add("attributes."+name, err.Error())
 		case v.Kind != Absent:
-			p.order.Attributes = append(p.order.Attributes, Named{string(name), v})
+			p.order.Attributes = append(p.order.Attributes, Named{name, v})
 		}
 	})
 	// Sorted, so that the order of members does not change the hash.
@@ -163,16 +174,16 @@ func (p *parser) attributes(raw jsontext.Value) error {
 	return err
 }
 
-func (p *parser) history(raw jsontext.Value) error {
-	if raw.Kind() != 't' && raw.Kind() != 'f' {
+func (p *parser) history(raw Raw) error {
+	if raw != "true" && raw != "false" {
 		return errors.New("must be true or false")
 	}
-	p.order.History = raw.Kind() == 't'
+	p.order.History = raw == "true"
 	return nil
 }
 
-func (p *parser) createdAt(raw jsontext.Value) error {
-	text, err := parseText(raw)
+func (p *parser) createdAt(raw Raw) error {
+	text, err := raw.Text()
 	t, parseErr := time.Parse(time.RFC3339Nano, strings.ToUpper(text))
 	if err != nil || parseErr != nil || t.UTC().Year() < 1 {
 		return errors.New("must be an RFC 3339 time with a zone, such as 2026-03-01T12:00:00Z")

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind is the type of a Value.
@@ -63,26 +61,6 @@ func (v Value) AppendJSON(b []byte) []byte {
 	}
 }
 
-var errNotFlat = errors.New("must be text, a number, true or false")
-
-// parseValue reads one JSON value whose syntax has been checked.
-func parseValue(raw jsontext.Value) (Value, error) {
-	switch raw.Kind() {
-	case 'n':
-		return Value{}, nil
-	case 't', 'f':
-		return BoolValue(raw.Kind() == 't'), nil
-	case '0':
-		d, err := ParseDecimal(string(raw))
-		return NumberValue(d), err
-	case '"':
-		s, err := parseText(raw)
-		return Value{Kind: Text, Text: s}, err
-	default:
-		return Value{}, errNotFlat
-	}
-}
-
 // Named is one member of Values.
 type Named struct {
 	Name  string
@@ -124,10 +102,10 @@ func (vs *Values) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	var failed error
-	err := EachMember(data, func(name []byte, raw jsontext.Value) {
-		v, err := parseValue(raw)
+	err := EachMember(string(data), func(name string, raw Raw) {
+		v, err := raw.Value()
 		failed = errors.Join(failed, err)
-		*vs = append(*vs, Named{string(name), v})
+		*vs = append(*vs, Named{name, v})
 	})
 	return errors.Join(err, failed)
 }

@@ -37,12 +37,36 @@ func entityKey(field int, o *order.Order, period time.Time) int64 {
 	return period.Unix()/int64(periodLength.Seconds())<<48 | int64(xxh3.HashStringSeed(entity, uint64(field))>>16) | 1
 }
 
-func appendEntityKeys(keys []int64, o *order.Order) []int64 {
-	period := periodOf(o.CreatedAt)
+// entityKeys appends the key of each entity that the order has.
+func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
 	for field := range indexedFields {
-		keys = append(keys, entityKey(field, o, period))
+		if key := entityKey(field, o, period); key != 0 {
+			keys = append(keys, key)
+		}
 	}
 	return keys
+}
+
+// mergeEvery is how many rows may wait, unsorted, at the end of the index.
+// Every search reads them all, but the more there are the cheaper each is to merge.
+const mergeEvery = 30_000
+
+// noteInserted has the new entries merged on another connection. Left to
+// PostgreSQL, that happens inside some insert and stops the pipeline meanwhile.
+func (s *Store) noteInserted(rows int) {
+	if s.unmerged += rows; s.unmerged >= mergeEvery && s.merging.CompareAndSwap(false, true) {
+		s.unmerged = 0
+		go func() {
+			defer s.merging.Store(false)
+			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+			defer cancel()
+			s.merge(ctx)
+		}()
+	}
+}
+
+func (s *Store) merge(ctx context.Context) {
+	_, _ = s.db.ExecContext(ctx, `SELECT gin_clean_pending_list('orders_by_entity')`) // only a speed-up
 }
 
 // firstIndexed returns the most selective of the fields that the index covers, or -1.

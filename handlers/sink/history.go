@@ -32,8 +32,7 @@ func (s *Store) Each(ctx context.Context, from, to time.Time, by []order.Field, 
 		return s.query(ctx, visit, inRange, from, to)
 	}
 	if len(like) >= manyKeys {
-		// Only a speed-up, and only the index's owner may ask for it.
-		_, _ = s.db.ExecContext(ctx, `SELECT gin_clean_pending_list('orders_by_entity')`)
+		s.merge(ctx)
 	}
 	return s.eachPeriod(ctx, from, to, func(period, from, to time.Time) (bool, error) {
 		keys := make([]int64, len(like))

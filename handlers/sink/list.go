@@ -3,7 +3,6 @@ package sink
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"sluice/handlers/order"
@@ -38,11 +37,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]*order.Scored,
 	orders := []*order.Scored{}
 	err := s.eachPeriod(ctx, f.Since, to, func(period, from, to time.Time) (bool, error) {
 		where, args := `created_at BETWEEN $1 AND $2 AND (created_at < $3 OR id < $4)`, []any{from, to, after.CreatedAt, after.ID}
-		var keys []int64
-		for field := range indexedFields {
-			keys = append(keys, entityKey(field, &f.Like, period))
-		}
-		if keys = slices.DeleteFunc(keys, func(key int64) bool { return key == 0 }); len(keys) > 0 {
+		if keys := entityKeys(nil, &f.Like, period); len(keys) > 0 {
 			args = append(args, keys)
 			where += fmt.Sprintf(` AND entities @> $%d`, len(args))
 		}

@@ -18,7 +18,7 @@ func (s *Store) Listen(ctx context.Context, stored func()) error {
 	defer func() { _ = conn.Close() }()
 	return conn.Raw(func(raw any) error {
 		pg := raw.(*stdlib.Conn).Conn()
-		_, err := pg.Exec(ctx, "LISTEN "+Channel)
+		_, err := pg.Exec(ctx, "LISTEN "+channel)
 		for err == nil {
 			stored()
 			_, err = pg.WaitForNotification(ctx)

@@ -4,6 +4,7 @@ package sink
 import (
 	"database/sql"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,8 +15,8 @@ import (
 	"sluice/middleware/batch"
 )
 
-// Channel is notified whenever orders have been stored.
-const Channel = "sluice_orders"
+// channel is what count_orders notifies.
+const channel = "sluice_orders"
 
 // Row is a stored order.
 type Row struct {
@@ -31,6 +32,12 @@ type Store struct {
 	inserts *batch.Batcher[insertion, bool]
 	finds   *batch.Batcher[string, *Row]
 	checks  *batch.Batcher[string, bool]
+
+	// Only the flush of inserts touches these.
+	buffer      []byte
+	expectTaken bool
+	unmerged    int
+	merging     atomic.Bool
 }
 
 // New returns the store of a migrated database.
