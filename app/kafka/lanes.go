@@ -8,7 +8,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-const maxLanes = 512
+// lanesFor shares out a subscriber's lanes, each of which costs memory, among its partitions.
+func lanesFor(partitions int) int { return min(1024, max(16, 2048/partitions)) }
 
 // lanes runs one partition's records side by side. watermill-kafka keeps one
 // message in flight for each claim that it is given, so each lane is passed off
@@ -18,6 +19,7 @@ type lanes struct {
 	inner   sarama.ConsumerGroupHandler
 	session sarama.ConsumerGroupSession
 	claim   sarama.ConsumerGroupClaim
+	most    int
 	// work ends when the records in flight are given up, to be delivered again.
 	work context.Context
 
@@ -102,7 +104,7 @@ func (l *lanes) deal(record *sarama.ConsumerMessage) {
 	case last >= 0:
 		l.idle[last].take(c)
 		l.idle = l.idle[:last]
-	case len(l.all) < maxLanes:
+	case len(l.all) < l.most:
 		l.newLane().take(c)
 	default:
 		l.ready = append(l.ready, c)

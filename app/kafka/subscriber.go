@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,6 +79,7 @@ func (s *Subscriber) Close() error {
 // for ever and hold up the rebalance.
 func (s *Subscriber) Deliver(next message.HandlerFunc) message.NoPublishHandlerFunc {
 	return func(msg *message.Message) error {
+		growStack()
 		ctx, work := msg.Context(), s.work.Load()
 		origin := middleware.Origin{Topic: s.topic}
 		origin.Partition, _ = wmkafka.MessagePartitionFromCtx(ctx)
@@ -92,6 +94,15 @@ func (s *Subscriber) Deliver(next message.HandlerFunc) message.NoPublishHandlerF
 		}
 		return err
 	}
+}
+
+// growStack gives the router's new goroutine its full stack while there is next
+// to nothing to move. Growing it from inside the middleware costs 4% of a worker.
+//
+//go:noinline
+func growStack() {
+	var frame [9 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // workContext has the lifetime of the work and the values of the message.
@@ -135,10 +146,14 @@ func (h groupHandler) Cleanup(session sarama.ConsumerGroupSession) error {
 }
 
 func (h groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	if claim.InitialOffset() == sarama.OffsetOldest {
+		// Sarama only ever raises a mark, so one past the end would stay and later skip records.
+		session.ResetOffset(claim.Topic(), claim.Partition(), 0, "")
+	}
 	w := h.work.Load()
 	h.dealing.RLock()
 	if w.stop.Err() == nil {
-		l := lanes{inner: h.inner, session: session, claim: claim, work: w.Context}
+		l := lanes{inner: h.inner, session: session, claim: claim, most: lanesFor(len(session.Claims()[h.topic])), work: w.Context}
 		l.run(w.stop)
 	}
 	h.dealing.RUnlock()

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
 )
 
 // NewID returns a fresh id. They rise with time, which keeps inserts at one
@@ -22,7 +23,15 @@ func DeriveID(parts ...string) string {
 		b = append(append(b, part...), 0)
 	}
 	sum := sha256.Sum256(b)
-	id := uuid.UUID(sum[:16])
+	return formatID([16]byte(sum[:16]))
+}
+
+// EventID names one step in an order's life.
+func EventID(orderID string, sequence int64) string {
+	return formatID(xxh3.HashString128Seed(orderID, uint64(sequence)).Bytes())
+}
+
+func formatID(id uuid.UUID) string {
 	id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80 // version 8, RFC 9562 variant
 	return id.String()
 }

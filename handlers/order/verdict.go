@@ -1,7 +1,6 @@
 package order
 
 import (
-	"strconv"
 	"time"
 )
 
@@ -48,5 +47,5 @@ type Event struct {
 // is made, so consumers can drop repeats by its id.
 func (s *Scored) Announce() Event {
 	const sequence = 1
-	return Event{ID: DeriveID("event", s.ID, strconv.Itoa(sequence)), Type: EventScored, Sequence: sequence, Order: s}
+	return Event{ID: EventID(s.ID, sequence), Type: EventScored, Sequence: sequence, Order: s}
 }

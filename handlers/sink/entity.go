@@ -47,14 +47,22 @@ func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
 	return keys
 }
 
-// mergeEvery is how many rows may wait, unsorted, at the end of the index.
-// Every search reads them all, but the more there are the cheaper each is to merge.
-const mergeEvery = 30_000
+// New rows wait, unsorted, at the end of the index. Every search reads them all,
+// but the more there are, the cheaper each is to merge. So under a backlog,
+// which shows as large batches, more may wait.
+const (
+	maxUnmerged        = 2_000
+	maxUnmergedBacklog = 100_000
+	backlogBatch       = 32
+)
 
 // noteInserted has the new entries merged on another connection. Left to
 // PostgreSQL, that happens inside some insert and stops the pipeline meanwhile.
 func (s *Store) noteInserted(rows int) {
-	if s.unmerged += rows; s.unmerged >= mergeEvery && s.merging.CompareAndSwap(false, true) {
+	s.unmerged += rows
+	s.usualBatch += (float64(rows) - s.usualBatch) / 16
+	due := s.unmerged >= maxUnmergedBacklog || s.unmerged >= maxUnmerged && s.usualBatch < backlogBatch
+	if due && s.merging.CompareAndSwap(false, true) {
 		s.unmerged = 0
 		go func() {
 			defer s.merging.Store(false)

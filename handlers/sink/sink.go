@@ -37,6 +37,7 @@ type Store struct {
 	buffer      []byte
 	expectTaken bool
 	unmerged    int
+	usualBatch  float64
 	merging     atomic.Bool
 }
 

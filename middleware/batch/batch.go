@@ -5,7 +5,6 @@ package batch
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -144,25 +143,12 @@ func (b *Batcher[In, Out]) run() {
 	}
 }
 
-// quietYields is how often a flush yields, with no call arriving, before it begins.
-const quietYields = 2
-
 func (b *Batcher[In, Out]) next() *group[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.queue) == 0 {
 		b.running = false
 		return nil
-	}
-	// Callers that are ready to run get to join first. With none, this takes no time.
-	for quiet := 0; quiet < quietYields && len(b.queue) == 1; quiet++ {
-		size := len(b.queue[0].calls)
-		b.mu.Unlock()
-		runtime.Gosched()
-		b.mu.Lock()
-		if len(b.queue[0].calls) > size {
-			quiet = -1
-		}
 	}
 	g := b.queue[0]
 	b.queue[0], b.queue = nil, b.queue[1:]

@@ -1,0 +1,35 @@
+package kafka
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestOnlyTheUnbrokenPrefixIsCommitted(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var p progress
+		var offsets []int64
+		for i, gap := range rapid.SliceOfN(rapid.Int64Range(1, 3), 1, 40).Draw(t, "gaps") {
+			if i > 0 {
+				gap += offsets[i-1]
+			}
+			offsets = append(offsets, gap)
+			p.deliver(gap, 10)
+		}
+		done, committed := map[int64]bool{}, int64(0)
+		for _, offset := range rapid.Permutation(offsets).Draw(t, "order") {
+			done[offset] = true
+			if next, moved := p.finish(offset); moved {
+				committed = next
+			}
+			want := int64(0)
+			for i := 0; i < len(offsets) && done[offsets[i]]; i++ {
+				want = offsets[i] + 1
+			}
+			require.Equal(t, want, committed)
+		}
+		require.Zero(t, p.bytes)
+	})
+}

@@ -1,0 +1,121 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/migrations"
+	"sluice/test/servers"
+)
+
+func TestMain(m *testing.M) { servers.Main(m) }
+
+func database(t *testing.T) *sqlx.DB {
+	db := sqlx.MustOpen("pgx", servers.Postgres(t))
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	return db
+}
+
+const firstEpoch = 1
+
+func newRow(id string, score int64) *Row {
+	return &Row{BaseCurrency: "USD", Scored: order.Scored{
+		Order:    order.Order{ID: id, Customer: "c", Quantity: 1, Currency: "USD", Status: order.Confirmed, CreatedAt: time.UnixMicro(1).UTC()},
+		Decision: order.Decision{Verdict: order.Confirmed, Score: score},
+	}}
+}
+
+func TestARowReadsBackAsItWasWritten(t *testing.T) {
+	s, ctx := New(database(t)), t.Context()
+	decimal := rapid.Custom(func(t *rapid.T) order.Decimal {
+		d, _ := order.ParseDecimal(rapid.StringMatching(`[0-9]{1,13}(\.[0-9]{1,9})?`).Draw(t, "digits"))
+		return d
+	})
+	text := rapid.StringMatching(`[^\x00]{0,12}`)
+	rapid.Check(t, func(t *rapid.T) {
+		row := newRow(order.NewID(), rapid.Int64().Draw(t, "score"))
+		row.Price, row.History = decimal.Draw(t, "price"), rapid.Bool().Draw(t, "history")
+		row.CreatedAt = time.UnixMicro(rapid.Int64Range(-6e16, 2e15).Draw(t, "time")).UTC()
+		for _, field := range []*string{&row.Product, &row.Merchant, &row.Card, &row.Email, &row.IP, &row.Device, &row.Country} {
+			*field = text.Draw(t, "text")
+		}
+		if rapid.Bool().Draw(t, "more") {
+			row.BaseAmount = order.NumberValue(decimal.Draw(t, "amount"))
+			row.Attributes = order.Values{{Name: text.Draw(t, "name"), Value: row.BaseAmount}}
+			row.Features, row.Reasons = row.Attributes, order.Reasons{{Rule: "r", Values: order.Values{{Name: "gone"}}}}
+		}
+		row.Hash = row.Order.Hash()
+		_, err := s.Insert(ctx, row, firstEpoch)
+		require.NoError(t, err)
+		read, err := s.Find(ctx, row.ID)
+		require.NoError(t, err)
+		require.Equal(t, string(row.AppendJSON(nil)), string(read.AppendJSON(nil)))
+		require.Equal(t, []any{row.Hash, row.BaseAmount.String()}, []any{read.Hash, read.BaseAmount.String()})
+	})
+}
+
+func TestWorkersThatRaceInOppositeOrdersAgreeOnOneRow(t *testing.T) {
+	db := database(t)
+	const count = 2000
+	var scores [2][count]int64
+	var all sync.WaitGroup
+	for worker, s := range []*Store{New(db), New(db)} {
+		for i := range count {
+			if worker == 1 {
+				i = count - 1 - i
+			}
+			all.Go(func() {
+				holder, err := s.Insert(t.Context(), newRow(fmt.Sprint(i), int64(worker)), firstEpoch)
+				if assert.NoError(t, err) {
+					scores[worker][i] = holder.Score
+				}
+			})
+		}
+	}
+	all.Wait()
+	assert.Equal(t, scores[0], scores[1])
+	counts, err := New(db).Counts(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, count, counts[order.Confirmed])
+}
+
+func TestABatchIsInIDOrderWithEachIDOnce(t *testing.T) {
+	var calls []insertCall
+	for _, id := range []string{"b", "old", "c", "a", "b"} {
+		calls = append(calls, insertCall{In: insertion{Row: newRow(id, 0), epoch: int64(5 - len(id))}})
+	}
+	rows, epoch := newest(calls)
+	assert.EqualValues(t, 4, epoch)
+	assert.True(t, slices.EqualFunc(rows, []string{"a", "b", "c"}, func(row *insertCall, id string) bool { return row.In.ID == id }))
+}
+
+func TestABadRowFailsAloneAndAnOldEpochIsRefused(t *testing.T) {
+	db := database(t)
+	s := New(db)
+	var all sync.WaitGroup
+	for i := range 100 {
+		all.Go(func() {
+			row := newRow(fmt.Sprint(i), 0)
+			if i == 50 {
+				row.Product = "\x00"
+			}
+			_, err := s.Insert(t.Context(), row, firstEpoch)
+			assert.Equal(t, []bool{i == 50, i == 50}, []bool{err != nil, middleware.IsPermanent(err)}, "%d: %v", i, err)
+		})
+	}
+	all.Wait()
+	db.MustExec(`UPDATE scoring_state SET epoch = epoch + 1`)
+	_, err := s.Insert(t.Context(), newRow("late", 0), firstEpoch)
+	assert.ErrorIs(t, err, ErrOldEpoch)
+}
