@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,6 +30,7 @@ type App struct {
 	handlers []registration
 	listener net.Listener
 	ready    chan struct{}
+	held     atomic.Bool // scoring waits for a repair
 
 	clients
 	services
@@ -36,12 +38,23 @@ type App struct {
 
 // New checks the configuration and takes the HTTP port. It needs no server to be up.
 func New(cfg Config) (*App, error) {
+	a, err := prepare(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if a.listener, err = net.Listen("tcp", a.cfg.Listen); err != nil {
+		a.clients.close()
+		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
+	}
+	return a, nil
+}
+
+func prepare(cfg Config) (a *App, err error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	a := &App{cfg: cfg, log: cfg.Log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
+	a = &App{cfg: cfg, log: cfg.Log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	var err error
 	if cfg.Rules != "" {
 		if a.rules, _, err = ReadRules(cfg.Rules); err != nil {
 			return nil, err
@@ -49,10 +62,6 @@ func New(cfg Config) (*App, error) {
 	}
 	if a.clients, err = newClients(cfg.Servers); err != nil {
 		return nil, err
-	}
-	if a.listener, err = net.Listen("tcp", cfg.Listen); err != nil {
-		a.clients.close()
-		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
 	}
 	return a, nil
 }
@@ -80,7 +89,7 @@ func (a *App) Ready() <-chan struct{} { return a.ready }
 // server that is late, and returns an error for one that refuses it.
 func (a *App) Run(ctx context.Context) error {
 	defer a.clients.close()
-	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll})
+	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
 	server := &http.Server{
 		Handler:           front,
 		ReadHeaderTimeout: 10 * time.Second,

@@ -18,14 +18,12 @@ type chore struct {
 }
 
 func (a *App) chores() []chore {
-	var chores []chore
+	chores := []chore{
+		{"load the rules and the state of scoring", time.Second, a.watchState()},
+		{"look for foreign group members", 2 * time.Second, a.watchGroups()},
+	}
 	if a.cfg.has(RoleScore) {
 		chores = append(chores, chore{"check the windows", time.Second, a.epochs.Check})
-	} else {
-		chores = append(chores, chore{"load the rules", time.Second, func(ctx context.Context) error {
-			_, _, err := a.rulebook.Load(ctx)
-			return err
-		}})
 	}
 	if a.cfg.has(RoleAPI) {
 		chores = append(chores,

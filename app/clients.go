@@ -56,7 +56,7 @@ const sessionSettings = `SET idle_in_transaction_session_timeout = '15s'; SET ji
 
 func openDatabase(url string) (*sqlx.DB, error) {
 	cfg, err := pgx.ParseConfig(url)
-	if err != nil {
+	if err != nil || strayAt(url) || strayParameter(cfg.RuntimeParams) {
 		// The library's message quotes the URL, which may hold a password.
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			return nil, fmt.Errorf("SLUICE_DATABASE_URL names a file that cannot be read: %w", cause)
@@ -81,7 +81,7 @@ func openDatabase(url string) (*sqlx.DB, error) {
 
 func openRedis(url, authority string) (*redis.Client, error) {
 	opts, err := redis.ParseURL(url)
-	if err != nil {
+	if err != nil || strayAt(url) {
 		return nil, errors.New("SLUICE_REDIS_URL must look like redis://:password@host:6379/0, with special characters percent-encoded")
 	}
 	if authority != "" && opts.TLSConfig == nil {

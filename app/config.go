@@ -1,18 +1,13 @@
 package app
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
-
-	"sluice/app/kafka"
 )
 
 // Config is all that an App needs. Its tags give each setting's flag, help and
@@ -66,6 +61,12 @@ type Topics struct {
 	Retention        time.Duration `help:"How long a topic that Sluice creates keeps orders and verdicts." default:"168h"`
 }
 
+func (t Topics) lettersGroup() string { return t.Group + "." + string(RoleDeadLetters) }
+
+func (t Topics) ownsGroup(name string) bool {
+	return name == t.Group || strings.HasPrefix(name, t.Group+".")
+}
+
 // Role is a part of the work that a process can take on.
 type Role string
 
@@ -105,41 +106,3 @@ func (c *Config) complete() error {
 }
 
 func (c *Config) has(role Role) bool { return slices.Contains(c.Roles, role) }
-
-// Config reads the files that the settings name.
-func (k KafkaServers) Config() (cfg kafka.Config, err error) {
-	cfg = kafka.Config{Brokers: k.Brokers, SASL: kafka.SASL{Mechanism: k.SASLMechanism, Username: k.SASLUsername, Password: k.SASLPassword}}
-	if (k.SASLMechanism == "") != (k.SASLUsername == "") || (k.SASLMechanism == "") != (k.SASLPassword == "") {
-		return cfg, errors.New("SLUICE_KAFKA_SASL_MECHANISM, _USERNAME and _PASSWORD must be set together")
-	}
-	if !k.TLS && k.CA == "" && k.Cert == "" {
-		return cfg, nil
-	}
-	cfg.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	if cfg.TLS.RootCAs, err = readAuthority(k.CA); err != nil {
-		return cfg, fmt.Errorf("SLUICE_KAFKA_CA: %w", err)
-	}
-	if k.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(k.Cert, k.Key)
-		if err != nil {
-			return cfg, fmt.Errorf("SLUICE_KAFKA_CERT and SLUICE_KAFKA_KEY: %w", err)
-		}
-		cfg.TLS.Certificates = []tls.Certificate{pair}
-	}
-	return cfg, nil
-}
-
-// readAuthority returns nil, which means the system's authorities, for no path.
-func readAuthority(path string) (pool *x509.CertPool, err error) {
-	if path == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if pool = x509.NewCertPool(); !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return pool, nil
-}

@@ -13,6 +13,9 @@ import (
 	"sluice/middleware"
 )
 
+// replaysSuffix names the group in which a handler reads its replays.
+const replaysSuffix = ".replays"
+
 // route is one subscription of the router.
 type route struct {
 	name, topic, group string
@@ -40,10 +43,10 @@ func (a *App) routes(ctx context.Context) ([]route, error) {
 		}
 		routes = append(routes,
 			route{h.name, h.topic, h.group, middleware.Skip(dead)(handle)},
-			route{h.name + ".replays", a.cfg.ReplaysTopic, h.group + ".replays", middleware.Replays(h.name)(handle)})
+			route{h.name + replaysSuffix, a.cfg.ReplaysTopic, h.group + replaysSuffix, middleware.Replays(h.name)(handle)})
 	}
 	if name := string(RoleDeadLetters); a.cfg.has(RoleDeadLetters) {
-		routes = append(routes, route{name, a.cfg.DeadLettersTopic, a.cfg.Group + "." + name, middleware.WrapLastResort(stack, name, a.letters.Handle)})
+		routes = append(routes, route{name, a.cfg.DeadLettersTopic, a.cfg.lettersGroup(), middleware.WrapLastResort(stack, name, a.letters.Handle)})
 	}
 	return routes, nil
 }

@@ -11,6 +11,7 @@ import (
 	"sluice/handlers/order"
 	"sluice/handlers/scoring"
 	"sluice/handlers/sink"
+	"sluice/handlers/verify"
 	"sluice/middleware"
 	"sluice/migrations"
 )
@@ -29,6 +30,7 @@ type services struct {
 	letters  *deadletter.Store
 	claims   *ingest.Claims
 	waiter   *ingest.Waiter
+	verifier *verify.Verifier
 }
 
 func (s *services) close() {
@@ -50,13 +52,25 @@ func (a *App) start(ctx, life context.Context) error {
 	if err := a.await(ctx, middleware.Kafka, func() error { return a.prepareKafka(ctx) }); err != nil {
 		return err
 	}
+	a.assemble(life)
+	if err := a.await(ctx, middleware.Kafka, func() error { return a.vetAtStart(ctx) }); err != nil {
+		return err
+	}
+	if a.cfg.has(RoleScore) {
+		a.registerScoring()
+	}
+	return nil
+}
+
+func (a *App) assemble(life context.Context) {
 	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
 	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
 	a.waiter = &ingest.Waiter{Orders: a.orders, Letters: a.letters}
-	if a.cfg.has(RoleScore) {
-		a.registerScoring(life)
+	a.epochs = &scoring.Epochs{
+		Rulebook: a.rulebook, Orders: a.orders, Redis: a.redis, Prefix: a.redisPrefix,
+		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet,
 	}
-	return nil
+	a.verifier = a.newVerifier()
 }
 
 func (a *App) prepareDatabase(ctx context.Context) (err error) {
@@ -65,15 +79,21 @@ func (a *App) prepareDatabase(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	var check *string
-	if a.cfg.CardKey != "" {
-		check = new(a.cardKey().Check())
+	if _, err := a.db.ExecContext(ctx, `UPDATE installation SET card_key_check = coalesce(card_key_check, $1)`, a.cardKeyCheck()); err != nil {
+		return err
 	}
+	if err := a.identify(ctx); err != nil {
+		return err
+	}
+	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)
+	return err
+}
+
+// identify reads which installation the database belongs to.
+func (a *App) identify(ctx context.Context) error {
 	var id string
 	var sameKey bool
-	err = a.db.QueryRowContext(ctx, `
-		UPDATE installation SET card_key_check = coalesce(card_key_check, $1)
-		RETURNING id, coalesce(card_key_check = $1, true)`, check).Scan(&id, &sameKey)
+	err := a.db.QueryRowContext(ctx, `SELECT id, coalesce(card_key_check = $1, true) FROM installation`, a.cardKeyCheck()).Scan(&id, &sameKey)
 	if err != nil {
 		return err
 	}
@@ -81,8 +101,14 @@ func (a *App) prepareDatabase(ctx context.Context) (err error) {
 		return Permanent(errors.New("SLUICE_CARD_KEY is not the key that this database was first used with; the same card would get another fingerprint"))
 	}
 	a.redisPrefix = "sluice:" + id + ":"
-	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)
-	return err
+	return nil
+}
+
+func (a *App) cardKeyCheck() *string {
+	if a.cfg.CardKey == "" {
+		return nil
+	}
+	return new(a.cardKey().Check())
 }
 
 func (a *App) prepareKafka(ctx context.Context) (err error) {
@@ -102,13 +128,8 @@ func (a *App) prepareKafka(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *App) registerScoring(life context.Context) {
-	metrics := scoring.NewMetrics(a.metrics)
-	a.epochs = &scoring.Epochs{
-		Rulebook: a.rulebook, Orders: a.orders, Redis: a.redis, Prefix: a.redisPrefix,
-		Log: a.log, Metrics: metrics, Life: life,
-	}
-	scorer := &scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: metrics}
+func (a *App) registerScoring() {
+	scorer := &scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
 	Register(a, Handler[order.Hashed]{
 		Name:   string(RoleScore),
 		Topic:  a.cfg.OrdersTopic,
@@ -140,11 +161,13 @@ func (a *App) backend() *api.Backend {
 		return nil
 	}
 	return &api.Backend{
-		Intake:  a.intake,
-		Door:    &ingest.Door{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
-		Waiter:  a.waiter,
-		Orders:  a.orders,
-		Letters: a.letters,
-		Lag:     func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
+		Intake:   a.intake,
+		Door:     &ingest.Door{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
+		Waiter:   a.waiter,
+		Orders:   a.orders,
+		Letters:  a.letters,
+		Groups:   a.groups(),
+		Verifier: a.verifier,
+		Lag:      func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
 	}
 }

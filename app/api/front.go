@@ -24,6 +24,8 @@ type Process struct {
 	Metrics *prometheus.Registry
 	// Probe returns the error of each server that is down.
 	Probe func(context.Context) map[string]error
+	// Held says why nothing is being scored, or is empty.
+	Held func() string
 }
 
 // Front is a process's HTTP handler. Until Open it serves only the probes.

@@ -23,6 +23,7 @@ type Health struct {
 type Readiness struct {
 	Status string   `json:"status" enum:"ready,not_ready"`
 	Down   []string `json:"down,omitempty" doc:"The servers that did not answer: kafka, postgres or redis."`
+	Held   string   `json:"held,omitempty" doc:"Why scoring is held back, and what to do. Orders are still accepted."`
 }
 
 func (r *router) probeRoutes() {
@@ -30,7 +31,7 @@ func (r *router) probeRoutes() {
 
 	ready := operation("ready", http.MethodGet, "/ready", "Probe each server")
 	ready.Responses["200"] = r.response("All servers answer.", jsonType, Readiness{})
-	ready.Responses["503"] = r.response("A server is down, or the process is starting or stopping.", jsonType, Readiness{})
+	ready.Responses["503"] = r.response("A server is down, scoring is held back, or the process is starting or stopping.", jsonType, Readiness{})
 	r.rawRoute(ready, r.ready)
 
 	metrics, serve := operation("metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
@@ -50,7 +51,7 @@ func (r *router) health(context.Context, *struct{}) (Health, error) {
 
 func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
 	status, reply := http.StatusOK, Readiness{Status: "ready", Down: slices.Sorted(maps.Keys(r.Probe(req.Context())))}
-	if len(reply.Down) > 0 || !r.open.Load() {
+	if reply.Held = r.Held(); len(reply.Down) > 0 || reply.Held != "" || !r.open.Load() {
 		status, reply.Status = http.StatusServiceUnavailable, "not_ready"
 	}
 	return writeJSON(w, status, reply)

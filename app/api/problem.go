@@ -8,8 +8,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"sluice/app/kafka"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
+	"sluice/handlers/verify"
 	"sluice/middleware"
 )
 
@@ -76,12 +78,17 @@ func problemOf(err error) *Problem {
 	if refusal, ok := errors.AsType[deadletter.Refusal](err); ok {
 		return newProblem(http.StatusConflict, refusal.Error())
 	}
+	if refusal, ok := errors.AsType[kafka.Refusal](err); ok {
+		return newProblem(http.StatusConflict, refusal.Error())
+	}
 	p := newProblem(http.StatusInternalServerError, "the request failed; Sluice's log says why")
 	switch server, down := middleware.OutageOf(err); {
 	case errors.Is(err, order.ErrTooLarge):
 		return newProblem(http.StatusRequestEntityTooLarge, err.Error())
 	case errors.Is(err, deadletter.ErrNotFound):
 		return newProblem(http.StatusNotFound, err.Error())
+	case errors.Is(err, verify.ErrBusy):
+		return newProblem(http.StatusConflict, err.Error())
 	case down:
 		p = newProblem(http.StatusServiceUnavailable, server+" is not available; try again")
 	case middleware.IsPermanent(err):

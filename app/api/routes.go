@@ -8,19 +8,23 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"sluice/app/kafka"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/ingest"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
+	"sluice/handlers/verify"
 )
 
 // Backend is what the API acts on.
 type Backend struct {
-	Intake  func() order.Intake
-	Door    *ingest.Door
-	Waiter  *ingest.Waiter
-	Orders  *sink.Store
-	Letters *deadletter.Store
+	Intake   func() order.Intake
+	Door     *ingest.Door
+	Waiter   *ingest.Waiter
+	Orders   *sink.Store
+	Letters  *deadletter.Store
+	Groups   kafka.Groups
+	Verifier *verify.Verifier
 	// Lag counts the orders that Kafka holds and the workers have yet to finish.
 	Lag func(context.Context) (int64, error)
 }
@@ -48,6 +52,8 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 		r.ingestRoutes()
 		r.orderRoutes()
 		r.deadLetterRoutes()
+		r.groupRoutes()
+		r.verifyRoutes()
 	}
 	return r.serveMux
 }

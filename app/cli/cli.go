@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"sluice/app"
 )
 
 type commands struct {
@@ -20,6 +22,8 @@ type commands struct {
 	Simulate simulateCommand `cmd:"" help:"Send made-up shoppers and attacks, and report what was caught."`
 	Rules    rulesCommand    `cmd:"" help:"Work with rules."`
 	DLQ      dlqCommand      `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
+	Groups   groupsCommand   `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
+	Verify   verifyCommand   `cmd:"" help:"Reconcile Kafka, PostgreSQL and Redis, and repair what differs."`
 }
 
 // errReported ends a command that has already said what is wrong.
@@ -63,7 +67,7 @@ func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 		if os.Getenv(variable) != "" {
 			return nil, fmt.Errorf("set %s or %[1]s_FILE, not both", variable)
 		}
-		value, err := os.ReadFile(path)
+		value, err := app.ReadSecret(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
 		}

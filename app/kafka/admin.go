@@ -18,6 +18,7 @@ import (
 // Admin looks at topics and groups. It is built on franz-go, whose calls,
 // unlike Sarama's, end with their context.
 type Admin struct {
+	cfg    Config
 	client *kgo.Client
 	admin  *kadm.Client
 }
@@ -28,7 +29,7 @@ func NewAdmin(cfg Config) (*Admin, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{client, kadm.NewClient(client)}, nil
+	return &Admin{cfg, client, kadm.NewClient(client)}, nil
 }
 
 // Client returns a franz-go client of the cluster.
@@ -97,19 +98,49 @@ type Partition struct {
 // Position returns a group's place in each partition of a topic. Where it has
 // none, or one that is out of range, it will start at the oldest record.
 func (a *Admin) Position(ctx context.Context, group, topic string) ([]Partition, error) {
+	committed, err := a.committed(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	b, err := a.bounds(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	return b.position(topic, committed)
+}
+
+func (a *Admin) committed(ctx context.Context, group string) (kadm.OffsetResponses, error) {
 	committed, err := a.admin.FetchOffsets(ctx, group)
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, nil
+	}
+	if err := errors.Join(err, committed.Error()); err != nil {
+		return nil, fmt.Errorf("group %s: %w", group, err)
+	}
+	return committed, nil
+}
+
+// bounds are the first and the next offset of each partition of some topics.
+type bounds struct{ starts, ends kadm.ListedOffsets }
+
+func (a *Admin) bounds(ctx context.Context, topics ...string) (b bounds, err error) {
+	if len(topics) == 0 {
+		return b, nil // kadm would list all
+	}
+	if b.starts, err = a.admin.ListStartOffsets(ctx, topics...); err == nil {
+		b.ends, err = a.admin.ListEndOffsets(ctx, topics...)
+	}
+	return b, err
+}
+
+func (b bounds) position(topic string, committed kadm.OffsetResponses) ([]Partition, error) {
+	if err := errors.Join(kadm.ListedOffsets{topic: b.starts[topic]}.Error(), kadm.ListedOffsets{topic: b.ends[topic]}.Error()); err != nil {
 		return nil, err
 	}
-	starts, startErr := a.admin.ListStartOffsets(ctx, topic)
-	ends, endErr := a.admin.ListEndOffsets(ctx, topic)
-	if err := errors.Join(startErr, endErr, committed.Error(), starts.Error(), ends.Error()); err != nil {
-		return nil, err
-	}
-	partitions := make([]Partition, len(ends[topic]))
+	partitions := make([]Partition, len(b.ends[topic]))
 	for i := range partitions {
 		n := int32(i)
-		p := Partition{Topic: topic, Partition: n, Next: starts[topic][n].Offset, End: ends[topic][n].Offset}
+		p := Partition{Topic: topic, Partition: n, Next: b.starts[topic][n].Offset, End: b.ends[topic][n].Offset}
 		if at, ok := committed.Lookup(topic, n); ok && at.At > p.Next && at.At <= p.End {
 			p.Next = at.At
 		}

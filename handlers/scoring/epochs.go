@@ -35,22 +35,26 @@ type Epochs struct {
 	Metrics *Metrics
 	// Life ends a rebuild, which outlasts the order that began it.
 	Life context.Context
+	// Vet, if set, is asked before scoring goes on after an outage of PostgreSQL,
+	// which may have come back older than it was.
+	Vet func(context.Context) error
 
-	current atomic.Pointer[epoch]
-	opening singleflight.Group
+	current        atomic.Pointer[epoch]
+	opening        singleflight.Group
+	doubts, vetted atomic.Int64
 }
 
 // with runs work in the current epoch, and once more if that turns out to be over.
 func (es *Epochs) with(ctx context.Context, work func(*epoch) error) (err error) {
 	for range 2 {
 		e := es.current.Load()
-		if e == nil {
+		if e == nil || es.doubts.Load() != es.vetted.Load() {
 			if e, err = es.await(ctx); err != nil {
 				return err
 			}
 		}
 		if err = work(e); !outdated(err) {
-			return err
+			return es.doubt(err)
 		}
 		es.current.CompareAndSwap(e, nil)
 	}
@@ -59,20 +63,36 @@ func (es *Epochs) with(ctx context.Context, work func(*epoch) error) (err error)
 
 // Check moves on to a new epoch, if there is one, before an order has to wait for it.
 func (es *Epochs) Check(ctx context.Context) error {
+	before := es.current.Load()
 	state, _, err := es.Rulebook.Load(ctx)
 	if err != nil {
-		return err
+		return es.doubt(err)
 	}
-	return es.with(ctx, func(e *epoch) error {
-		if e.Number < state.Number {
-			return sink.ErrOldEpoch
-		}
-		return e.windows.Check(ctx)
-	})
+	if before != nil && before.State != state {
+		es.current.CompareAndSwap(before, nil)
+	}
+	if state.Held() {
+		return nil
+	}
+	return es.with(ctx, func(e *epoch) error { return e.windows.Check(ctx) })
+}
+
+// doubt has the database vetted if err, which it returns, says that it was away.
+func (es *Epochs) doubt(err error) error {
+	if server, _ := middleware.OutageOf(err); server == middleware.Postgres && es.Vet != nil {
+		es.doubts.Add(1)
+	}
+	return err
 }
 
 func (es *Epochs) await(ctx context.Context) (*epoch, error) {
 	opened := es.opening.DoChan("", func() (any, error) {
+		if doubts := es.doubts.Load(); doubts != es.vetted.Load() {
+			if err := es.Vet(es.Life); err != nil {
+				return nil, middleware.Outage(middleware.Postgres, err)
+			}
+			es.vetted.Store(doubts)
+		}
 		if e := es.current.Load(); e != nil {
 			return e, nil
 		}
@@ -82,7 +102,7 @@ func (es *Epochs) await(ctx context.Context) (*epoch, error) {
 		}
 		if err != nil {
 			// Whatever went wrong, it was no order's fault.
-			return nil, middleware.Outage(middleware.Redis, err)
+			return nil, es.doubt(middleware.Outage(middleware.Redis, err))
 		}
 		es.current.Store(e)
 		return e, nil
@@ -103,6 +123,9 @@ func (es *Epochs) open(ctx context.Context) (*epoch, error) {
 	state, set, err := es.Rulebook.Load(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if state.Held() {
+		return nil, ErrHeld
 	}
 	e := &epoch{State: state, rules: set}
 	e.windows, err = windows.Open(ctx, es.keyspace(state.Keyspace), layoutOf(set), history{es.Orders, set})

@@ -3,6 +3,7 @@ package scoring
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"time"
 
@@ -65,8 +66,12 @@ func (es *Epochs) fill(ctx context.Context, why error) error {
 	// so what is read below is all there is.
 	err := changeState(ctx, es.Rulebook.db, func(tx *sqlx.Tx) error {
 		return tx.GetContext(ctx, &old, `
-			UPDATE scoring_state SET epoch = epoch + 1, keyspace = $1 RETURNING (SELECT keyspace FROM scoring_state)`, name)
+			UPDATE scoring_state SET epoch = epoch + 1, keyspace = $1 WHERE keyspace <> $2
+			RETURNING (SELECT keyspace FROM scoring_state)`, name, heldKeyspace)
 	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrHeld
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/lmittmann/tint"
+
+	"sluice/app"
+	"sluice/handlers/verify"
+)
+
+type verifyCommand struct {
+	Repair bool   `help:"Bring back what PostgreSQL lacks from Kafka, mend what else can be, and let scoring resume."`
+	Limit  int    `help:"Most differences of each kind to name; all are counted. 0 names all." default:"1000"`
+	Rules  string `help:"With --repair: the rules file, applied as at a start." placeholder:"FILE"`
+	app.Servers
+	app.Topics
+	remote
+}
+
+func (c *verifyCommand) Run(ctx context.Context, line *kong.Context) (err error) {
+	options, report := verify.Options{Repair: c.Repair, Limit: c.Limit}, &verify.Report{}
+	if len(c.Kafka.Brokers) == 0 || c.DatabaseURL == "" || c.RedisURL == "" || urlTyped(line) {
+		err = c.client().Call(ctx, http.MethodPost, "/verify", options, report)
+	} else {
+		log := slog.New(slog.DiscardHandler)
+		if isTerminal(os.Stderr) {
+			log = slog.New(tint.NewHandler(os.Stderr, &tint.Options{TimeFormat: time.TimeOnly}))
+		}
+		report, err = app.Verify(ctx, app.Config{Servers: c.Servers, Options: app.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
+	}
+	if err == nil {
+		err = c.print(report, func(w io.Writer) error { return showReport(w, report) })
+	}
+	if err == nil && !report.OK {
+		return errReported
+	}
+	return err
+}
+
+func showReport(w io.Writer, r *verify.Report) error {
+	var rows [][]any
+	for _, d := range r.Differences {
+		if d.Repaired {
+			d.Detail += " (repaired)"
+		}
+		rows = append(rows, []any{d.Kind, d.Subject, d.Detail})
+	}
+	say := func(format string, args ...any) { rows = append(rows, []any{fmt.Sprintf(format, args...)}) }
+	say("Checked %d order records, %d verdicts, %d dead-letter records, %d rows and %d window entries. Records not yet handled: %d.",
+		r.Checked.Records, r.Checked.Verdicts, r.Checked.DeadLetters, r.Checked.Rows, r.Checked.WindowEntries, r.Checked.InFlight)
+	for _, note := range r.Notes {
+		say("Note: %s.", note)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Counts)) {
+		if count := r.Counts[kind]; count.Repaired == count.Found {
+			say("%s: %d found and repaired.", kind, count.Found)
+		} else {
+			say("%s: %d found, %d repaired; %s.", kind, count.Found, count.Repaired, kind.Remedy())
+		}
+	}
+	if len(r.Counts) == 0 {
+		say("No differences.")
+	}
+	return columns(w, rows...)
+}

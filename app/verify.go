@@ -1,0 +1,110 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
+	"sluice/app/kafka"
+	"sluice/handlers/scoring"
+	"sluice/handlers/verify"
+	"sluice/middleware"
+)
+
+// Verify reconciles the servers without a running Sluice. It waits for none of
+// them, and changes nothing unless it is asked to repair.
+func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Report, error) {
+	a, err := prepare(cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer a.clients.close()
+	defer a.services.close()
+	if options.Repair {
+		err = a.prepareDatabase(ctx) // it may be new, or older than this release
+	} else if err = a.identify(ctx); err == nil {
+		a.rulebook, err = scoring.ReadRulebook(ctx, a.db)
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == undefinedTable {
+		return nil, errors.New("the database in SLUICE_DATABASE_URL has no tables of Sluice's; if it is the right one, --repair fills it from Kafka")
+	}
+	if err != nil {
+		return nil, explain(middleware.Postgres, fmt.Errorf("cannot open the database: %w", err))
+	}
+	if err := a.redis.Ping(ctx).Err(); err != nil {
+		return nil, explain(middleware.Redis, fmt.Errorf("cannot reach Redis: %w", err))
+	}
+	c := a.cfg
+	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
+		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
+	}
+	if err != nil {
+		return nil, explain(middleware.Kafka, fmt.Errorf("cannot read Kafka: %w", err))
+	}
+	a.assemble(ctx)
+	return a.verifier.Run(ctx, options)
+}
+
+const undefinedTable = "42P01"
+
+func (a *App) newVerifier() *verify.Verifier {
+	c := a.cfg
+	return &verify.Verifier{
+		Kafka: a.admin, Publisher: a.publisher, DB: a.db, Orders: a.orders, Letters: a.letters, Epochs: a.epochs,
+		Cards: a.cardKey(), Log: a.log,
+		Handler:      string(RoleScore),
+		Incoming:     verify.Feed{Topic: c.OrdersTopic, Group: c.Group},
+		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},
+		DeadLetters:  verify.Feed{Topic: c.DeadLettersTopic, Group: c.lettersGroup()},
+		DecidedTopic: c.DecidedTopic, Retention: c.Retention,
+	}
+}
+
+func (a *App) vet(ctx context.Context) error { return a.verifier.Vet(ctx) }
+
+// vetAtStart lets a process start while scoring is held: it must still accept orders.
+func (a *App) vetAtStart(ctx context.Context) error {
+	err := a.vet(ctx)
+	if errors.Is(err, scoring.ErrHeld) {
+		a.held.Store(true)
+		return nil
+	}
+	return err
+}
+
+func (a *App) heldBecause() string {
+	if a.held.Load() {
+		return scoring.HeldAdvice
+	}
+	return ""
+}
+
+// watchState returns a chore that keeps the rules fresh, and reports a hold on
+// scoring, whichever process made it.
+func (a *App) watchState() func(context.Context) error {
+	gauge := promauto.With(a.metrics).NewGauge(prometheus.GaugeOpts{
+		Name: "sluice_scoring_held", Help: "1 while scoring waits for sluice verify --repair.",
+	})
+	seldom := &rate.Sometimes{Interval: 30 * time.Second}
+	return func(ctx context.Context) error {
+		state, _, err := a.rulebook.Load(ctx)
+		if err != nil {
+			return err
+		}
+		switch wasHeld := a.held.Swap(state.Held()); {
+		case state.Held():
+			gauge.Set(1)
+			seldom.Do(func() { a.log.Error(scoring.HeldAdvice) })
+		case wasHeld:
+			gauge.Set(0)
+			a.log.Info("the database is repaired; scoring resumes")
+		}
+		return nil
+	}
+}

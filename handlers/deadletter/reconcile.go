@@ -1,0 +1,53 @@
+package deadletter
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"sluice/middleware"
+)
+
+// Standing is what the store knows of one failure or replay.
+type Standing struct {
+	// Stored says that there is a letter from this handler and origin.
+	Stored bool
+	// Failed says that the failure of this very try is recorded.
+	Failed bool
+	// Replays is how many replays of the letter are recorded.
+	Replays int
+}
+
+// Standings looks each letter up by its handler and origin.
+func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all []Standing, err error) {
+	var handlers, topics []string
+	var partitions, offsets, replays []int64
+	var times []time.Time
+	for _, l := range letters {
+		handlers, topics, times = append(handlers, l.Handler), append(topics, l.Topic), append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
+		partitions, offsets, replays = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(replays, int64(l.Replay))
+	}
+	// Planned each time: a plan cached while the table was empty would scan it.
+	err = s.DB.SelectContext(ctx, &all, `
+		SELECT l.id IS NOT NULL AS stored, coalesce(l.replays, 0) AS replays,
+			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
+		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
+			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)
+		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)
+		ORDER BY n`, pgx.QueryExecModeCacheDescribe, handlers, topics, partitions, offsets, times, replays)
+	return all, middleware.FromPostgres(err)
+}
+
+// NoteReplay records a replay that was sent and then forgotten, without sending it again.
+func (s *Store) NoteReplay(ctx context.Context, replay middleware.Letter, sentAt time.Time) error {
+	_, err := s.DB.ExecContext(ctx, `
+		WITH changed AS (
+			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload)
+			WHERE (handler, topic, partition, "offset", written_at) = ($1, $2, $3, $4, $5) AND replays < $6
+			RETURNING id, replays, state, edited_payload IS NOT NULL, $8::timestamptz
+		)
+		INSERT INTO dead_letter_events (letter_id, replay, kind, edited, at) SELECT * FROM changed ON CONFLICT DO NOTHING`,
+		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt)
+	return middleware.FromPostgres(err)
+}

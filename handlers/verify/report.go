@@ -1,0 +1,100 @@
+package verify
+
+import "fmt"
+
+// Kind is a way in which the servers can disagree.
+type Kind string
+
+// The kinds.
+const (
+	MissingRow    Kind = "missing_row"
+	WrongVerdict  Kind = "wrong_verdict"
+	MissingLetter Kind = "missing_dead_letter"
+	MissingReplay Kind = "missing_replay"
+	ScoringHeld   Kind = "scoring_held"
+	LostRecord    Kind = "lost_record"
+	Unannounced   Kind = "unannounced_row"
+	WrongCounter  Kind = "wrong_counter"
+	WindowLacks   Kind = "window_lacks_order"
+	WindowSurplus Kind = "window_surplus"
+)
+
+// Remedy says what a person can do about it.
+func (k Kind) Remedy() string {
+	switch k {
+	case WrongVerdict:
+		return "a repair never changes a stored verdict, so a person must settle which one stands"
+	case LostRecord:
+		return "stop the workers and rewind their group with sluice groups seek, to have these scored"
+	default:
+		return "run sluice verify --repair"
+	}
+}
+
+// Difference is one disagreement.
+type Difference struct {
+	Kind     Kind   `json:"kind"`
+	Subject  string `json:"subject" doc:"An order's id, a record's topic/partition@offset, or the like."`
+	Detail   string `json:"detail"`
+	Repaired bool   `json:"repaired"`
+}
+
+// KindCount is how many differences of one kind there were.
+type KindCount struct {
+	Found    int64 `json:"found"`
+	Repaired int64 `json:"repaired"`
+}
+
+// Checked is how much a run looked at.
+type Checked struct {
+	Records       int64 `json:"order_records"`
+	InFlight      int64 `json:"in_flight" doc:"Order records that the workers had yet to finish. They are not differences."`
+	Verdicts      int64 `json:"verdicts"`
+	DeadLetters   int64 `json:"dead_letter_records"`
+	Rows          int64 `json:"rows"`
+	WindowEntries int64 `json:"window_entries"`
+}
+
+// Report is the outcome of a run.
+type Report struct {
+	OK          bool               `json:"ok" doc:"No difference remains."`
+	Checked     Checked            `json:"checked"`
+	Counts      map[Kind]KindCount `json:"counts"`
+	Differences []Difference       `json:"differences" nullable:"false"`
+	Notes       []string           `json:"notes,omitempty" doc:"What could not be checked or brought back."`
+
+	limit int64
+}
+
+func newReport(limit int) *Report {
+	return &Report{OK: true, Counts: map[Kind]KindCount{}, Differences: []Difference{}, limit: int64(limit)}
+}
+
+func (r *Report) add(d Difference) {
+	count := r.Counts[d.Kind]
+	if count.Found++; d.Repaired {
+		count.Repaired++
+	}
+	r.Counts[d.Kind], r.OK = count, r.OK && d.Repaired
+	if r.limit <= 0 || count.Found <= r.limit {
+		r.Differences = append(r.Differences, d)
+	}
+}
+
+// adopt takes over one kind of difference from a report that was kept apart.
+func (r *Report) adopt(from *Report, kind Kind) {
+	count, found := from.Counts[kind]
+	if !found {
+		return
+	}
+	r.Counts[kind], r.OK = count, r.OK && count.Repaired == count.Found
+	for _, d := range from.Differences {
+		if d.Kind == kind {
+			r.Differences = append(r.Differences, d)
+		}
+	}
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}

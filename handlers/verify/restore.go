@@ -1,0 +1,95 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/sink"
+)
+
+// restore stores the verdicts as they were announced. The windows do not count
+// these rows, so scoring is held first, and stays held if the repair is cut short.
+func (r *run) restore(ctx context.Context, verdicts []verdict) error {
+	rows := make([]*sink.Row, len(verdicts))
+	for i, v := range verdicts {
+		set, err := r.rulesOf(ctx, v)
+		if err != nil {
+			return err
+		}
+		rows[i] = &sink.Row{Scored: *v.Scored, Hash: v.Hash(), BaseAmount: set.Facts(&v.Order).BaseAmount, BaseCurrency: set.Currency}
+	}
+	for {
+		state, err := r.hold(ctx)
+		if err != nil {
+			return err
+		}
+		var inserts errgroup.Group // they share their round trips
+		for _, row := range rows {
+			inserts.Go(func() error {
+				if _, err := r.Orders.Insert(ctx, row, state.Number); err != nil {
+					return fmt.Errorf("order %q: %w", row.ID, err)
+				}
+				return nil
+			})
+		}
+		// The epoch moves if a process starts with other rules meanwhile.
+		if err := inserts.Wait(); !errors.Is(err, sink.ErrOldEpoch) {
+			return err
+		}
+	}
+}
+
+// rulesOf finds the rates for an order's base amount, which its event does not
+// carry. The live rules stand in for a version that was lost.
+func (r *run) rulesOf(ctx context.Context, v verdict) (set *rules.Set, err error) {
+	set, known := r.versions[v.RulesVersion]
+	if !known {
+		if set, err = r.Epochs.Rulebook.AsOf(ctx, v.RulesVersion, v.ScoredAt); err == nil && set == nil {
+			_, set, err = r.Epochs.Rulebook.Load(ctx)
+		}
+		r.versions[v.RulesVersion] = set
+	}
+	return set, err
+}
+
+func (r *run) hold(ctx context.Context) (scoring.State, error) {
+	for {
+		state, _, err := r.Epochs.Rulebook.Load(ctx)
+		if err != nil || state.Held() {
+			return state, err
+		}
+		if err := r.Epochs.Rulebook.Hold(ctx, state); err != nil {
+			return state, err
+		}
+	}
+}
+
+// checkHold comes when all that Kafka can give back is stored.
+func (r *run) checkHold(ctx context.Context) error {
+	book := r.Epochs.Rulebook
+	state, _, err := book.Load(ctx)
+	if err != nil || !state.Held() {
+		return err
+	}
+	r.add(Difference{ScoringHeld, "scoring", "it is held back until the database is repaired", r.Repair})
+	if !r.Repair {
+		return nil
+	}
+	lost, err := book.RetireLost(ctx)
+	if err != nil {
+		return err
+	}
+	if state, _, err = book.Load(ctx); err != nil {
+		return err
+	}
+	if len(lost) > 0 {
+		r.note("the text of rules versions %v was lost with the database, and their numbers will not be used again; "+
+			"scoring goes on under version %d, so check that it holds the rules you want", lost, state.RulesVersion)
+	}
+	return r.Epochs.Renew(ctx)
+}
