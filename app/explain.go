@@ -33,11 +33,15 @@ func explain(server string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if named, ok := middleware.OutageOf(err); ok {
+	named, isOutage := middleware.OutageOf(err)
+	if isOutage {
 		server = named
 	}
 	if what := cmp.Or(tlsRefusal(server, err), refusal(err)); what != "" {
 		return Permanent(fmt.Errorf("%s: %s: %w", server, what, err))
+	}
+	if !isOutage && !middleware.IsPermanent(err) {
+		err = fmt.Errorf("%s: %w", server, err)
 	}
 	// A proxy in front of a server that is late looks the same, so this is only a hint.
 	if hungUp(err) {
@@ -64,12 +68,14 @@ func hungUp(err error) bool {
 func tlsRefusal(server string, err error) string {
 	settings := tlsSettings[server]
 	alert, _ := errors.AsType[*net.OpError](err)
+	// pgx lists each attempt. Where sslmode allows plain text, that one says what is wrong.
+	noTLS := strings.HasSuffix(err.Error(), "server refused TLS connection") && !is[*pgconn.PgError](err)
 	switch {
 	case is[x509.HostnameError](err):
 		return "its TLS certificate is for another host name"
 	case is[*tls.CertificateVerificationError](err), is[x509.UnknownAuthorityError](err), is[x509.CertificateInvalidError](err):
 		return "its TLS certificate is not trusted; check " + settings.authority
-	case is[tls.RecordHeaderError](err), strings.HasSuffix(err.Error(), "server refused TLS connection"): // last, so sslmode allows no fallback
+	case is[tls.RecordHeaderError](err), noTLS:
 		return "it does not speak TLS on this port; check " + settings.on
 	case strings.Contains(err.Error(), "tls alert record"):
 		return "it expects TLS on this port; set " + settings.on

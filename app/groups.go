@@ -23,7 +23,10 @@ func WithGroups(servers KafkaServers, topics Topics, use func(kafka.Groups) erro
 		return err
 	}
 	defer admin.Close()
-	return explain(middleware.Kafka, use(kafka.Groups{Admin: admin, Own: topics.ownsGroup}))
+	if err = use(kafka.Groups{Admin: admin, Own: topics.ownsGroup}); middleware.IsOutage(err) {
+		return explain(middleware.Kafka, err)
+	}
+	return err
 }
 
 func (a *App) groups() kafka.Groups {

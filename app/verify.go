@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -35,20 +34,24 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 		return nil, errors.New("the database in SLUICE_DATABASE_URL has no tables of Sluice's; if it is the right one, --repair fills it from Kafka")
 	}
 	if err != nil {
-		return nil, explain(middleware.Postgres, fmt.Errorf("cannot open the database: %w", err))
+		return nil, explain(middleware.Postgres, err)
 	}
 	if err := a.redis.Ping(ctx).Err(); err != nil {
-		return nil, explain(middleware.Redis, fmt.Errorf("cannot reach Redis: %w", err))
+		return nil, explain(middleware.Redis, err)
 	}
 	c := a.cfg
 	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
 		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
 	}
 	if err != nil {
-		return nil, explain(middleware.Kafka, fmt.Errorf("cannot read Kafka: %w", err))
+		return nil, explain(middleware.Kafka, err)
 	}
 	a.assemble(ctx)
-	return a.verifier.Run(ctx, options)
+	report, err := a.verifier.Run(ctx, options)
+	if server, down := middleware.OutageOf(err); down {
+		err = explain(server, err)
+	}
+	return report, err
 }
 
 const undefinedTable = "42P01"

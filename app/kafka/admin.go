@@ -135,7 +135,7 @@ func (a *Admin) bounds(ctx context.Context, topics ...string) (b bounds, err err
 
 func (b bounds) position(topic string, committed kadm.OffsetResponses) ([]Partition, error) {
 	if err := errors.Join(kadm.ListedOffsets{topic: b.starts[topic]}.Error(), kadm.ListedOffsets{topic: b.ends[topic]}.Error()); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("topic %s: %w", topic, err)
 	}
 	partitions := make([]Partition, len(b.ends[topic]))
 	for i := range partitions {

@@ -58,21 +58,21 @@ func (g Groups) List(ctx context.Context) (_ []Group, err error) {
 		return nil, err
 	}
 	var names []string
-	var others []Group
+	all := []Group{}
 	for name, l := range listed {
 		if keepsOffsets(l) {
 			names = append(names, name)
 		} else {
-			others = append(others, Group{Name: name, Type: l.GroupType, State: l.State, Members: []Member{}, Partitions: []Partition{}})
+			all = append(all, Group{Name: name, Type: l.GroupType, State: l.State, Members: []Member{}, Partitions: []Partition{}})
 		}
 	}
 	groups, err := g.Describe(ctx, names...)
 	if err == nil {
 		err = g.addPartitions(ctx, groups)
 	}
-	groups = append(groups, others...)
-	slices.SortFunc(groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
-	return groups, err
+	all = append(all, groups...)
+	slices.SortFunc(all, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
+	return all, err
 }
 
 // keepsOffsets is false for share and streams groups. Older brokers name no type.
@@ -81,19 +81,23 @@ func keepsOffsets(l kadm.ListedGroup) bool {
 }
 
 // Describe returns those of the groups that exist, with members but without partitions.
-func (g Groups) Describe(ctx context.Context, names ...string) ([]Group, error) {
-	groups := []Group{}
+func (g Groups) Describe(ctx context.Context, names ...string) (groups []Group, err error) {
 	if len(names) == 0 {
-		return groups, nil // kadm would describe all
+		return nil, nil // kadm would describe all
 	}
 	classic, err := g.Admin.admin.DescribeGroups(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
-	var rest []string
+	groups, err = g.describeNewer(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(classic[name].Members) > 0 }))
+	if err != nil {
+		return nil, err
+	}
+	for _, newer := range groups {
+		delete(classic, newer.Name)
+	}
 	for _, d := range classic.Sorted() {
 		if d.State == deadState || errors.Is(d.Err, kerr.GroupIDNotFound) {
-			rest = append(rest, d.Group)
 			continue
 		}
 		if d.Err != nil {
@@ -111,11 +115,10 @@ func (g Groups) Describe(ctx context.Context, names ...string) ([]Group, error) 
 		}
 		groups = append(groups, group)
 	}
-	newer, err := g.describeNewer(ctx, rest)
-	return append(groups, newer...), err
+	return groups, nil
 }
 
-// describeNewer asks after KIP-848 groups, which the classic request calls dead.
+// describeNewer asks after KIP-848 groups, which the classic request calls dead or empty.
 // One of Sluice's own becomes such a group when a client of that protocol joins it.
 func (g Groups) describeNewer(ctx context.Context, names []string) (groups []Group, err error) {
 	if len(names) == 0 {

@@ -37,7 +37,7 @@ func (a *Admin) Spans(ctx context.Context, topic string) ([]middleware.Span, err
 func (a *Admin) Split(ctx context.Context, group, topic string) (passed, ahead []middleware.Span, err error) {
 	position, err := a.Position(ctx, group, topic)
 	if err != nil {
-		return nil, nil, topicOutage(topic, err)
+		return nil, nil, middleware.Outage(middleware.Kafka, err)
 	}
 	if ahead, err = a.Spans(ctx, topic); err != nil {
 		return nil, nil, err

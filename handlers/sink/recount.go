@@ -29,10 +29,6 @@ func (s *Store) Recount(ctx context.Context) (tallies []Tally, err error) {
 // Correct adds to a counter what it was short by, which holds whatever was stored since.
 func (s *Store) Correct(ctx context.Context, t Tally) error {
 	short := map[order.Status]int64{t.Status: t.Rows - t.Counted}
-	_, err := s.db.ExecContext(ctx, `
-		INSERT INTO order_counts AS c VALUES (0, $1, $2, $3)
-		ON CONFLICT (slot) DO UPDATE SET confirmed = c.confirmed + excluded.confirmed,
-			review = c.review + excluded.review, declined = c.declined + excluded.declined`,
-		short[order.Confirmed], short[order.Review], short[order.Declined])
+	_, err := s.db.ExecContext(ctx, `SELECT count_orders($1, $2, $3)`, short[order.Confirmed], short[order.Review], short[order.Declined])
 	return middleware.FromPostgres(err)
 }
