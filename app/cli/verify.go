@@ -34,7 +34,7 @@ func (c *verifyCommand) Run(ctx context.Context, line *kong.Context) (err error)
 	} else {
 		log := slog.New(slog.DiscardHandler)
 		if isTerminal(os.Stderr) {
-			log = slog.New(tint.NewHandler(os.Stderr, &tint.Options{TimeFormat: time.TimeOnly}))
+			log = slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{TimeFormat: time.TimeOnly}))
 		}
 		report, err = app.Verify(ctx, app.Config{Servers: c.Servers, Options: app.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
 	}

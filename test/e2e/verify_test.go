@@ -40,10 +40,8 @@ func (r reportJSON) named() map[string][]string {
 	return named
 }
 
-func (s *system) announce(value string) *kgo.Record {
-	r := &kgo.Record{Topic: s.name("orders.decided"), Key: []byte("k"), Value: []byte(value)}
-	s.produce(r)
-	return r
+func (s *system) announce(value string) {
+	s.produce(&kgo.Record{Topic: s.name("orders.decided"), Key: []byte("k"), Value: []byte(value)})
 }
 
 func TestOrdersInFlightAreNotDifferences(t *testing.T) {
