@@ -23,13 +23,14 @@ func (a *App) chores() []chore {
 		{"look for foreign group members", 2 * time.Second, a.watchGroups()},
 	}
 	if a.cfg.has(RoleScore) {
-		chores = append(chores, chore{"check the windows", time.Second, a.epochs.Check})
+		chores = append(chores, chore{"check the windows", time.Second, a.epochs.Check},
+			chore{"tell the windows of labels, outcomes and reviews", 500 * time.Millisecond, a.epochs.Update})
 	}
 	if a.cfg.has(RoleAPI) {
 		chores = append(chores,
 			chore{"listen for verdicts", time.Second, func(ctx context.Context) error { return a.orders.Listen(ctx, a.waiter.Wake) }},
 			chore{"prune claims", 5 * time.Minute, a.claims.Prune},
-			chore{"forward the outbox", time.Second, func(ctx context.Context) error { return outbox.Forward(ctx, a.db, a.large, a.log) }})
+			chore{"forward the outbox", time.Second, func(ctx context.Context) error { return outbox.Forward(ctx, a.db, a.publisher, a.log) }})
 	}
 	return chores
 }

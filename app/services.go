@@ -7,9 +7,11 @@ import (
 	"sluice/app/api"
 	"sluice/app/kafka"
 	"sluice/handlers/deadletter"
+	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/lists"
 	"sluice/handlers/sink"
 	"sluice/handlers/verify"
 	"sluice/middleware"
@@ -20,7 +22,7 @@ import (
 type services struct {
 	redisPrefix string
 	publisher   *kafka.Publisher
-	// large takes dead letters and replays. Its limit would let a batch of
+	// large takes dead letters. Its limit would let a batch of
 	// ordinary records grow past what their topics accept.
 	large *kafka.Publisher
 
@@ -31,6 +33,8 @@ type services struct {
 	claims   *ingest.Claims
 	waiter   *ingest.Waiter
 	verifier *verify.Verifier
+	feedback *feedback.Store
+	lists    *lists.Store
 }
 
 func (s *services) close() {
@@ -66,8 +70,9 @@ func (a *App) assemble(life context.Context) {
 	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
 	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
 	a.waiter = &ingest.Waiter{Orders: a.orders, Letters: a.letters}
+	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: scoring.NextEpoch}
 	a.epochs = &scoring.Epochs{
-		Rulebook: a.rulebook, Orders: a.orders, Redis: a.redis, Prefix: a.redisPrefix,
+		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,
 		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet,
 	}
 	a.verifier = a.newVerifier()
@@ -129,6 +134,7 @@ func (a *App) prepareKafka(ctx context.Context) (err error) {
 }
 
 func (a *App) registerScoring() {
+	a.epochs.Lists = a.lists.NewIndex()
 	scorer := &scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
 	Register(a, Handler[order.Hashed]{
 		Name:   string(RoleScore),
@@ -168,6 +174,9 @@ func (a *App) backend() *api.Backend {
 		Letters:  a.letters,
 		Groups:   a.groups(),
 		Verifier: a.verifier,
+		Feedback: a.feedback,
+		Epochs:   a.epochs,
+		Lists:    a.lists,
 		Lag:      func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
 	}
 }

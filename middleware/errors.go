@@ -13,6 +13,16 @@ const (
 	Redis    = "redis"
 )
 
+// Conflict refuses an action that the present state does not allow. Its text is for the caller.
+type Conflict string
+
+func (c Conflict) Error() string { return string(c) }
+
+// NotFound refuses an action on something that does not exist. Its text is for the caller.
+type NotFound string
+
+func (n NotFound) Error() string { return string(n) }
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }

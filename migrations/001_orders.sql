@@ -33,6 +33,7 @@ CREATE TABLE orders (
     quantity      bigint NOT NULL,
     score         bigint NOT NULL,
     rules_version bigint NOT NULL,
+    epoch         bigint NOT NULL,
     -- Hashes of the order's entities, each under its period of time.
     entities      bigint[] NOT NULL,
     history       boolean NOT NULL,
@@ -56,9 +57,14 @@ CREATE TABLE orders (
     -- json rather than jsonb: it is cheaper to write, and keeps the order of members.
     attributes    json,
     features      json NOT NULL,
-    reasons       json NOT NULL
+    reasons       json NOT NULL,
+    shadow        json,
+    review        json
 );
 CREATE INDEX orders_by_time ON orders (created_at);
+-- Finds the orders that were stored while new windows were being filled.
+CREATE INDEX orders_by_epoch ON orders USING brin (epoch) WITH (autosummarize = on);
+CREATE INDEX orders_to_review ON orders (created_at) WHERE status = 'review' AND NOT history;
 CREATE INDEX orders_stopped ON orders (status, created_at) WHERE status <> 'confirmed';
 -- Workers merge the pending list long before this limit, beside their inserts.
 CREATE INDEX orders_by_entity ON orders USING gin (entities) WITH (gin_pending_list_limit = 32768);
@@ -71,7 +77,16 @@ CREATE TABLE order_counts (
     declined  bigint NOT NULL
 ) WITH (fillfactor = 10);
 
--- The two functions bracket each COPY into orders, in its transaction.
+-- How often each rule has fired, in slots likewise. The rule '' counts all of a version's orders.
+CREATE TABLE rule_hits (
+    version bigint,
+    rule    text,
+    slot    integer,
+    hits    bigint NOT NULL,
+    PRIMARY KEY (version, rule, slot)
+) WITH (fillfactor = 30);
+
+-- The functions bracket each COPY into orders, in its transaction.
 
 -- The share lock holds a change of epoch back until the orders have committed.
 -- +goose StatementBegin
@@ -90,6 +105,17 @@ BEGIN
     INSERT INTO order_counts AS c VALUES (pg_backend_pid() % 16, $1, $2, $3)
     ON CONFLICT (slot) DO UPDATE SET confirmed = c.confirmed + $1, review = c.review + $2, declined = c.declined + $3;
     NOTIFY sluice_orders;
+END $$;
+-- +goose StatementEnd
+
+-- It follows count_orders, whose lock keeps two users of one slot from deadlocking here.
+-- +goose StatementBegin
+CREATE FUNCTION count_hits(hits_json bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO rule_hits AS h
+    SELECT version, rule, pg_backend_pid() % 16, hits
+    FROM json_to_recordset(convert_from(hits_json, 'UTF8')::json) AS given (version bigint, rule text, hits bigint)
+    ON CONFLICT (version, rule, slot) DO UPDATE SET hits = h.hits + excluded.hits;
 END $$;
 -- +goose StatementEnd
 

@@ -41,13 +41,20 @@ func (r *router) orderRoutes() {
 	route(r, operation("stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
 }
 
+// OrderView is a stored order with the latest that has been said of it.
+type OrderView struct {
+	order.Scored
+	Label   *order.Label   `json:"label,omitempty"`
+	Outcome *order.Outcome `json:"outcome,omitempty"`
+}
+
 type orderRequest struct {
 	ID     string `path:"id"`
 	Prefer string `header:"Prefer" doc:"wait=SECONDS (at most 60) waits for the order to be stored."`
 }
 
-func (r *router) getOrder(ctx context.Context, in *orderRequest) (*order.Scored, error) {
-	missing := newProblem(http.StatusNotFound, "no stored order has this id; one that was just placed may still be on its way")
+func (r *router) getOrder(ctx context.Context, in *orderRequest) (*OrderView, error) {
+	missing := problemOf(sink.ErrNotFound)
 	if order.CheckID(in.ID) != nil {
 		return nil, missing
 	}
@@ -63,7 +70,8 @@ func (r *router) getOrder(ctx context.Context, in *orderRequest) (*order.Scored,
 		return nil, err
 	}
 	if row != nil {
-		return &row.Scored, nil
+		given, err := r.Feedback.Of(ctx, in.ID)
+		return &OrderView{row.Scored, given.Label(), given.Outcome()}, err
 	}
 	letters, err := r.Letters.OfOrders(ctx, []string{in.ID})
 	if err != nil {
@@ -85,12 +93,13 @@ type listOrdersRequest struct {
 	IP       string       `query:"ip" doc:"An IPv6 address matches its whole /64."`
 	Device   string       `query:"device"`
 	Merchant string       `query:"merchant"`
+	Live     bool         `query:"live" doc:"Leave out history. With status=review, this is the review queue."`
 	Since    time.Time    `query:"since" doc:"Created at or after this time."`
 	Until    time.Time    `query:"until" doc:"Created before this time."`
 }
 
 func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Page[*order.Scored], err error) {
-	f := sink.Filter{Since: in.Since, Until: in.Until, Like: order.Order{
+	f := sink.Filter{Live: in.Live, Since: in.Since, Until: in.Until, Like: order.Order{
 		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
 	}}
 	if f.Like.Card, err = r.Intake().Cards.Protect(in.Card); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"sluice/app/kafka"
-	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/rules"
 	"sluice/handlers/verify"
 	"sluice/middleware"
 )
@@ -24,6 +24,7 @@ type Problem struct {
 	Status     int                `json:"status"`
 	Detail     string             `json:"detail,omitempty"`
 	Errors     []order.FieldError `json:"errors,omitempty" doc:"Each bad field."`
+	Mistakes   rules.Errors       `json:"mistakes,omitempty" doc:"Each mistake in a rules file."`
 	ID         string             `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
 	DeadLetter *DeadLetterRef     `json:"dead_letter,omitempty"`
 
@@ -75,8 +76,16 @@ func problemOf(err error) *Problem {
 	if fields, ok := errors.AsType[order.Invalid](err); ok {
 		return invalid(fields...)
 	}
-	if refusal, ok := errors.AsType[deadletter.Refusal](err); ok {
-		return newProblem(http.StatusConflict, refusal.Error())
+	if mistakes, ok := errors.AsType[rules.Errors](err); ok {
+		p := newProblem(http.StatusUnprocessableEntity, mistakes.Error())
+		p.Mistakes = mistakes
+		return p
+	}
+	if conflict, ok := errors.AsType[middleware.Conflict](err); ok {
+		return newProblem(http.StatusConflict, conflict.Error())
+	}
+	if missing, ok := errors.AsType[middleware.NotFound](err); ok {
+		return newProblem(http.StatusNotFound, missing.Error())
 	}
 	if refusal, ok := errors.AsType[kafka.Refusal](err); ok {
 		return newProblem(http.StatusConflict, refusal.Error())
@@ -85,8 +94,6 @@ func problemOf(err error) *Problem {
 	switch server, down := middleware.OutageOf(err); {
 	case errors.Is(err, order.ErrTooLarge):
 		return newProblem(http.StatusRequestEntityTooLarge, err.Error())
-	case errors.Is(err, deadletter.ErrNotFound):
-		return newProblem(http.StatusNotFound, err.Error())
 	case errors.Is(err, verify.ErrBusy):
 		return newProblem(http.StatusConflict, err.Error())
 	case down:

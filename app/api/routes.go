@@ -10,8 +10,11 @@ import (
 
 	"sluice/app/kafka"
 	"sluice/handlers/deadletter"
+	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
 	"sluice/handlers/order"
+	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/lists"
 	"sluice/handlers/sink"
 	"sluice/handlers/verify"
 )
@@ -25,6 +28,9 @@ type Backend struct {
 	Letters  *deadletter.Store
 	Groups   kafka.Groups
 	Verifier *verify.Verifier
+	Feedback *feedback.Store
+	Epochs   *scoring.Epochs
+	Lists    *lists.Store
 	// Lag counts the orders that Kafka holds and the workers have yet to finish.
 	Lag func(context.Context) (int64, error)
 }
@@ -51,6 +57,9 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 	if b != nil {
 		r.ingestRoutes()
 		r.orderRoutes()
+		r.feedbackRoutes()
+		r.ruleRoutes()
+		r.listRoutes()
 		r.deadLetterRoutes()
 		r.groupRoutes()
 		r.verifyRoutes()

@@ -33,7 +33,7 @@ func (c *devCommand) Run(ctx context.Context) (err error) {
 			return err // before the servers take their time to start
 		}
 	}
-	log := slog.New(tint.NewHandler(os.Stderr, &tint.Options{
+	log := slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{
 		Level: c.LogLevel, TimeFormat: time.TimeOnly, NoColor: !isTerminal(os.Stderr),
 	}))
 	stack, err := embedded.Start(ctx, embedded.Config{Dir: c.Data, KafkaPort: c.KafkaPort, Log: log})

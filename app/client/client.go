@@ -69,7 +69,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	if err != nil {
 		return err
 	}
-	req.Header = header
+	req.Header, base = header, req.URL.Scheme+"://"+req.URL.Host // for messages, without any password
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
 	}

@@ -90,7 +90,7 @@ func (s *Subscriber) Deliver(next message.HandlerFunc) message.NoPublishHandlerF
 
 		_, err := next(msg)
 		if work.Err() != nil {
-			return nil // frees the lane; nothing is marked once the work has ended
+			return nil //nolint:nilerr // frees the lane; nothing is marked once the work has ended
 		}
 		return err
 	}

@@ -16,11 +16,6 @@ import (
 // cannot block the outbox.
 const MaxReplayBytes = 900_000
 
-// Refusal says why a letter cannot be replayed or discarded.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
 // Action is what an operator does with a letter.
 type Action string
 
@@ -129,13 +124,13 @@ func lock(ctx context.Context, tx *sqlx.Tx, where string, args ...any) (letters 
 func (a Action) allowed(l *Letter) error {
 	switch {
 	case l.State == Replayed:
-		return Refusal("this dead letter has been replayed, and has not failed again")
+		return middleware.Conflict("this dead letter has been replayed, and has not failed again")
 	case a == Discard:
 		return nil
 	case l.Handler == middleware.UnknownHandler:
-		return Refusal("another program wrote this dead letter, so no handler would take it")
+		return middleware.Conflict("another program wrote this dead letter, so no handler would take it")
 	case l.replayBytes() > MaxReplayBytes:
-		return Refusal(fmt.Sprintf("this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload", MaxReplayBytes))
+		return middleware.Conflict(fmt.Sprintf("this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload", MaxReplayBytes))
 	}
 	return nil
 }

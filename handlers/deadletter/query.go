@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNotFound means that no dead letter has the id.
-var ErrNotFound = errors.New("no dead letter has this id")
+const ErrNotFound = middleware.NotFound("no dead letter has this id")
 
 // Filter picks dead letters. Its empty fields match all, but for State.
 type Filter struct {

@@ -43,8 +43,17 @@ func (s *Scored) AppendJSON(b []byte) []byte {
 	b = strconv.AppendInt(append(b, `,"score":`...), s.Score, 10)
 	b = s.Reasons.AppendJSON(append(b, `,"reasons":`...))
 	b = s.Features.AppendJSON(append(b, `,"features":`...))
+	if len(s.Shadow) > 0 {
+		b = s.Shadow.AppendJSON(append(b, `,"shadow":`...))
+	}
 	b = strconv.AppendInt(append(b, `,"rules_version":`...), s.RulesVersion, 10)
 	b = appendTime(append(b, `,"scored_at":`...), s.ScoredAt)
+	if r := s.Review; r != nil {
+		b = appendString(append(b, `,"review":{"decision":`...), r.Decision)
+		b = appendString(append(b, `,"by":`...), r.By)
+		b = appendTime(append(b, `,"at":`...), r.At)
+		b = append(appendOptional(b, `,"note":`, r.Note), '}')
+	}
 	return append(b, '}')
 }
 

@@ -167,9 +167,9 @@ func TestAppendJSONAgreesWithTheStructTags(t *testing.T) {
 		o := drawOrder(t)
 		values := order.Values{{Name: "n", Value: order.NumberValue(o.Price)}, {Name: "gone"}}
 		event := (&order.Scored{Order: o, RulesVersion: 3, ScoredAt: now, Decision: order.Decision{
-			Verdict: order.Review, Score: -4, Features: values,
+			Verdict: order.Review, Score: -4, Features: values, Shadow: order.Reasons{{Rule: "s"}},
 			Reasons: order.Reasons{{Rule: "a", Points: 1, Reason: o.Customer, Values: values}, {Rule: "b", Action: "review"}},
-		}}).Announce()
+		}, Review: &order.Reviewed{Decision: "approve", By: o.Customer, At: now, Note: o.Product}}).AnnounceReview()
 		tagged, err := json.Marshal(event)
 		require.NoError(t, err)
 		require.JSONEq(t, string(tagged), string(event.AppendJSON(nil)))

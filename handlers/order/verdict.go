@@ -22,6 +22,8 @@ type Decision struct {
 	Score    int64   `json:"score"`
 	Reasons  Reasons `json:"reasons"`
 	Features Values  `json:"features"`
+	// Shadow has the shadow rules that fired. They had no effect.
+	Shadow Reasons `json:"shadow,omitempty"`
 }
 
 // Scored is an order with its one verdict.
@@ -30,10 +32,23 @@ type Scored struct {
 	Decision
 	RulesVersion int64     `json:"rules_version"`
 	ScoredAt     time.Time `json:"scored_at"`
+	// Review is set once a person has decided. Status then follows it, and Verdict stays.
+	Review *Reviewed `json:"review,omitempty"`
 }
 
-// EventScored is the type of the event that announces a verdict.
-const EventScored = "order.scored"
+// Reviewed is a person's decision on an order that the rules sent to review.
+type Reviewed struct {
+	Decision string    `json:"decision" enum:"approve,decline"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Note     string    `json:"note,omitempty"`
+}
+
+// The types of the events on the decided topic.
+const (
+	EventScored   = "order.scored"
+	EventReviewed = "order.reviewed"
+)
 
 // Event is a record on the decided topic.
 type Event struct {
@@ -44,8 +59,27 @@ type Event struct {
 }
 
 // Announce returns the event for the verdict. It is the same however often it
-// is made, so consumers can drop repeats by its id.
+// is made, also after a review, so consumers can drop repeats by its id.
 func (s *Scored) Announce() Event {
-	const sequence = 1
-	return Event{ID: EventID(s.ID, sequence), Type: EventScored, Sequence: sequence, Order: s}
+	if s.Review != nil {
+		before := *s
+		before.Status, before.Review = s.Verdict, nil
+		s = &before
+	}
+	return s.event(EventScored, 1)
+}
+
+// AnnounceReview returns the event for the review.
+func (s *Scored) AnnounceReview() Event { return s.event(EventReviewed, 2) }
+
+func (s *Scored) event(kind string, sequence int64) Event {
+	return Event{ID: EventID(s.ID, sequence), Type: kind, Sequence: sequence, Order: s}
+}
+
+// Status is what the decision makes of an order.
+func (r Reviewed) Status() Status {
+	if r.Decision == "approve" {
+		return Confirmed
+	}
+	return Declined
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/singleflight"
 
+	"sluice/handlers/feedback"
+	"sluice/handlers/scoring/lists"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
@@ -21,6 +23,7 @@ type epoch struct {
 	State
 	rules   *rules.Set
 	windows *windows.Store
+	history History
 }
 
 // Epochs keeps a worker on the current rules and windows, and rebuilds the
@@ -28,7 +31,10 @@ type epoch struct {
 type Epochs struct {
 	Rulebook *Rulebook
 	Orders   *sink.Store
-	Redis    *redis.Client
+	Feedback *feedback.Store
+	// Lists is nil in a process that scores nothing.
+	Lists *lists.Index
+	Redis *redis.Client
 	// Prefix starts every Redis key.
 	Prefix  string
 	Log     *slog.Logger
@@ -39,7 +45,7 @@ type Epochs struct {
 	// which may have come back older than it was.
 	Vet func(context.Context) error
 
-	current        atomic.Pointer[epoch]
+	current, last  atomic.Pointer[epoch]
 	opening        singleflight.Group
 	doubts, vetted atomic.Int64
 }
@@ -100,11 +106,15 @@ func (es *Epochs) await(ctx context.Context) (*epoch, error) {
 		if errors.Is(err, windows.ErrStale) {
 			e, err = es.rebuild(es.Life)
 		}
+		if err == nil && es.Lists != nil {
+			err = es.Lists.Refresh(es.Life) // after the state was read, so they are at least as new
+		}
 		if err != nil {
 			// Whatever went wrong, it was no order's fault.
 			return nil, es.doubt(middleware.Outage(middleware.Redis, err))
 		}
 		es.current.Store(e)
+		es.last.Store(e)
 		return e, nil
 	})
 	select {
@@ -127,13 +137,16 @@ func (es *Epochs) open(ctx context.Context) (*epoch, error) {
 	if state.Held() {
 		return nil, ErrHeld
 	}
-	e := &epoch{State: state, rules: set}
-	e.windows, err = windows.Open(ctx, es.keyspace(state.Keyspace), layoutOf(set), history{es.Orders, set})
+	e := &epoch{State: state, rules: set, history: es.History(set)}
+	// Most changes of epoch leave the windows as they are, and what the worker remembers of them.
+	if last := es.last.Load(); last != nil && last.Keyspace == state.Keyspace && last.rules == set {
+		e.windows = last.windows
+		return e, e.windows.Check(ctx)
+	}
+	e.windows, err = windows.Open(ctx, es.keyspace(state.Keyspace), set.Layout(), e.history)
 	return e, err
 }
 
 func (es *Epochs) keyspace(name string) windows.Keyspace {
 	return windows.Keyspace{Redis: es.Redis, Prefix: es.Prefix + name + ":"}
 }
-
-func layoutOf(set *rules.Set) *windows.Layout { return windows.NewLayout(set.Windows(), set.Currency) }

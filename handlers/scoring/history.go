@@ -2,33 +2,107 @@ package scoring
 
 import (
 	"context"
+	"time"
 
+	"sluice/handlers/feedback"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
 )
 
-// history shows the stored orders to the windows.
-type history struct {
-	*sink.Store
-	rules *rules.Set
+// History shows the stored orders, with what has become of them, as one set of rules sees them.
+type History struct {
+	orders   *sink.Store
+	feedback *feedback.Store
+	rules    *rules.Set
 }
 
-func (h history) Each(ctx context.Context, q windows.Query, visit func(windows.Subject) error) error {
+// History returns the stored orders as the rules see them.
+func (es *Epochs) History(set *rules.Set) History { return History{es.Orders, es.Feedback, set} }
+
+// Stored is an order as the windows should hold it now, and how it came to be so.
+type Stored struct {
+	windows.Subject
+	Review   *order.Reviewed
+	Outcomes []order.Outcome
+}
+
+// Span implements windows.History.
+func (h History) Span(ctx context.Context) (oldest, newest time.Time, found bool, err error) {
+	return h.orders.Span(ctx)
+}
+
+// Each implements windows.History.
+func (h History) Each(ctx context.Context, q windows.Query, visit func(windows.Subject) error) error {
 	like := make([]*order.Order, len(q.Like))
 	for i, facts := range q.Like {
 		like[i] = facts.Order
 	}
-	return h.Store.Each(ctx, q.From, q.To, q.By, like, func(row *sink.Row) error { return visit(subjectOf(row, h.rules)) })
+	return h.stream(ctx, q.Feedback, func(s Stored) error { return visit(s.Subject) }, func(visit func(*sink.Row) error) error {
+		return h.orders.Each(ctx, q.From, q.To, q.By, like, visit)
+	})
 }
 
-// subjectOf counts a stored order at the rate of its day, unless the rules have
-// since moved to another currency.
-func subjectOf(row *sink.Row, set *rules.Set) windows.Subject {
-	facts := order.Facts{Order: &row.Order, BaseAmount: row.BaseAmount}
-	if row.BaseCurrency != set.Currency {
-		facts = set.Facts(&row.Order)
+// InOrder visits the orders created in [from, to), oldest first, with all their feedback.
+func (h History) InOrder(ctx context.Context, from, to time.Time, visit func(Stored) error) error {
+	return h.stream(ctx, true, visit, func(visit func(*sink.Row) error) error { return h.orders.EachInOrder(ctx, from, to, visit) })
+}
+
+// stream gathers the rows that read yields, so that one query fetches the feedback of many.
+func (h History) stream(ctx context.Context, withFeedback bool, visit func(Stored) error, read func(func(*sink.Row) error) error) error {
+	rows := make([]*sink.Row, 0, 64)
+	flush := func() error {
+		all, err := h.subjects(ctx, rows, withFeedback)
+		for i := 0; i < len(all) && err == nil; i++ {
+			err = visit(all[i])
+		}
+		rows = rows[:0]
+		return err
 	}
-	return windows.Subject{Facts: facts, Hash: row.Hash}
+	err := read(func(row *sink.Row) error {
+		if rows = append(rows, row); len(rows) < 2000 {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+func (h History) subjects(ctx context.Context, rows []*sink.Row, withFeedback bool) (all []Stored, err error) {
+	given := make([]feedback.Given, len(rows))
+	if withFeedback {
+		ids := make([]string, len(rows))
+		for i, row := range rows {
+			ids[i] = row.ID
+		}
+		if given, err = h.feedback.OfAll(ctx, ids); err != nil {
+			return nil, err
+		}
+	}
+	all = make([]Stored, len(rows))
+	for i, row := range rows {
+		all[i] = Stored{h.subject(row, given[i]), row.Review, given[i].Outcomes}
+	}
+	return all, nil
+}
+
+// subject counts a stored order at the rate of its day, unless the rules have
+// since moved to another currency.
+func (h History) subject(row *sink.Row, given feedback.Given) windows.Subject {
+	s := windows.Subject{Hash: row.Hash, Revision: 1 + len(given.Outcomes), Labels: given.Labels}
+	if s.Facts = (order.Facts{Order: &row.Order, BaseAmount: row.BaseAmount}); row.BaseCurrency != h.rules.Currency {
+		s.Facts = h.rules.Facts(&row.Order)
+	}
+	s.Fate = &order.Fate{Verdict: row.Verdict, Standing: row.Status}
+	if outcome := given.Outcome(); outcome != nil {
+		s.Fate.Result, s.Fate.Code = outcome.Result, outcome.Code
+	}
+	if row.Review != nil {
+		s.Revision++
+	}
+	return s
 }

@@ -10,27 +10,22 @@ import (
 	"github.com/jmoiron/sqlx"
 	"golang.org/x/time/rate"
 
+	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/middleware"
 )
 
-// rebuildLock lets one worker rebuild while the others wait. It only saves work:
+// rebuildLock lets one worker rebuild while the others wait. Losing it does no harm:
 // two rebuilds fill different keyspaces, and the epoch lets only the later one count.
 const rebuildLock = 0x511ce001
 
 // rebuild fills new windows from the stored orders, unless another worker just has.
 func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
-	err = middleware.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
-		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, rebuildLock); err != nil {
-			return middleware.FromPostgres(err)
-		}
+	err = es.building(ctx, func(*sqlx.Tx) error {
 		var stale error
 		if e, stale = es.open(ctx); !errors.Is(stale, windows.ErrStale) {
 			return stale
 		}
-		working, done := context.WithCancel(ctx)
-		stopped := keepAlive(working, lock)
-		defer func() { done(); <-stopped }()
 		if err := es.fill(ctx, stale); err != nil {
 			return err
 		}
@@ -38,6 +33,19 @@ func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
 		return err
 	})
 	return e, err
+}
+
+// building runs work while no other process builds windows, or sends them updates.
+func (es *Epochs) building(ctx context.Context, work func(lock *sqlx.Tx) error) error {
+	return middleware.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
+		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, rebuildLock); err != nil {
+			return middleware.FromPostgres(err)
+		}
+		working, done := context.WithCancel(ctx)
+		stopped := keepAlive(working, lock)
+		defer func() { done(); <-stopped }()
+		return work(lock)
+	})
 }
 
 // keepAlive shows the server that the lock's holder is at work. One that is
@@ -59,7 +67,7 @@ func keepAlive(ctx context.Context, lock *sqlx.Tx) (stopped <-chan struct{}) {
 }
 
 func (es *Epochs) fill(ctx context.Context, why error) error {
-	start, old, name := time.Now(), "", rand.Text()[:6]
+	start, old, name := time.Now(), "", newKeyspaceName()
 	es.Metrics.rebuilds.Inc()
 
 	// From here on no order can be stored until the new keyspace is complete,
@@ -83,14 +91,23 @@ func (es *Epochs) fill(ctx context.Context, why error) error {
 	if err != nil {
 		return err
 	}
-	total, seldom := 0, rate.Sometimes{Interval: 5 * time.Second}
-	seldom.Do(func() {})
-	err = windows.Rebuild(ctx, es.keyspace(name), layoutOf(set), history{es.Orders, set}, func(orders int) {
-		total = orders
-		seldom.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
-	})
-	if err == nil {
-		es.Log.Info("built the windows", "orders", total, "seconds", time.Since(start).Round(time.Millisecond).Seconds())
+	builder := es.builder(name, set)
+	if err := builder.Fill(ctx, es.History(set)); err != nil {
+		return err
 	}
-	return err
+	if err := builder.Finish(ctx); err != nil {
+		return err
+	}
+	es.Log.Info("built the windows", "orders", builder.Orders, "seconds", time.Since(start).Round(time.Millisecond).Seconds())
+	return nil
+}
+
+func newKeyspaceName() string { return rand.Text()[:6] }
+
+func (es *Epochs) builder(keyspace string, set *rules.Set) *windows.Builder {
+	seldom := &rate.Sometimes{Interval: 5 * time.Second}
+	seldom.Do(func() {}) // a short build needs no word
+	return &windows.Builder{Keyspace: es.keyspace(keyspace), Layout: set.Layout(), Progress: func(orders int) {
+		seldom.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
+	}}
 }

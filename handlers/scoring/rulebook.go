@@ -59,12 +59,28 @@ func OpenRulebook(ctx context.Context, db *sqlx.DB, source []byte) (*Rulebook, e
 // changeState waits for the inserts under way, and holds new ones back, while change runs.
 func changeState(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
 	return middleware.FromPostgres(middleware.InTx(ctx, db, func(tx *sqlx.Tx) error {
-		// A table lock queues fairly. A row lock could starve behind overlapping inserts.
-		if _, err := tx.ExecContext(ctx, `LOCK TABLE scoring_state IN EXCLUSIVE MODE`); err != nil {
+		if err := lockState(ctx, tx); err != nil {
 			return err
 		}
 		return change(tx)
 	}))
+}
+
+// lockState takes a table lock, which queues fairly. A row lock could starve
+// behind overlapping inserts.
+func lockState(ctx context.Context, tx *sqlx.Tx) error {
+	_, err := tx.ExecContext(ctx, `LOCK TABLE scoring_state IN EXCLUSIVE MODE`)
+	return middleware.FromPostgres(err)
+}
+
+// NextEpoch sees to it that no order is stored, once tx has committed, by a
+// worker that has not seen what tx changed. It holds up inserts, so call it last.
+func NextEpoch(ctx context.Context, tx *sqlx.Tx) error {
+	if err := lockState(ctx, tx); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET epoch = epoch + 1`)
+	return middleware.FromPostgres(err)
 }
 
 // Load reads the state and its rules.

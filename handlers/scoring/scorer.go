@@ -53,17 +53,22 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 		if err != nil {
 			return err
 		}
+		now := time.Now()
 		row := &sink.Row{Hash: in.Hash, BaseAmount: facts.BaseAmount, BaseCurrency: e.rules.Currency, Scored: order.Scored{
 			Order:        *in.Order,
-			Decision:     e.rules.Decide(facts, values),
+			Decision:     e.rules.Decide(facts, values, s.Epochs.Lists.Match(in.Order, now)...),
 			RulesVersion: e.RulesVersion,
-			ScoredAt:     time.Now().UTC().Truncate(time.Microsecond),
+			ScoredAt:     now.UTC().Truncate(time.Microsecond),
 		}}
 		row.Status = row.Verdict
-		if stored, err = s.Orders.Insert(ctx, row, e.Number); err == nil && stored == row {
+		if stored, err = s.Orders.Insert(ctx, row, e.Number); err != nil {
+			return err
+		}
+		if stored == row {
 			s.Metrics.observe(&row.Scored)
 		}
-		return err
+		// Only now, so that a label which came too early to find the row is found here.
+		return e.revise(ctx, stored)
 	})
 	return stored, err
 }
@@ -77,7 +82,11 @@ func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
 	return s.Epochs.with(ctx, func(e *epoch) error {
 		var holder *windows.Subject
 		if stored != nil && stored.Hash == in.Hash {
-			holder = new(subjectOf(stored, e.rules))
+			subjects, err := e.history.subjects(ctx, []*sink.Row{stored}, e.windows.Layout().ReadsFeedback())
+			if err != nil {
+				return err
+			}
+			holder = &subjects[0].Subject
 		}
 		return e.windows.Retract(ctx, windows.Subject{Facts: e.rules.Facts(in.Order), Hash: in.Hash}, holder)
 	})

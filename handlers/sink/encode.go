@@ -19,14 +19,14 @@ const (
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 	copyTrailer = "\xff\xff"
 	copyColumns = `id, customer, product, currency, merchant, card, email, ip, device, country,
-		status, verdict, base_currency, content_hash, quantity, score, rules_version, created_at, scored_at,
-		history, price, base_amount, attributes, features, reasons, entities`
-	copyColumnCount = 26
+		status, verdict, base_currency, content_hash, quantity, score, rules_version, epoch, created_at, scored_at,
+		history, price, base_amount, attributes, features, reasons, shadow, entities`
+	copyColumnCount = 28
 )
 
 var scratch = sync.Pool{New: func() any { return new(tuple) }}
 
-func encodeRow(r *Row) []byte {
+func encodeRow(r *Row, epoch int64) []byte {
 	t := scratch.Get().(*tuple)
 	defer scratch.Put(t)
 	t.b = binary.BigEndian.AppendUint16(t.b[:0], copyColumnCount)
@@ -37,7 +37,7 @@ func encodeRow(r *Row) []byte {
 		t.field(s != "", func(b []byte) []byte { return append(b, s...) })
 	}
 	t.field(true, func(b []byte) []byte { return append(b, r.Hash[:]...) })
-	for _, n := range [...]int64{r.Quantity, r.Score, r.RulesVersion, timestamp(r.CreatedAt), timestamp(r.ScoredAt)} {
+	for _, n := range [...]int64{r.Quantity, r.Score, r.RulesVersion, epoch, timestamp(r.CreatedAt), timestamp(r.ScoredAt)} {
 		t.b = appendBigint(t.b, n)
 	}
 	t.field(true, func(b []byte) []byte { return appendBool(b, r.History) })
@@ -46,6 +46,7 @@ func encodeRow(r *Row) []byte {
 	t.field(len(r.Attributes) > 0, r.Attributes.AppendJSON)
 	t.field(true, r.Features.AppendJSON)
 	t.field(true, r.Reasons.AppendJSON)
+	t.field(len(r.Shadow) > 0, r.Shadow.AppendJSON)
 	t.field(true, func(b []byte) []byte {
 		return appendBigints(b, entityKeys(make([]int64, 0, 8), &r.Order, periodOf(r.CreatedAt)))
 	})

@@ -18,11 +18,22 @@ func (s *Store) Span(ctx context.Context) (oldest, newest time.Time, found bool,
 	return *first, *last, true, nil
 }
 
+// EachSince streams the orders stored under an epoch or a later one, like Each.
+func (s *Store) EachSince(ctx context.Context, epoch int64, visit func(*Row) error) error {
+	return s.query(ctx, visit, `SELECT `+orderColumns+` FROM orders WHERE epoch >= $1`, epoch)
+}
+
+// EachInOrder streams the orders created in [from, to), oldest first, like Each.
+// Those of one time come in the order in which they were scored.
+func (s *Store) EachInOrder(ctx context.Context, from, to time.Time, visit func(*Row) error) error {
+	return s.query(ctx, visit, `SELECT `+orderColumns+` FROM orders WHERE created_at >= $1 AND created_at < $2 ORDER BY created_at, scored_at, id`, from, to)
+}
+
 // manyKeys is when it pays to merge the index's unsorted newest entries first.
 // A search compares each of them with each key.
 const manyKeys = 8
 
-// Each streams the orders created in (from, to], without their decisions. Where
+// Each streams the orders created in (from, to], without their explanations. Where
 // the index allows, it leaves out those that differ in by from all of like.
 func (s *Store) Each(ctx context.Context, from, to time.Time, by []order.Field, like []*order.Order, visit func(*Row) error) error {
 	const inRange = `SELECT ` + orderColumns + ` FROM orders WHERE created_at BETWEEN $1 AND $2`

@@ -33,7 +33,7 @@ type insertCall = batch.Call[insertion, bool]
 
 // Insert stores the row unless its id is taken, and returns the row that holds the id.
 func (s *Store) Insert(ctx context.Context, row *Row, epoch int64) (*Row, error) {
-	inserted, err := s.inserts.Do(ctx, insertion{row, epoch, encodeRow(row)})
+	inserted, err := s.inserts.Do(ctx, insertion{row, epoch, encodeRow(row, epoch)})
 	if err != nil || inserted {
 		return row, err
 	}
@@ -107,14 +107,16 @@ func (s *Store) withoutTaken(ctx context.Context, rows []*insertCall) (free []*i
 // copyIn is one round trip and one transaction.
 func (s *Store) copyIn(ctx context.Context, rows []*insertCall, epoch int64) error {
 	s.buffer = append(s.buffer[:0], copyHeader...)
-	counts := map[order.Status]int{}
+	counts, hits := map[order.Status]int{}, hitCounts{}
 	for _, row := range rows {
 		s.buffer = append(s.buffer, row.In.encoded...)
 		counts[row.In.Status]++
+		hits.add(&row.In.Scored)
 	}
 	s.buffer = append(s.buffer, copyTrailer...)
-	sql := fmt.Sprintf(`SELECT admit_orders(%d); COPY orders (%s) FROM STDIN (FORMAT binary); SELECT count_orders(%d, %d, %d)`,
-		epoch, copyColumns, counts[order.Confirmed], counts[order.Review], counts[order.Declined])
+	sql := fmt.Sprintf(`SELECT admit_orders(%d); COPY orders (%s) FROM STDIN (FORMAT binary);
+		SELECT count_orders(%d, %d, %d); SELECT count_hits(decode('%x', 'hex'))`,
+		epoch, copyColumns, counts[order.Confirmed], counts[order.Review], counts[order.Declined], hits.json())
 
 	conn, err := s.db.Conn(ctx)
 	if err != nil {

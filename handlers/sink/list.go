@@ -12,6 +12,8 @@ import (
 type Filter struct {
 	// Like matches the orders that share each entity that it has, and its status.
 	Like order.Order
+	// Live leaves out history.
+	Live bool
 	// Since is included and Until is not.
 	Since, Until time.Time
 	// After continues a list behind the order with this time and id.
@@ -44,6 +46,9 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]*order.Scored,
 		if f.Like.Status != "" {
 			args = append(args, f.Like.Status)
 			where += fmt.Sprintf(` AND status = $%d`, len(args))
+		}
+		if f.Live {
+			where += ` AND NOT history`
 		}
 		err := s.query(ctx, func(row *Row) error {
 			orders = append(orders, &row.Scored)

@@ -50,11 +50,11 @@ func New(db *sqlx.DB) *Store {
 	return s
 }
 
-// The columns that say what was ordered, and those that say what became of it.
+// The columns that the windows need, and those that explain its verdict.
 const (
 	orderColumns = `id, customer, product, quantity, price, currency, merchant, card, email, ip, device, country,
-		attributes, history, created_at, status, content_hash, base_amount, base_currency`
-	allColumns = orderColumns + `, verdict, score, features, reasons, rules_version, scored_at`
+		attributes, history, created_at, status, verdict, review, content_hash, base_amount, base_currency`
+	allColumns = orderColumns + `, score, features, reasons, shadow, rules_version, scored_at`
 )
 
 // record is a Row as the database gives it.
@@ -63,7 +63,7 @@ type record struct {
 	Product, Merchant, Card, Email, IP, Device, Country sql.NullString
 	Quantity, Score                                     int64
 	Price                                               order.Decimal
-	Attributes, Features, Reasons                       []byte
+	Attributes, Features, Reasons, Shadow, Review       []byte
 	History                                             bool
 	Status, Verdict                                     order.Status
 
@@ -92,7 +92,8 @@ func (r *record) row() (*Row, error) {
 	if r.BaseAmount.Valid {
 		row.BaseAmount = order.NumberValue(r.BaseAmount.V)
 	}
-	return row, errors.Join(decode(r.Attributes, &row.Attributes), decode(r.Features, &row.Features), decode(r.Reasons, &row.Reasons))
+	return row, errors.Join(decode(r.Attributes, &row.Attributes), decode(r.Features, &row.Features),
+		decode(r.Reasons, &row.Reasons), decode(r.Shadow, &row.Shadow), decode(r.Review, &row.Review))
 }
 
 func decode(column []byte, into any) error {

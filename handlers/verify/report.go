@@ -9,6 +9,7 @@ type Kind string
 const (
 	MissingRow    Kind = "missing_row"
 	WrongVerdict  Kind = "wrong_verdict"
+	MissingReview Kind = "missing_review"
 	MissingLetter Kind = "missing_dead_letter"
 	MissingReplay Kind = "missing_replay"
 	ScoringHeld   Kind = "scoring_held"

@@ -40,9 +40,7 @@ func idsOf(verdicts []verdict) []string {
 
 // asScored is a row as it was announced, whatever its status has since become.
 func asScored(row *sink.Row) *order.Scored {
-	scored := row.Scored
-	scored.Status = scored.Verdict
-	return &scored
+	return row.Announce().Order
 }
 
 // disorder allows for records that are not quite in the order of their timestamps.
@@ -66,7 +64,10 @@ func (r *run) checkVerdicts(ctx context.Context) (err error) {
 				oldest[record.Partition] = record.Timestamp
 			}
 		}
-		return r.compareVerdicts(ctx, verdictsIn(records))
+		if err := r.compareVerdicts(ctx, verdictsIn(records)); err != nil {
+			return err
+		}
+		return r.compareReviews(ctx, records)
 	})
 	r.horizon = time.Now().Add(-r.Retention)
 	for _, at := range oldest {

@@ -7,8 +7,12 @@ import (
 	"sluice/handlers/scoring/windows"
 )
 
-// NoRate names the reason given to an order whose currency has no rate.
-const NoRate = "no-rate"
+// These name the reasons that no rule of the file gives.
+const (
+	NoRate    = "no-rate"
+	AllowList = "allow-list"
+	BlockList = "block-list"
+)
 
 // never is a threshold that no score reaches.
 const never = math.MaxInt64
@@ -16,43 +20,61 @@ const never = math.MaxInt64
 // scratch is the working memory of one decision.
 type scratch struct {
 	slots []order.Value
-	fired []*rule
+	fired []firing
 }
 
-// Decide scores one order. windowed holds a value for each of Windows.
-func (s *Set) Decide(f order.Facts, windowed []order.Value) order.Decision {
+// firing is a rule that fired, or failed.
+type firing struct {
+	*rule
+	failure string
+}
+
+// Decide scores one order. windowed holds a value for each of Windows. Listed
+// has the reasons that the lists give, whose actions count like a rule's.
+func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reason) order.Decision {
 	w, ok := s.scratch.Get().(*scratch)
 	if !ok {
-		w = &scratch{slots: make([]order.Value, len(s.names))}
+		w = &scratch{slots: make([]order.Value, len(s.names)+1)}
 	}
-	s.fill(w.slots, f, windowed)
+	defer s.scratch.Put(w)
+	unsure := s.fill(w.slots, f, windowed)
+	if f.BaseAmount.Kind == order.Absent {
+		unsure = append(unsure, s.noRate(f.Currency))
+	}
 
 	var d order.Decision
 	var actions action
+	failed, anyFailed := failure(w.slots), len(unsure) > 0
 	w.fired = w.fired[:0]
 	for i := range s.rules {
-		if r := &s.rules[i]; r.when(w.slots) {
-			w.fired = append(w.fired, r)
-			d.Score += r.points
-			actions |= r.action
+		switch r := &s.rules[i]; {
+		case r.when(w.slots):
+			if w.fired = append(w.fired, firing{rule: r}); !r.shadow {
+				d.Score += r.points
+				actions |= r.action
+			}
+		case failed.Kind != order.Absent:
+			w.fired, anyFailed = append(w.fired, firing{r, failed.Text}), anyFailed || !r.shadow
+		default:
+			continue
 		}
+		*failed = order.Value{}
 	}
-	d.Verdict = s.verdict(actions, d.Score)
-	d.Features, d.Reasons = s.explain(w)
-	s.scratch.Put(w)
-
-	if f.BaseAmount.Kind == order.Absent {
-		d.Reasons = append(d.Reasons, s.noRate(f.Currency))
-		// Not even an allow rule confirms it: that rule did not see the amount.
-		if d.Verdict == order.Confirmed {
-			d.Verdict = order.Review
-		}
+	for _, reason := range listed {
+		actions |= actionsByName[reason.Action]
+	}
+	s.explain(w, &d)
+	d.Reasons = append(append(d.Reasons, listed...), unsure...)
+	// Not even an allow rule confirms an order that could not be checked in full.
+	if d.Verdict = s.verdict(actions, d.Score); d.Verdict == order.Confirmed && anyFailed {
+		d.Verdict = order.Review
 	}
 	return d
 }
 
-// fill writes every slot, so nothing is left of the order before.
-func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) {
+// fill writes every slot, so nothing is left of the order before. It returns a
+// reason for each feature that failed.
+func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (failed []order.Reason) {
 	for i, slot := range s.windowSlots {
 		slots[slot] = windowed[i]
 	}
@@ -60,8 +82,12 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) {
 		slots[s.features+i] = s.fields[i].Read(f)
 	}
 	for _, d := range s.derived {
-		slots[d.slot] = d.value(slots)
+		if slots[d.slot] = d.value(slots); failure(slots).Kind != order.Absent {
+			failed = append(failed, order.Reason{Rule: s.names[d.slot], Action: "review", Reason: "The feature failed: " + failure(slots).Text})
+			*failure(slots) = order.Value{}
+		}
 	}
+	return failed
 }
 
 func (s *Set) verdict(actions action, score int64) order.Status {
@@ -82,7 +108,7 @@ func (s *Set) verdict(actions action, score int64) order.Status {
 }
 
 // explain copies out the features and what each fired rule read, all in one allocation.
-func (s *Set) explain(w *scratch) (features order.Values, reasons order.Reasons) {
+func (s *Set) explain(w *scratch, into *order.Decision) {
 	for _, d := range s.derived {
 		if v := &w.slots[d.slot]; v.Kind == order.Number {
 			v.Number.Decimal = v.Number.RoundBank(windows.Decimals)
@@ -105,18 +131,24 @@ func (s *Set) explain(w *scratch) (features order.Values, reasons order.Reasons)
 			n++
 		}
 	}
-	features, free = free[:n:n], free[n:]
+	into.Features, free = free[:n:n], free[n:]
 
-	reasons = make(order.Reasons, len(w.fired))
-	for i, r := range w.fired {
+	into.Reasons = make(order.Reasons, 0, len(w.fired))
+	for _, r := range w.fired {
 		for j, slot := range r.reads {
 			free[j] = order.Named{Name: s.names[slot], Value: w.slots[slot]}
 		}
 		n = len(r.reads)
-		reasons[i] = order.Reason{Rule: r.name, Points: r.points, Action: r.actionName, Reason: r.reason, Values: free[:n:n]}
-		free = free[n:]
+		reason := order.Reason{Rule: r.name, Points: r.points, Action: r.actionName, Reason: r.reason, Values: free[:n:n]}
+		if free = free[n:]; r.failure != "" {
+			reason.Points, reason.Action, reason.Reason = 0, "review", "The rule failed: "+r.failure
+		}
+		if r.shadow {
+			into.Shadow = append(into.Shadow, reason)
+		} else {
+			into.Reasons = append(into.Reasons, reason)
+		}
 	}
-	return features, reasons
 }
 
 func (s *Set) noRate(currency string) order.Reason {

@@ -104,12 +104,20 @@ func (e *expression) typed(n ast.Node, kind order.Kind, user string) term {
 	if !fits(t.kind, kind) {
 		return e.fail(n, "%s needs %s, and %.80s is %s", user, kindNames[kind], e.describe(n), kindNames[t.kind])
 	}
-	return t
+	return t.checked(kind, e.describe(n))
+}
+
+func (e *expression) condition() testFunc {
+	t := e.compile()
+	if !fits(t.kind, order.Bool) {
+		e.add(e.source.at, "%s must be true or false, and this is %s; compare it with something", e.key, kindNames[t.kind])
+	}
+	return t.checked(order.Bool, "the condition").holds()
 }
 
 func (e *expression) describe(n ast.Node) string {
 	switch n.(type) {
-	case *ast.IdentifierNode, *ast.StringNode, *ast.IntegerNode:
+	case *ast.IdentifierNode, *ast.MemberNode, *ast.StringNode, *ast.IntegerNode:
 		return n.String()
 	default:
 		return "this"
@@ -161,6 +169,7 @@ func (e *expression) attribute(n *ast.MemberNode) term {
 }
 
 func (e *expression) name(n ast.Node, name string) (t term) {
+	fate, isFate := order.FateFieldNamed(name)
 	if f, ok := e.features[name]; ok {
 		if start := slices.Index(e.compiling, name); start >= 0 {
 			return e.fail(n, "the feature %s depends on itself: %s -> %s", name, strings.Join(e.compiling[start:], " -> "), name)
@@ -169,6 +178,13 @@ func (e *expression) name(n ast.Node, name string) (t term) {
 		t = f.term
 	} else if field, ok := order.FieldNamed(name); ok {
 		t = e.fieldTerm(field)
+	} else if isFate && e.inFilter {
+		t = e.fieldTerm(fate)
+	} else if isFate {
+		return e.fail(n, "%s is not known while an order is scored; only a feature's where can read it", name)
+	} else if e.inFilter && name != "null" {
+		e.unknown(e.at(n), "field (where cannot read features)", name, append(order.FieldNames(), fateNames...))
+		return mistaken
 	} else if name == "null" {
 		return e.fail(n, "there is no null; test for an absent value with missing(x)")
 	} else {

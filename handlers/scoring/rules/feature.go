@@ -22,7 +22,7 @@ type feature struct {
 var (
 	featureName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	keywords    = strings.Fields("and or not in contains startsWith endsWith matches true false nil null let if else attributes")
-	windowKeys  = []string{"by", "window", "agg", "of", "previous"}
+	windowKeys  = []string{"by", "window", "agg", "of", "previous", "where"}
 )
 
 func (l *loader) readFeatures(n *node) {
@@ -96,16 +96,17 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 		}
 	}
 	if by := keys["by"]; by != nil {
-		field, _ := l.field(by, "by")
-		w.By = []order.Field{field}
+		w.By = l.entity(by)
 	}
+	if where := keys["where"]; where != nil {
+		w.Where = l.filter(where)
+	}
+	w.GenuineAfter = l.set.GenuineAfter
 	if window := keys["window"]; window != nil {
-		w.Window = l.window(window)
+		w.Window = l.duration(window, "the window")
 	}
 	if previous := keys["previous"]; previous != nil {
-		if w.Previous = strings.EqualFold(previous.text, "true"); !w.Previous && !strings.EqualFold(previous.text, "false") {
-			l.add(previous.at, "previous must be true or false")
-		}
+		w.Previous = l.truth(previous, "previous")
 	}
 	of, agg := keys["of"], keys["agg"]
 	var isField, isAgg bool
@@ -128,10 +129,35 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 	return w
 }
 
-func (l *loader) field(n *node, key string) (order.Field, bool) {
-	if n.shape == list && len(n.items) == 1 {
-		n = n.items[0]
+func (l *loader) truth(n *node, key string) bool {
+	if !strings.EqualFold(n.text, "true") && !strings.EqualFold(n.text, "false") {
+		l.add(n.at, "%s must be true or false", key)
 	}
+	return strings.EqualFold(n.text, "true")
+}
+
+// entity reads one field or a list of them. They are sorted, as their order means nothing.
+func (l *loader) entity(by *node) (fields []order.Field) {
+	items := []*node{by}
+	if by.shape == list && len(by.items) > 0 {
+		items = by.items
+	}
+	if len(items) > maxEntityFields {
+		l.add(by.at, "by has more than the limit of %d fields", maxEntityFields)
+		return nil
+	}
+	for _, item := range items {
+		field, known := l.field(item, "by")
+		if known && slices.ContainsFunc(fields, func(f order.Field) bool { return f.Name == field.Name }) {
+			l.add(item.at, "by names %.80s twice", field.Name)
+		}
+		fields = append(fields, field)
+	}
+	slices.SortFunc(fields, func(a, b order.Field) int { return strings.Compare(a.Name, b.Name) })
+	return fields
+}
+
+func (l *loader) field(n *node, key string) (order.Field, bool) {
 	if !l.is(n, scalar, key, "one field of the order, such as card or attributes.NAME") {
 		return order.Field{}, false
 	}
@@ -152,9 +178,9 @@ var (
 	unitSeconds  = map[string]int64{"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 )
 
-func (l *loader) window(n *node) time.Duration {
+func (l *loader) duration(n *node, what string) time.Duration {
 	if !windowSyntax.MatchString(n.text) {
-		l.add(n.at, "the window %.80q must be a whole number and a unit, such as 30s, 10m, 1h, 30d or 2w", n.text)
+		l.add(n.at, "%s %.80q must be a whole number and a unit, such as 30s, 10m, 1h, 30d or 2w", what, n.text)
 		return 0
 	}
 	var seconds int64
@@ -163,7 +189,7 @@ func (l *loader) window(n *node) time.Duration {
 		seconds += count * unitSeconds[part[2]]
 	}
 	if longest := int64(MaxWindow / time.Second); seconds < 1 || seconds > longest {
-		l.add(n.at, "the window %s must be from 1s to %dd", n.text, longest/unitSeconds["d"])
+		l.add(n.at, "%s %s must be from 1s to %dd", what, n.text, longest/unitSeconds["d"])
 		return 0
 	}
 	return time.Duration(seconds) * time.Second

@@ -26,7 +26,7 @@ func (e *expression) unary(n *ast.UnaryNode) term {
 	if !fits(operand.kind, order.Bool) {
 		return e.fail(n, "not needs true or false, and %.80s is %s; use brackets, as in not (amount > 5)", e.describe(n.Node), kindNames[operand.kind])
 	}
-	test := operand.holds()
+	test := operand.checked(order.Bool, e.describe(n.Node)).holds()
 	return testTerm(func(s []order.Value) bool { return !test(s) })
 }
 
@@ -108,7 +108,8 @@ func (e *expression) alternatives(n, first, second ast.Node) (a, b valueFunc, ei
 		return either.value, either.value, either
 	}
 	either = term{kind: cmp.Or(x.kind, y.kind), spelling: cmp.Or(x.spelling, y.spelling)}
-	return either.spelling.apply(x).as(either.kind).value, either.spelling.apply(y).as(either.kind).value, either
+	return either.spelling.apply(x.checked(either.kind, e.describe(first))).value,
+		either.spelling.apply(y.checked(either.kind, e.describe(second))).value, either
 }
 
 func (e *expression) fallback(n *ast.BinaryNode) term {

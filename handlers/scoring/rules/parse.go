@@ -6,6 +6,7 @@ import (
 	"github.com/bojanz/currency"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/windows"
 )
 
 // loader reads one file. It carries on after a mistake, to find the others.
@@ -20,15 +21,19 @@ type loader struct {
 	features   map[string]*feature
 	compiling  []string // derived features, each waiting for the next
 	fieldSlots map[string]int
+	filters    map[string]*windows.Filter
+	// inFilter is set while a where is compiled, which has slots of its own.
+	inFilter bool
 }
 
 // Parse checks and compiles a rules file. The error is Errors.
 func Parse(source []byte) (*Set, error) {
 	l := &loader{
-		set:        &Set{Currency: "USD", rates: map[string]order.Decimal{}, review: never, decline: never},
+		set:        &Set{Currency: "USD", GenuineAfter: DefaultGenuineAfter, rates: map[string]order.Decimal{}, review: never, decline: never},
 		anchors:    map[string]*node{},
 		features:   map[string]*feature{},
 		fieldSlots: map[string]int{},
+		filters:    map[string]*windows.Filter{},
 	}
 	if body := l.readSource(source); body != nil {
 		l.readFile(l.tree(body))
@@ -47,7 +52,7 @@ func (l *loader) readFile(root *node) {
 	if !l.is(root, mapping, "a rules file", "a mapping with currency, rates, features, rules and thresholds") {
 		return
 	}
-	file := l.members(root, "currency", "rates", "features", "rules", "thresholds")
+	file := l.members(root, "currency", "rates", "genuine_after", "features", "rules", "thresholds")
 	if n := file["currency"]; n != nil {
 		l.set.Currency = l.currency(n)
 	}
@@ -55,6 +60,9 @@ func (l *loader) readFile(root *node) {
 		for _, p := range n.pairs {
 			l.readRate(p)
 		}
+	}
+	if n := file["genuine_after"]; n != nil {
+		l.set.GenuineAfter = l.duration(n, "genuine_after")
 	}
 	if n := file["features"]; given(n) && l.is(n, mapping, "features", "a mapping from names to features") {
 		l.readFeatures(n)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"sluice/handlers/order"
 )
 
 // action is a bit, so that those of all fired rules fit in one value.
@@ -24,6 +22,7 @@ type rule struct {
 	when   testFunc
 	points int64
 	action action
+	shadow bool
 	reads  []int // slots, in the order that the condition names them
 
 	name, actionName, reason string
@@ -43,7 +42,7 @@ func (l *loader) readRules(n *node) {
 }
 
 func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
-	keys := l.members(n, "name", "when", "points", "action", "reason")
+	keys := l.members(n, "name", "when", "points", "action", "reason", "shadow")
 	if name := keys["name"]; name == nil {
 		l.add(n.at, "this rule needs a name")
 	} else {
@@ -53,18 +52,15 @@ func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
 		l.add(n.at, "this rule needs when, its condition")
 	} else {
 		e := l.expression(when, "when")
-		t := e.compile()
-		if !fits(t.kind, order.Bool) {
-			l.add(when.at, "when must be true or false, and this is %s; compare it with something", kindNames[t.kind])
-		}
-		r.when, r.reads, r.reason = t.holds(), e.reads, oneLine(when.text)
+		r.when = e.condition()
+		r.reads, r.reason = e.reads, oneLine(when.text)
 		if len(r.reason) > maxReasonBytes {
 			r.reason = r.name
 		}
 	}
 	points, act := keys["points"], keys["action"]
 	if points == nil && act == nil {
-		l.add(n.at, "this rule needs points or an action; to only watch it, give it points: 0")
+		l.add(n.at, "this rule needs points or an action; to only watch it, give it points and shadow: true")
 	}
 	if points != nil {
 		r.points, _ = l.whole(points, "points")
@@ -73,6 +69,9 @@ func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
 		if r.action, r.actionName = actionsByName[act.text], act.text; r.action == 0 {
 			l.unknown(act.at, "action", act.text, slices.Sorted(maps.Keys(actionsByName)))
 		}
+	}
+	if shadow := keys["shadow"]; shadow != nil {
+		r.shadow = l.truth(shadow, "shadow")
 	}
 	if reason := keys["reason"]; given(reason) && l.is(reason, scalar, "reason", "text") {
 		r.reason = l.label(reason, "reason", maxReasonBytes)
@@ -88,6 +87,8 @@ func (l *loader) ruleName(n *node, lineOf map[string]int) string {
 	switch first, twice := lineOf[name]; {
 	case name == NoRate:
 		l.add(n.at, "the name %s is kept for orders whose currency has no rate", NoRate)
+	case name == AllowList || name == BlockList:
+		l.add(n.at, "the name %s is kept for orders that are on that list", name)
 	case twice:
 		l.add(n.at, "there are two rules named %.80q; the first is on line %d", name, first)
 	default:

@@ -5,7 +5,9 @@ package rules
 import (
 	_ "embed"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/windows"
@@ -21,6 +23,8 @@ func Builtin() []byte { return []byte(builtin) }
 type Set struct {
 	// Currency is the one in which rules see every amount.
 	Currency string
+	// GenuineAfter is how long an order that went through must stay unlabelled to count as genuine.
+	GenuineAfter time.Duration
 
 	rates           map[string]order.Decimal
 	rules           []rule
@@ -45,6 +49,29 @@ type derivedSlot struct {
 
 // Windows returns the windowed features in file order. Callers must not change it.
 func (s *Set) Windows() []windows.Feature { return slices.Clip(s.windows) }
+
+// Layout lays out the windowed features.
+func (s *Set) Layout() *windows.Layout { return windows.NewLayout(s.windows, s.Currency) }
+
+// FeatureNames lists all features in file order. Callers must not change it.
+func (s *Set) FeatureNames() []string { return slices.Clip(s.names[:s.features]) }
+
+// Rule describes one rule.
+type Rule struct {
+	Name   string `json:"name"`
+	Points int64  `json:"points"`
+	Action string `json:"action,omitempty"`
+	Shadow bool   `json:"shadow,omitempty"`
+}
+
+// Rules lists the rules in file order.
+func (s *Set) Rules() []Rule {
+	all := make([]Rule, len(s.rules))
+	for i, r := range s.rules {
+		all[i] = Rule{r.name, r.points, r.actionName, r.shadow}
+	}
+	return all
+}
 
 // Facts converts the order's amount, which stays absent without a rate.
 func (s *Set) Facts(o *order.Order) order.Facts {
@@ -73,7 +100,11 @@ type Summary struct {
 func (s *Set) Summary() Summary {
 	sum := Summary{Currency: s.Currency, Rates: len(s.rates), Features: s.features, Windowed: len(s.windows), Rules: len(s.rules)}
 	for _, w := range s.windows {
-		if entity := w.By[0].Name; !slices.Contains(sum.Entities, entity) {
+		var names []string
+		for _, field := range w.By {
+			names = append(names, field.Name)
+		}
+		if entity := strings.Join(names, "+"); !slices.Contains(sum.Entities, entity) {
 			sum.Entities = append(sum.Entities, entity)
 		}
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
@@ -23,6 +24,9 @@ var spellings = map[string]*spelling{
 	"ip":       {of: asField("ip")},
 	"country":  {of: asField("country")},
 	"currency": {of: strings.ToUpper},
+	"status":   {of: strings.ToLower},
+	"verdict":  {of: strings.ToLower},
+	"outcome":  {of: strings.ToLower},
 }
 
 // asField spells text as the field would if an order held it.
@@ -56,6 +60,8 @@ func (e *expression) checkPossible(field term, v order.Value, n ast.Node) {
 		e.fail(n, "blank text counts as absent; use missing(%.80s)", name)
 	case name == "currency" && !isCurrency(strings.ToUpper(v.Text)):
 		e.fail(n, "%.80q is not an ISO 4217 code such as USD", v.Text)
+	case choices[name] != nil && !slices.Contains(choices[name], strings.ToLower(v.Text)):
+		e.unknown(e.at(n), name, v.Text, choices[name])
 	case name == "ip":
 		if _, err := netip.ParseAddr(v.Text); err != nil {
 			e.fail(n, "%.80q is not one IP address; for a range, use startsWith", v.Text)

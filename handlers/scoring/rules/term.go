@@ -56,6 +56,26 @@ func (t term) holds() testFunc {
 	return func(s []order.Value) bool { return value(s).Bool }
 }
 
+// failure is the slot after all others. A term that meets a value of the wrong
+// type says so there.
+func failure(slots []order.Value) *order.Value { return &slots[len(slots)-1] }
+
+// checked is as for a use that cannot do with another kind. Were that passed
+// over, sending text for a number would be a way round a rule.
+func (t term) checked(kind order.Kind, what string) term {
+	if t.kind != order.Absent || kind == order.Absent {
+		return t
+	}
+	value := t.value
+	return term{kind: kind, value: func(s []order.Value) order.Value {
+		v := value(s)
+		if v.Kind != kind && v.Kind != order.Absent {
+			*failure(s), v = order.TextValue(what+" is "+kindNames[v.Kind]+", not "+kindNames[kind]), order.Value{}
+		}
+		return v
+	}}
+}
+
 // as makes a value of any other kind absent.
 func (t term) as(kind order.Kind) term {
 	if t.kind != order.Absent || kind == order.Absent {

@@ -2,11 +2,8 @@ package windows
 
 import (
 	"maps"
-	"math"
-	"math/bits"
+	"math/big"
 	"slices"
-
-	"github.com/quagmt/udecimal"
 
 	"sluice/handlers/order"
 )
@@ -21,19 +18,33 @@ const (
 	AnyInput
 )
 
-// Aggregate turns the orders of a window into one value.
+// Aggregate turns the orders of a window into one value. Live scoring, late
+// orders and backtests all come through these functions.
 type Aggregate struct {
 	Name  string
 	Input Input
-	value func(summary) order.Value
+	// Labelled says that it reads labels.
+	Labelled bool
+	// others says that it always leaves out the order being scored.
+	others bool
+	value  func(window) order.Value
 }
 
 var aggregates = map[string]Aggregate{
-	"count":    {Input: NoInput, value: summary.countValue},
-	"distinct": {Input: AnyInput, value: summary.countValue}, // its summary holds each value once
-	"sum":      {Input: NumberInput, value: summary.sumValue},
-	"mean":     {Input: NumberInput, value: summary.meanValue},
-	"max":      {Input: NumberInput, value: summary.maxValue},
+	"count":          {value: count},
+	"distinct":       {value: count, Input: AnyInput}, // its probe takes each value once
+	"sum":            {value: func(w window) order.Value { return number(w.all().sum()) }, Input: NumberInput},
+	"mean":           {value: func(w window) order.Value { return mean(w.all()) }, Input: NumberInput},
+	"min":            {value: least, Input: NumberInput},
+	"max":            {value: greatest, Input: NumberInput},
+	"stddev":         {value: deviation, Input: NumberInput},
+	"since_first":    {value: func(w window) order.Value { s := w.all(); return w.secondsSince(s, s.min) }, others: true},
+	"since_previous": {value: func(w window) order.Value { s := w.all(); return w.secondsSince(s, s.max) }, others: true},
+	"frauds":         {value: func(w window) order.Value { return countOf(w.of(fraud, w.span)) }, others: true, Labelled: true},
+	"fraud_rate":     {value: fraudRate, others: true, Labelled: true},
+	"genuine_mean":   {value: func(w window) order.Value { return mean(w.genuine()) }, Input: NumberInput, others: true, Labelled: true},
+	"fraud_run":      {value: func(w window) order.Value { return countOf(w.fraudRun()) }, others: true, Labelled: true},
+	"fraud_run_age":  {value: func(w window) order.Value { s := w.fraudRun(); return w.secondsSince(s, s.min) }, others: true, Labelled: true},
 }
 
 // AggregateNamed returns the aggregate that a rules file means by name.
@@ -46,70 +57,50 @@ func AggregateNamed(name string) (Aggregate, bool) {
 // AggregateNames lists the aggregates.
 func AggregateNames() []string { return slices.Sorted(maps.Keys(aggregates)) }
 
-// Decimals is the precision of numbers in a window. They are held as whole
-// millionths, so sums are exact.
-const Decimals = 6
-
-// absent marks a column that the order has no value for.
-const absent = math.MinInt64
-
-// millionths packs a number. One too large to pack counts as the largest.
-func millionths(v order.Value) int64 {
-	if v.Kind != order.Number {
-		return absent
-	}
-	n, err := v.Number.RoundBank(Decimals).Mul64(1e6).Int64()
-	if err != nil || n == absent {
-		return int64(v.Number.Sign()) * math.MaxInt64
-	}
-	return n
+// window is one feature's view of a log, for an order at one time.
+type window struct {
+	reader *reader
+	query  *query
+	at     int64
+	span   span
 }
 
-// summary is all that any aggregate needs of a set of numbers. Summaries of
-// disjoint sets merge, which lets an index answer for a window in one descent.
-type summary struct {
-	count int64
-	sumHi int64
-	sumLo uint64
-	min   int64
-	max   int64
+func (w window) all() summary { return w.of(anyClass, w.span) }
+
+func (w window) of(classes class, times span) summary {
+	p := w.query.probe
+	p.classes = classes
+	return w.reader.summarize(p, times)
 }
 
-func (s *summary) add(n int64) {
-	s.merge(summary{count: 1, sumHi: n >> 63, sumLo: uint64(n), min: n, max: n})
+// genuine covers those labelled so, and those that went through and have been silent long enough.
+func (w window) genuine() summary {
+	s := w.of(genuine, w.span)
+	s.merge(w.of(silent, span{w.span.from, min(w.span.to, w.at-w.query.GenuineAfter.Microseconds())}))
+	return s
 }
 
-func (s *summary) merge(o summary) {
-	if o.count == 0 {
-		return
+// fraudRun covers the known frauds that are later than every known genuine order.
+func (w window) fraudRun() summary {
+	run := w.span
+	if last := w.genuine(); last.count > 0 {
+		run.from = last.max
 	}
+	return w.of(fraud, run)
+}
+
+func (w window) secondsSince(s summary, then int64) order.Value {
 	if s.count == 0 {
-		*s = o
-		return
+		return order.Value{}
 	}
-	s.min, s.max = min(s.min, o.min), max(s.max, o.max)
-	var carry uint64
-	s.sumLo, carry = bits.Add64(s.sumLo, o.sumLo, 0)
-	s.sumHi += o.sumHi + int64(carry)
-	s.count += o.count
+	return fromMillionths(max(0, w.at-then))
 }
 
-func (s summary) sum() udecimal.Decimal {
-	hi, lo, negative := uint64(s.sumHi), s.sumLo, s.sumHi < 0
-	if negative {
-		var borrow uint64
-		lo, borrow = bits.Sub64(0, lo, 0)
-		hi, _ = bits.Sub64(0, hi, borrow)
-	}
-	sum, _ := udecimal.NewFromHiLo(negative, hi, lo, Decimals) // fails only on a precision over 19
-	return sum
-}
+func count(w window) order.Value { return countOf(w.all()) }
 
-func (s summary) countValue() order.Value { return order.NumberValue(order.Int(s.count)) }
+func countOf(s summary) order.Value { return order.NumberValue(order.Int(s.count)) }
 
-func (s summary) sumValue() order.Value { return number(s.sum()) }
-
-func (s summary) meanValue() order.Value {
+func mean(s summary) order.Value {
 	mean, err := s.sum().Div64(uint64(s.count))
 	if err != nil {
 		return order.Value{} // an empty window has no mean
@@ -117,11 +108,45 @@ func (s summary) meanValue() order.Value {
 	return number(mean.RoundBank(Decimals))
 }
 
-func (s summary) maxValue() order.Value {
-	if s.count == 0 {
-		return order.Value{}
+func least(w window) order.Value {
+	if s := w.all(); s.count > 0 {
+		return fromMillionths(s.min)
 	}
-	return number(udecimal.MustFromInt64(s.max, Decimals))
+	return order.Value{}
 }
 
-func number(d udecimal.Decimal) order.Value { return order.NumberValue(order.Decimal{Decimal: d}) }
+func greatest(w window) order.Value {
+	if s := w.all(); s.count > 0 {
+		return fromMillionths(s.max)
+	}
+	return order.Value{}
+}
+
+// deviation is that of a sample, rounded down.
+func deviation(w window) order.Value {
+	s := w.all()
+	if s.count < 2 {
+		return order.Value{}
+	}
+	high, low := w.query.probe, w.query.probe
+	high.part, low.part = squareHigh, squareLow
+	squares := w.reader.summarize(high, w.span).bigSum()
+	squares.Add(squares.Lsh(squares, squareLowBits), w.reader.summarize(low, w.span).bigSum())
+
+	sum := s.bigSum()
+	variance := squares.Sub(squares.Mul(squares, big.NewInt(s.count)), sum.Mul(sum, sum))
+	root := variance.Sqrt(variance.Quo(variance, big.NewInt(s.count*(s.count-1))))
+	if !root.IsInt64() {
+		return order.Value{}
+	}
+	return fromMillionths(root.Int64())
+}
+
+func fraudRate(w window) order.Value {
+	frauds := w.of(fraud, w.span).count
+	rate, err := order.Int(frauds).Div64(uint64(frauds + w.genuine().count))
+	if err != nil {
+		return order.Value{} // nothing is known yet
+	}
+	return number(rate.RoundBank(Decimals))
+}

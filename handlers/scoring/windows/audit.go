@@ -40,10 +40,7 @@ func (a *Audit) Each(ctx context.Context, visit func(Due) error) error {
 		return err
 	}
 	a.newest = newest
-	shapes, keep := a.Store.layout.shapes, time.Duration(0)
-	for _, s := range shapes {
-		keep = max(keep, s.keep())
-	}
+	shapes, keep := a.Store.layout.shapes, a.Store.layout.keep()
 	return a.Store.history.Each(ctx, Query{From: newest.Add(-keep), To: newest}, func(subject Subject) error {
 		for i, s := range shapes {
 			if key, ok := s.key(subject.Facts); ok && a.reaches(s, subject.time()) {
@@ -88,12 +85,12 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 		if key := logKey(due.Log); key != a.key {
 			a.Finish()
 			a.log.reset(shapes[due.Shape])
-			a.log.extend(unread[0])
+			extend(&a.log, unread[0])
 			a.key, a.matched, unread = key, make([]bool, a.log.len()), unread[1:]
 		}
 		// What Redis is known to lack is read from PostgreSQL when an order needs it.
-		if at, found := a.log.position(uint64(due.Entry)); found && a.log.link[at] == never {
-			a.matched[at] = true
+		if row := a.log.find(uint64(due.Entry)); row != nil && row.until == never {
+			a.matched[row.added] = true
 		} else if allGaps[due.Shape].missing(span{due.At - 1, due.At}, a.log.floor()).empty() {
 			a.Uncounted(due.Order, fieldNames(a.log.shape.by))
 		}
@@ -103,10 +100,10 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 
 // Finish reports the surplus of the log that was compared last.
 func (a *Audit) Finish() {
-	for i, matched := range a.matched {
-		if at := a.log.at(i).time(); !matched && a.log.link[i] == never && a.reaches(a.log.shape, at) {
-			a.Surplus(time.UnixMicro(at), fieldNames(a.log.shape.by))
+	for _, row := range a.log.rows {
+		if !a.matched[row.added] && row.until == never && a.reaches(a.log.shape, row.time) {
+			a.Surplus(time.UnixMicro(row.time), fieldNames(a.log.shape.by))
 		}
 	}
-	a.matched = nil
+	a.log.rows = a.log.rows[:0]
 }

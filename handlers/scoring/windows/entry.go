@@ -15,48 +15,62 @@ import (
 //	4        when it was appended, in Unix seconds
 //	1        kind
 //	8 each   the shape's columns
+//	8 and 4  a detail and its rank, if the shape has filters or reads labels
 type entry []byte
 
-const entryHeaderBytes = 21
+const (
+	entryHeaderBytes = 21
+	entryDetailBytes = 12
+)
 
 type kind byte
 
 const (
-	// added counts an order. A second copy is skipped, so a resent append is harmless.
+	// added counts an order. A second copy is skipped, so a resent append is
+	// harmless. Its detail is a mask, and its rank the order's revision.
 	added kind = iota + 1
 	// retracted stops counting the order with the same identity and time.
 	retracted
 	// trimmed starts a trimmed log: its time is the newest that was dropped, and
 	// its identity is random, so readers can tell that positions have moved.
 	trimmed
+	// revised gives an order the mask of a later revision.
+	revised
+	// labelled has the time when a label became known as its detail. Its rank is
+	// twice the label's number, plus one for a fraud.
+	labelled
 )
+
+// A mask has this bit for an order that did not go through, and one for each filter that holds.
+const stoppedBit = 1
 
 func (e entry) id() uint64     { return binary.LittleEndian.Uint64(e) }
 func (e entry) time() int64    { return int64(binary.LittleEndian.Uint64(e[8:])) }
 func (e entry) arrival() int64 { return int64(binary.LittleEndian.Uint32(e[16:])) }
 func (e entry) kind() kind     { return kind(e[20]) }
+func (e entry) detail() int64  { return int64(binary.LittleEndian.Uint64(e[len(e)-entryDetailBytes:])) }
+func (e entry) rank() uint32   { return binary.LittleEndian.Uint32(e[len(e)-4:]) }
 
 func (e entry) value(column int) int64 {
 	if column == noColumn {
-		return 0
+		return e.time()
 	}
 	return int64(binary.LittleEndian.Uint64(e[entryHeaderBytes+8*column:]))
 }
 
-// Subject is an order to count.
-type Subject struct {
-	order.Facts
-	Hash order.Hash
-}
-
 // id covers the content too, so another order under the same id is another entry.
-func (s Subject) id() uint64 {
+func (s *Subject) id() uint64 {
 	return xxh3.HashStringSeed(s.ID, binary.LittleEndian.Uint64(s.Hash[:]))
 }
 
-func (s Subject) time() int64 { return s.CreatedAt.UnixMicro() }
+func (s *Subject) time() int64 { return s.CreatedAt.UnixMicro() }
 
-func (s *shape) entryBytes() int { return entryHeaderBytes + 8*len(s.columns) }
+func (s *shape) entryBytes() int {
+	if s.detailed() {
+		return entryHeaderBytes + 8*len(s.columns) + entryDetailBytes
+	}
+	return entryHeaderBytes + 8*len(s.columns)
+}
 
 func appendHeader(b []byte, k kind, id uint64, at, arrival int64) []byte {
 	b = binary.LittleEndian.AppendUint64(b, id)
@@ -64,12 +78,58 @@ func appendHeader(b []byte, k kind, id uint64, at, arrival int64) []byte {
 	return append(binary.LittleEndian.AppendUint32(b, uint32(arrival)), byte(k))
 }
 
-func (s *shape) appendEntry(b []byte, k kind, subject Subject, arrival int64) []byte {
-	b = appendHeader(b, k, subject.id(), subject.time(), arrival)
-	for _, c := range s.columns {
-		b = binary.LittleEndian.AppendUint64(b, uint64(c.pack(subject.Facts)))
+// appendEntries appends what one kind of news takes, which may be nothing.
+// An order is added, or revised, together with its labels.
+func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64) []byte {
+	mask := s.mask(subject.Facts)
+	if k != revised || s.revises(subject, mask) {
+		b = s.appendEntry(b, k, subject, arrival, int64(mask), subject.Revision)
+	}
+	if s.labelled && k != retracted {
+		for i, label := range subject.Labels {
+			rank := 2 * i
+			if label.Fraud {
+				rank++
+			}
+			b = s.appendEntry(b, labelled, subject, arrival, label.KnownAt.UnixMicro(), rank)
+		}
 	}
 	return b
+}
+
+// revises spares most orders an entry for their verdict, which rarely changes a mask.
+func (s *shape) revises(subject *Subject, mask uint32) bool {
+	if !s.detailed() || subject.Revision > 1 {
+		return s.detailed()
+	}
+	return mask != s.mask(order.Facts{Order: subject.Order, BaseAmount: subject.BaseAmount})
+}
+
+func (s *shape) appendEntry(b []byte, k kind, subject *Subject, arrival, detail int64, rank int) []byte {
+	b = appendHeader(b, k, subject.id(), subject.time(), arrival)
+	for _, c := range s.columns {
+		var value int64
+		if k == added {
+			value = c.pack(subject.Facts)
+		}
+		b = binary.LittleEndian.AppendUint64(b, uint64(value))
+	}
+	if s.detailed() {
+		b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(b, uint64(detail)), uint32(rank))
+	}
+	return b
+}
+
+func (s *shape) mask(facts order.Facts) (mask uint32) {
+	if s.labelled && facts.Stopped() {
+		mask = stoppedBit
+	}
+	for i, filter := range s.filters {
+		if filter.Holds(facts) {
+			mask |= stoppedBit << (i + 1)
+		}
+	}
+	return mask
 }
 
 func (c column) pack(facts order.Facts) int64 {

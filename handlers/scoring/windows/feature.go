@@ -20,4 +20,30 @@ type Feature struct {
 	Agg      Aggregate
 	Of       order.Field // unset when Agg reads nothing
 	Previous bool        // leave the order itself out
+	Where    *Filter     // nil takes every order
+	// GenuineAfter is how long an order that went through must stay without a
+	// label to count as genuine.
+	GenuineAfter time.Duration
+}
+
+// MaxFilters is how many different filters one entity's features can have.
+const MaxFilters = 30
+
+// Filter picks the orders that a feature counts.
+type Filter struct {
+	// Text is the same for two filters only if they pick the same orders.
+	Text  string
+	Holds func(order.Facts) bool
+	// ReadsOutcome is set if it reads the processor's answer.
+	ReadsOutcome bool
+}
+
+// Subject is an order to count, with what has become of it so far.
+type Subject struct {
+	order.Facts
+	Hash order.Hash
+	// Revision rises with each change to the facts. It is zero before the verdict.
+	Revision int
+	// Labels are in the order in which they were given.
+	Labels []order.Label
 }

@@ -27,26 +27,26 @@ type visit struct {
 }
 
 // visits groups a batch by log, so a busy entity costs one command.
-func (s *Store) visits(calls calls, wanted func(*part) bool) []visit {
+func (s *Store) visits(calls calls, wanted func(*share) bool) []visit {
 	most := len(calls) * len(s.layout.shapes)
 	visits, index := make([]visit, 0, most), make(map[logKey]int, most)
 	callers := make([]int, len(calls))
 	for caller, call := range calls {
 		callers[caller] = caller
-		for shape := range call.In.parts {
-			p := &call.In.parts[shape]
+		for shape := range call.In.shares {
+			p := &call.In.shares[shape]
 			if !wanted(p) {
 				continue
 			}
 			if i, seen := index[p.key]; seen {
 				v := &visits[i]
-				v.entries, v.callers = append(v.entries, p.entry...), append(v.callers, caller)
+				v.entries, v.callers = append(v.entries, p.entries...), append(v.callers, caller)
 				continue
 			}
 			index[p.key] = len(visits)
 			visits = append(visits, visit{
 				shape: shape, key: p.key, name: s.keyspace.log(p.key),
-				entries: p.entry, callers: callers[caller : caller+1 : caller+1],
+				entries: p.entries, callers: callers[caller : caller+1 : caller+1],
 			})
 		}
 	}
@@ -59,7 +59,7 @@ func (s *Store) flush(ctx context.Context, calls calls) error {
 	if err := s.renewGaps(ctx, now); err != nil {
 		return err
 	}
-	visits := s.visits(calls, func(p *part) bool { return p.entry != nil })
+	visits := s.visits(calls, func(p *share) bool { return len(p.entries) > 0 })
 	if err := s.exchange(ctx, calls, visits, now); err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (s *Store) rereadTrimmed(ctx context.Context, visits []visit) error {
 // logOf brings the visit's log up to date. A short one is valid until the next call.
 func (s *Store) logOf(v *visit) *log {
 	if v.known != nil {
-		v.known.extend(v.tail.Val())
+		extend(&v.known.log, v.tail.Val())
 		return &v.known.log
 	}
 	shape, l := s.layout.shapes[v.shape], &s.short
@@ -178,7 +178,7 @@ func (s *Store) logOf(v *visit) *log {
 		l = &v.known.log
 	}
 	l.reset(shape)
-	l.extend(v.whole)
+	extend(l, v.whole)
 	return l
 }
 
@@ -189,20 +189,19 @@ func (s *Store) answer(calls calls, v *visit, l *log) {
 		if r.kind != added {
 			continue
 		}
-		p := &r.parts[v.shape]
-		position, found := l.position(p.entry.id())
-		if !found {
+		p := &r.shares[v.shape]
+		own, at := l.find(entry(p.entries).id()), r.time()
+		if own == nil {
 			calls[caller].Err = errMoved
 			continue
 		}
-		if p.missing = gaps.missing(windowAt(p.entry.time(), l.shape.retention), l.floor()); p.missing.empty() {
-			l.answer(position, p.entry.time(), r.values)
+		if p.missing = gaps.missing(windowAt(at, l.shape.retention), l.floor()); p.missing.empty() {
+			s.reader.answer(l, own, at, r.values)
 		}
 	}
 }
 
 func (s *Store) renewGaps(ctx context.Context, now time.Time) error {
-	// Early, so that they still hold when a slow batch ends.
 	if now.Before(s.gapsUntil) {
 		return nil
 	}
@@ -215,6 +214,7 @@ func (s *Store) renewGaps(ctx context.Context, now time.Time) error {
 		all[i] = shape.gapsOf(state, now)
 	}
 	s.gaps.Store(&all)
+	// Renewed early, so that they still hold when a slow batch ends.
 	s.gapsUntil, s.hours = now.Add(renewEvery/4), map[int64]bool{}
 	return nil
 }

@@ -21,19 +21,21 @@ type Query struct {
 	From, To time.Time
 	By       []order.Field
 	Like     []order.Facts
+	// Feedback asks for their labels and outcomes too.
+	Feedback bool
 }
 
 // flushLate answers orders whose windows reach back beyond what Redis holds.
 // Each is already in its log, so late orders still count one another in turn;
 // the stored orders that the log lacks are put in front of it.
 func (s *Store) flushLate(ctx context.Context, calls calls) error {
-	visits := s.visits(calls, func(p *part) bool { return !p.missing.empty() })
+	visits := s.visits(calls, func(p *share) bool { return !p.missing.empty() })
 	spans, stored := make([]span, len(visits)), make([][]byte, len(visits))
 	all := make([]*visit, len(visits))
 	for i := range visits {
 		all[i] = &visits[i]
 		for _, caller := range visits[i].callers {
-			spans[i] = spans[i].hull(calls[caller].In.parts[visits[i].shape].missing)
+			spans[i] = spans[i].hull(calls[caller].In.shares[visits[i].shape].missing)
 		}
 	}
 	for shape := range s.layout.shapes {
@@ -50,15 +52,15 @@ func (s *Store) flushLate(ctx context.Context, calls calls) error {
 	for i, v := range all {
 		shape := s.layout.shapes[v.shape]
 		held.reset(shape)
-		held.extend(v.whole)
+		extend(&held, v.whole)
 		merged.reset(shape)
 		for at := 0; at < len(stored[i]); at += held.size {
 			e := entry(stored[i][at : at+held.size])
-			if _, inLog := held.position(e.id()); !inLog {
-				merged.extend(string(e))
+			if held.find(e.id()) == nil {
+				extend(&merged, []byte(e))
 			}
 		}
-		merged.extend(v.whole)
+		extend(&merged, v.whole)
 		s.answerLate(calls, v, spans[i], &held, &merged)
 	}
 	return nil
@@ -67,7 +69,7 @@ func (s *Store) flushLate(ctx context.Context, calls calls) error {
 // loadHistory fills stored for one shape's visits.
 func (s *Store) loadHistory(ctx context.Context, calls calls, shapeIndex int, visits []visit, spans []span, stored [][]byte) error {
 	shape := s.layout.shapes[shapeIndex]
-	q, whole, visitOf := Query{By: shape.by}, span{}, map[logKey]int{}
+	q, whole, visitOf := Query{By: shape.by, Feedback: s.layout.ReadsFeedback()}, span{}, map[logKey]int{}
 	for i, v := range visits {
 		if v.shape == shapeIndex {
 			q.Like, whole = append(q.Like, calls[v.callers[0]].In.Facts), whole.hull(spans[i])
@@ -81,22 +83,22 @@ func (s *Store) loadHistory(ctx context.Context, calls calls, shapeIndex int, vi
 	return s.history.Each(ctx, q, func(subject Subject) error {
 		key, _ := shape.key(subject.Facts)
 		if i, wanted := visitOf[key]; wanted && spans[i].holds(subject.time()) {
-			stored[i] = shape.appendEntry(stored[i], added, subject, 0)
+			stored[i] = shape.appendEntries(stored[i], added, &subject, 0)
 		}
 		return nil
 	})
 }
 
 func (s *Store) answerLate(calls calls, v *visit, loaded span, held, merged *log) {
+	var reader reader
 	gaps := (*s.gaps.Load())[v.shape]
 	for _, caller := range v.callers {
 		r := calls[caller].In
 		missing := gaps.missing(windowAt(r.time(), held.shape.retention), held.floor())
-		if _, found := held.position(r.id()); !found || loaded.hull(missing) != loaded {
+		if held.find(r.id()) == nil || loaded.hull(missing) != loaded {
 			calls[caller].Err = errMoved
 			continue
 		}
-		position, _ := merged.position(r.id())
-		merged.answer(position, r.time(), r.values)
+		reader.answer(merged, merged.find(r.id()), r.time(), r.values)
 	}
 }

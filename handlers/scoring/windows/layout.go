@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +27,11 @@ type shape struct {
 	// name spells out what the logs hold, so a feature can be renamed or moved
 	// without losing them.
 	name      string
+	seed      uint64 // of its logs' keys
 	by        []order.Field
 	columns   []column
+	filters   []*Filter
+	labelled  bool
 	retention time.Duration // the longest window
 	queries   []query
 }
@@ -41,8 +45,8 @@ type column struct {
 // query is one feature, as asked of a log.
 type query struct {
 	Feature
-	slot   int // the feature's place in the result
-	column int // or noColumn
+	slot  int // the feature's place in the result
+	probe probe
 }
 
 const noColumn = -1
@@ -68,20 +72,56 @@ func NewLayout(features []Feature, currency string) *Layout {
 
 func (s *shape) finish(currency string) {
 	for _, q := range s.queries {
-		s.retention = max(s.retention, q.Window)
+		s.retention, s.labelled = max(s.retention, q.Window), s.labelled || q.Agg.Labelled
 		if q.Agg.Input != NoInput {
 			s.columns = append(s.columns, column{q.Of, q.Agg.Input})
 		}
+		if q.Where != nil {
+			s.filters = append(s.filters, q.Where)
+		}
 	}
-	slices.SortFunc(s.columns, func(a, b column) int { return cmp.Compare(a.String(), b.String()) })
-	s.columns = slices.CompactFunc(s.columns, func(a, b column) bool { return a.String() == b.String() })
-	for i, q := range s.queries {
-		s.queries[i].column = slices.IndexFunc(s.columns, func(c column) bool {
-			return c.input == q.Agg.Input && c.field.Name == q.Of.Name
-		})
+	s.columns, s.filters = sortedSet(s.columns), sortedSet(s.filters)
+	for i := range s.queries {
+		q := &s.queries[i]
+		q.Previous = q.Previous || q.Agg.others
+		q.probe = probe{column: noColumn, classes: anyClass}
+		if q.Agg.Input != NoInput {
+			q.probe.column = indexOf(s.columns, column{q.Of, q.Agg.Input})
+		}
+		if q.Agg.Input == AnyInput {
+			q.probe.distinct = (q.Window + Lookahead).Microseconds()
+		}
+		if q.Where != nil {
+			q.probe.filter = stoppedBit << (indexOf(s.filters, q.Where) + 1)
+		}
 	}
-	s.name = fmt.Sprintf("%s %v %s %s", fieldNames(s.by), s.columns, s.retention, currency)
+	s.name = fmt.Sprintf("%s %v %v %v %s %s", fieldNames(s.by), s.columns, s.filters, s.labelled, s.retention, currency)
+	s.seed = xxh3.HashString(s.name)
 }
+
+func sortedSet[T fmt.Stringer](all []T) []T {
+	slices.SortFunc(all, func(a, b T) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.CompactFunc(all, func(a, b T) bool { return a.String() == b.String() })
+}
+
+func indexOf[T fmt.Stringer](all []T, one T) int {
+	return slices.IndexFunc(all, func(other T) bool { return other.String() == one.String() })
+}
+
+// detailed reports whether an order's entries say more than its columns.
+func (s *shape) detailed() bool { return s.labelled || len(s.filters) > 0 }
+
+// Detailed reports whether any feature can change with what becomes of an order.
+func (l *Layout) Detailed() bool { return slices.ContainsFunc(l.shapes, (*shape).detailed) }
+
+// ReadsFeedback reports whether any feature reads labels or the processor's answers.
+func (l *Layout) ReadsFeedback() bool {
+	return slices.ContainsFunc(l.shapes, func(s *shape) bool {
+		return s.labelled || slices.ContainsFunc(s.filters, func(f *Filter) bool { return f.ReadsOutcome })
+	})
+}
+
+func (f *Filter) String() string { return strconv.Quote(f.Text) }
 
 func (c column) String() string { return fmt.Sprintf("%q/%d", c.field.Name, c.input) }
 
@@ -107,7 +147,7 @@ type logKey [16]byte
 
 // key returns false for an order that lacks one of the entity's fields.
 func (s *shape) key(facts order.Facts) (logKey, bool) {
-	b := append(make([]byte, 0, 256), s.name...)
+	b := make([]byte, 0, 256)
 	for _, field := range s.by {
 		entity := field.Entity(facts)
 		if entity == "" {
@@ -115,7 +155,7 @@ func (s *shape) key(facts order.Facts) (logKey, bool) {
 		}
 		b = append(append(b, 0), entity...)
 	}
-	return xxh3.Hash128(b).Bytes(), true
+	return xxh3.Hash128Seed(b, s.seed).Bytes(), true
 }
 
 // keep is how far back, in event time, the shape's logs must reach.
@@ -141,4 +181,12 @@ func (s span) hull(o span) span {
 		return s
 	}
 	return span{min(s.from, o.from), max(s.to, o.to)}
+}
+
+// keep is that of the shape which reaches furthest.
+func (l *Layout) keep() (keep time.Duration) {
+	for _, s := range l.shapes {
+		keep = max(keep, s.keep())
+	}
+	return keep
 }

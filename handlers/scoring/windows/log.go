@@ -1,43 +1,65 @@
 package windows
 
-import (
-	"math"
-
-	"sluice/handlers/order"
-)
-
-// An index costs about as much to build as this many scans, so a log earns one
-// by being asked that often. Below minIndexed entries a scan is as fast.
-const (
-	scansPerIndex = 32
-	minIndexed    = 256
-)
+import "math"
 
 // log is a worker's copy of one entity's log.
 type log struct {
 	shape *shape
 	size  int // of one entry
 	data  []byte
-	// link says what each entry did. For an order that counts, it is the position
-	// of its retraction, or never. For a retraction that took, it is the negative
-	// of one more than the order's position. Zero means that the entry did nothing.
-	link   []int32
-	latest table // by identity, the last entry that counted
+	// owner has, for each entry, one more than the row that it changed, or zero.
+	owner  []int32
+	rows   []row
+	notes  []note
+	latest table // by identity, the last row
 
-	scans   int
-	index   *index
-	scratch table
+	scans int
+	index *index
+}
+
+// row is one order's stay in a log.
+type row struct {
+	time         int64
+	added, until int32 // the positions of its entry and of its retraction
+	lastNote     int32 // plus one
+	mask         uint32
+}
+
+// note is a revision or a label.
+type note struct {
+	detail   int64
+	rank     uint32
+	position int32
+	previous int32 // the row's note before this one, plus one
+	kind     kind
 }
 
 const never = math.MaxInt32
 
+// class is what is known of an order's honesty, as a bit.
+type class uint8
+
+const (
+	silent  class = 1 << iota // it went through, and has no label
+	unknown                   // it was stopped, and has no label
+	genuine
+	fraud
+	anyClass = silent | unknown | genuine | fraud
+)
+
+// state is how an order counts. The zero state does not.
+type state struct {
+	mask  uint32
+	class class
+}
+
 // reset empties the log, keeping its memory.
 func (l *log) reset(s *shape) {
-	*l = log{shape: s, size: s.entryBytes(), data: l.data[:0], link: l.link[:0], latest: l.latest, scratch: l.scratch}
+	*l = log{shape: s, size: s.entryBytes(), data: l.data[:0], owner: l.owner[:0], rows: l.rows[:0], notes: l.notes[:0], latest: l.latest}
 	l.latest.reset(0)
 }
 
-func (l *log) len() int { return len(l.link) }
+func (l *log) len() int { return len(l.owner) }
 
 func (l *log) at(i int) entry { return l.data[i*l.size : (i+1)*l.size] }
 
@@ -50,97 +72,117 @@ func (l *log) floor() int64 {
 }
 
 // extend takes in entries that follow those already held.
-func (l *log) extend(entries string) {
+func extend[Bytes string | []byte](l *log, entries Bytes) {
 	l.data = append(l.data, entries...)
 	total := len(l.data) / l.size
-	if !l.latest.fits(total) {
-		l.latest.reset(total)
-		for i, link := range l.link {
-			if link > 0 {
-				*l.slot(l.at(i).id()) = int32(i) + 1
-			}
+	if most := len(l.rows) + total - l.len(); !l.latest.fits(most) {
+		l.latest.reset(most)
+		for i, r := range l.rows {
+			*l.slot(l.at(int(r.added)).id()) = int32(i) + 1
 		}
 	}
 	for i := l.len(); i < total; i++ {
-		e, link := l.at(i), int32(0)
-		slot := l.slot(e.id())
-		counting := *slot != 0 && l.link[*slot-1] == never
-		switch {
-		case e.kind() == added && !counting:
-			*slot, link = int32(i)+1, never
-		case e.kind() == retracted && counting && l.at(int(*slot-1)).time() == e.time():
-			l.link[*slot-1], link = int32(i), -*slot
+		l.owner = append(l.owner, l.fold(int32(i), l.at(i)))
+	}
+}
+
+// fold applies one entry, and returns its owner.
+func (l *log) fold(position int32, e entry) int32 {
+	slot := l.slot(e.id())
+	if *slot == 0 || l.rows[*slot-1].until != never {
+		if e.kind() != added {
+			return 0
 		}
-		l.link = append(l.link, link)
+		r := row{time: e.time(), added: position, until: never}
+		if l.shape.detailed() {
+			r.mask = uint32(e.detail())
+		}
+		l.rows = append(l.rows, r)
+		*slot = int32(len(l.rows))
+		return *slot
 	}
+	r := &l.rows[*slot-1]
+	switch e.kind() {
+	case retracted:
+		if r.time != e.time() {
+			return 0
+		}
+		r.until = position
+	case revised, labelled:
+		n := note{detail: e.detail(), rank: e.rank(), position: position, previous: r.lastNote, kind: e.kind()}
+		if !l.isNews(r, n) {
+			return 0
+		}
+		l.notes = append(l.notes, n)
+		r.lastNote = int32(len(l.notes))
+	default:
+		return 0
+	}
+	return *slot
 }
 
-func (l *log) slot(id uint64) *int32 {
-	return l.latest.find(id, func(i int) uint64 { return l.at(i).id() })
+// isNews is false for a copy of a note, and for a revision that has been overtaken.
+func (l *log) isNews(r *row, n note) bool {
+	if n.kind == revised && n.rank <= l.at(int(r.added)).rank() {
+		return false
+	}
+	for i := r.lastNote; i != 0; i = l.notes[i-1].previous {
+		if old := &l.notes[i-1]; old.kind == n.kind && (n.kind == revised && old.rank >= n.rank || old.rank == n.rank && old.detail == n.detail) {
+			return false
+		}
+	}
+	return true
 }
 
-// position returns where the order entered the log.
-func (l *log) position(id uint64) (int, bool) {
-	if l.len() == 0 {
-		return 0, false
+// stateOf says how an order counts after the first n entries, by the labels known at the clock.
+func (l *log) stateOf(r *row, n int32, clock int64) state {
+	if r.added >= n || r.until < n {
+		return state{}
 	}
-	slot := *l.slot(id)
-	return int(slot) - 1, slot != 0
-}
-
-// answer computes the shape's features for the order at a position, from the
-// entries up to that one. Whatever was appended later, the answer stays the same.
-func (l *log) answer(position int, at int64, values []order.Value) {
-	if l.scans++; l.index == nil && l.scans > scansPerIndex && l.len() >= minIndexed {
-		l.index = newIndex(l.shape)
-	}
-	for own, previous := range [...]bool{true, false} {
-		for i := range l.shape.queries {
-			if q := &l.shape.queries[i]; q.Previous == previous {
-				values[q.slot] = q.Agg.value(l.summarize(i, position+own, windowAt(at, q.Window)))
+	var revision, label *note
+	for i := r.lastNote; i != 0; i = l.notes[i-1].previous {
+		switch note := &l.notes[i-1]; {
+		case note.position >= n:
+		case note.kind == revised && revision == nil:
+			revision = note
+		case note.kind == labelled && note.detail <= clock:
+			if label == nil || note.detail > label.detail || note.detail == label.detail && note.rank > label.rank {
+				label = note
 			}
 		}
 	}
-}
-
-// summarize covers the orders that count after the first n entries.
-func (l *log) summarize(queryIndex, n int, window span) summary {
-	if l.index != nil {
-		l.index.seek(l, n)
-		return l.index.tracks[l.index.trackOf[queryIndex]].summarize(window)
+	s := state{r.mask, silent}
+	if revision != nil {
+		s.mask = uint32(revision.detail)
 	}
-	q := &l.shape.queries[queryIndex]
-	distinct := q.Agg.Input == AnyInput
-	if distinct {
-		l.scratch.reset(n)
-	}
-	var s summary
-	for i, link := range l.link[:n] {
-		e := l.at(i)
-		if int(link) < n || !window.holds(e.time()) {
-			continue
-		}
-		value := e.value(q.column)
-		if value == absent {
-			continue
-		}
-		if distinct {
-			seen := l.scratch.find(uint64(value), func(i int) uint64 { return uint64(l.at(i).value(q.column)) })
-			if *seen != 0 {
-				continue
-			}
-			*seen = int32(i) + 1
-		}
-		s.add(value)
+	switch {
+	case label != nil && label.rank%2 == 1:
+		s.class = fraud
+	case label != nil:
+		s.class = genuine
+	case s.mask&stoppedBit != 0:
+		s.class = unknown
 	}
 	return s
 }
 
+func (l *log) slot(id uint64) *int32 {
+	return l.latest.find(id, func(row int) uint64 { return l.at(int(l.rows[row].added)).id() })
+}
+
+// find returns the order's latest row, or nil.
+func (l *log) find(id uint64) *row {
+	if slot := *l.slot(id); slot != 0 {
+		return &l.rows[slot-1]
+	}
+	return nil
+}
+
 // bytes estimates the memory held.
 func (l *log) bytes() int {
-	n := cap(l.data) + 4*(cap(l.link)+cap(l.latest)+cap(l.scratch))
+	n := cap(l.data) + 4*(cap(l.owner)+cap(l.latest)) + 24*(cap(l.rows)+cap(l.notes))
 	if l.index != nil {
-		n += l.len() * l.index.bytesPerEntry
+		n += l.index.bytes()
 	}
 	return n
 }

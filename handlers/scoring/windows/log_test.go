@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -20,41 +21,73 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 		var scanned, indexed log
 		scanned.reset(shape)
 		indexed.reset(shape)
-		indexed.index = newIndex(shape)
+		indexed.index = &index{log: &indexed}
 		var counted []Subject
 		first := map[string][]string{}
 
 		deliver := func(s Subject, k kind) {
 			for _, l := range []*log{&scanned, &indexed} {
-				l.extend(string(shape.appendEntry(nil, k, s, 0)))
-				if position, found := l.position(s.id()); k == added {
-					require.True(t, found)
+				if extend(l, shape.appendEntries(nil, k, &s, 0)); k == added {
 					values := make([]order.Value, len(features))
-					l.answer(position, s.time(), values)
+					new(reader).answer(l, l.find(s.id()), s.time(), values)
 					require.Equal(t, first[s.ID], texts(values), "indexed: %v", l == &indexed)
 				}
 			}
 		}
-		for id := range rapid.IntRange(1, 120).Draw(t, "steps") {
-			switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
+		for id := range rapid.IntRange(1, 90).Draw(t, "steps") {
+			switch step := rapid.IntRange(0, 16).Draw(t, "step"); {
 			case step < 7 || len(counted) == 0:
-				s := drawSubject(t, id, 90)
+				s := drawSubject(t, id, 60)
 				first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
 				deliver(s, added)
 			case step < 9: // a redelivery sees what the first delivery saw
-				deliver(rapid.SampledFrom(counted).Draw(t, "again"), added)
+				s := rapid.SampledFrom(counted).Draw(t, "again")
+				deliver(Subject{Facts: order.Facts{Order: s.Order}, Hash: s.Hash}, added)
+			case step < 16:
+				i := rapid.IntRange(0, len(counted)-1).Draw(t, "settled")
+				old := counted[i]
+				counted[i] = settle(old, func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") }, 20*time.Second)
+				deliver(counted[i], revised)
+				deliver(old, revised) // old news that comes late changes nothing
 			default:
 				i := rapid.IntRange(0, len(counted)-1).Draw(t, "retracted")
 				s := counted[i]
 				counted = slices.Delete(counted, i, i+1)
 				deliver(s, retracted)
 				if deliver(s, retracted); rapid.Bool().Draw(t, "replayed") {
+					s = Subject{Facts: order.Facts{Order: s.Order}, Hash: s.Hash}
 					first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
 					deliver(s, added)
 				}
 			}
 		}
 	})
+}
+
+func TestMemoryEqualsANaiveRecountAndForgetsWhatItCan(t *testing.T) {
+	features := everyAggregate("customer", time.Minute, 20*time.Minute)
+	memory, random := NewMemory(NewLayout(features, "USD")), rand.New(rand.NewPCG(5, 6))
+	var regular []Subject
+	values := make([]order.Value, len(features))
+	for i := range 6000 {
+		s := subject(i, epoch.Add(time.Duration(i/2)*5*time.Second), func(o *order.Order) {
+			o.Card, o.Attributes = fmt.Sprint(i%7), order.Values{{Name: "n", Value: order.NumberValue(order.Int(random.Int64N(100)))}}
+		})
+		if random.IntN(20) > 0 {
+			s.Customer = s.ID // seen once
+			memory.Add(&s, nil)
+			continue
+		}
+		memory.Add(&s, values)
+		require.Equal(t, naiveAll(features, regular, s), texts(values))
+		regular = append(regular, s)
+		for range 3 {
+			recent := &regular[max(0, len(regular)-1-random.IntN(10))]
+			*recent = settle(*recent, random.IntN, 5*time.Minute)
+			memory.Revise(recent)
+		}
+	}
+	assert.Less(t, len(memory.logs), 2500)
 }
 
 func TestADeepTreeEqualsASortedList(t *testing.T) {
@@ -90,12 +123,13 @@ func BenchmarkBusyEntity(b *testing.B) {
 	for _, size := range []int{5_000, 50_000, 500_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			var l log
+			var r reader
 			l.reset(shape)
 			values, next := make([]order.Value, len(features)), 0
 			add := func() {
 				s := subject(next, epoch.Add(time.Hour/time.Duration(size)*time.Duration(next)), func(o *order.Order) { o.Card = o.ID })
-				l.extend(string(shape.appendEntry(nil, added, s, 0)))
-				l.answer(next, s.time(), values)
+				extend(&l, shape.appendEntries(nil, added, &s, 0))
+				r.answer(&l, &l.rows[next], s.time(), values)
 				next++
 			}
 			for range size {

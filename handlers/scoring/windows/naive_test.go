@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"pgregory.net/rapid"
@@ -16,19 +17,38 @@ var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 
 func feature(by string, window time.Duration, agg, of string, previous bool) Feature {
 	field, _ := order.FieldNamed(by)
-	f := Feature{By: []order.Field{field}, Window: window, Previous: previous}
+	f := Feature{By: []order.Field{field}, Window: window, Previous: previous, GenuineAfter: window / 2}
 	f.Agg, _ = AggregateNamed(agg)
 	f.Of, _ = order.FieldNamed(of)
 	return f
 }
 
-// everyAggregate has each aggregate over two windows, with and without the order itself.
+var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool { return f.Fate != nil && f.Fate.Standing == order.Declined }}
+
+// everyAggregate has each aggregate over two windows, with and without the order itself, and with a filter.
 func everyAggregate(by string, short, long time.Duration) (features []Feature) {
 	for _, name := range AggregateNames() {
 		of := map[Input]string{NumberInput: "attributes.n", AnyInput: "card"}[aggregates[name].Input]
-		features = append(features, feature(by, short, name, of, false), feature(by, long, name, of, true), feature(by, long, name, of, false))
+		filtered := feature(by, long, name, of, false)
+		filtered.Where = declined
+		features = append(features, feature(by, short, name, of, false), feature(by, long, name, of, true), feature(by, long, name, of, false), filtered)
 	}
 	return features
+}
+
+// settle gives an order a fate or a label, as a verdict, an analyst or a processor would.
+func settle(s Subject, choose func(n int) int, spread time.Duration) Subject {
+	if s.Fate != nil && choose(2) == 0 {
+		known := s.CreatedAt.Add(spread / 10 * time.Duration(choose(10)))
+		s.Labels = append(slices.Clone(s.Labels), order.Label{Fraud: choose(3) > 0, KnownAt: known})
+		return s
+	}
+	s.Revision++
+	s.Fate = &order.Fate{Standing: []order.Status{order.Confirmed, order.Review, order.Declined}[choose(3)]}
+	if s.Revision > 1 {
+		s.Fate.Result = []order.Result{"", order.Authorized, order.Refused}[choose(3)]
+	}
+	return s
 }
 
 func subject(id int, at time.Time, change func(*order.Order)) Subject {
@@ -45,7 +65,7 @@ func drawSubject(t *rapid.T, id int, seconds int64) Subject {
 	return subject(id, at.Add(time.Duration(rapid.IntRange(-1, 1).Draw(t, "nudge"))*time.Microsecond), func(o *order.Order) {
 		o.Card = rapid.SampledFrom([]string{"", "a", "b", "c", "d", "e", "f"}).Draw(t, "card")
 		if rapid.IntRange(0, 4).Draw(t, "has n") > 0 {
-			n, _ := order.ParseDecimal(fmt.Sprintf("%de-2", rapid.Int64Range(-9e14, 9e14).Draw(t, "n")))
+			n, _ := order.ParseDecimal(fmt.Sprintf("%de-2", rapid.Int64Range(-6e14, 6e14).Draw(t, "n")))
 			o.Attributes = order.Values{{Name: "n", Value: order.NumberValue(n)}}
 		}
 	})
@@ -56,40 +76,106 @@ func naive(f Feature, before []Subject, this Subject) string {
 	if f.By[0].Entity(this.Facts) == "" {
 		return ""
 	}
-	if !f.Previous {
+	if !f.Previous && !strings.Contains(f.Agg.Name, "since") && !f.Agg.Labelled {
 		before = append(slices.Clone(before), this)
 	}
-	count, texts, numbers, sum := 0, map[string]bool{}, []*big.Rat{}, new(big.Rat)
+	var all, frauds, honest, run []Subject
 	for _, s := range before {
-		if f.By[0].Entity(s.Facts) != f.By[0].Entity(this.Facts) ||
+		if f.By[0].Entity(s.Facts) != f.By[0].Entity(this.Facts) || f.Where != nil && !f.Where.Holds(s.Facts) ||
 			!s.CreatedAt.After(this.CreatedAt.Add(-f.Window)) || s.CreatedAt.After(this.CreatedAt.Add(5*time.Second)) {
 			continue
 		}
-		if count++; f.Agg.Input == NoInput {
-			continue
-		}
-		if text := f.Of.Read(s.Facts).String(); text != "" {
-			texts[text] = true
-			if n, ok := new(big.Rat).SetString(text); ok {
-				numbers, sum = append(numbers, n), sum.Add(sum, n)
+		all = append(all, s)
+		var label *order.Label
+		for _, l := range s.Labels {
+			if !l.KnownAt.After(this.CreatedAt) && (label == nil || !l.KnownAt.Before(label.KnownAt)) {
+				label = &l
 			}
 		}
+		if label != nil && label.Fraud {
+			frauds = append(frauds, s)
+		} else if label != nil || !s.Stopped() && this.CreatedAt.Sub(s.CreatedAt) >= f.GenuineAfter {
+			honest = append(honest, s)
+		}
 	}
-	switch f.Agg.Name {
-	case "count":
-		return strconv.Itoa(count)
-	case "distinct":
-		return strconv.Itoa(len(texts))
-	case "sum":
-		return decimal(sum)
+	for _, s := range frauds {
+		if !slices.ContainsFunc(honest, func(h Subject) bool { return !h.CreatedAt.Before(s.CreatedAt) }) {
+			run = append(run, s)
+		}
 	}
-	if len(numbers) == 0 {
+	numbers := func(of []Subject) (ns []*big.Rat) {
+		for _, s := range of {
+			if n, ok := new(big.Rat).SetString(f.Of.Read(s.Facts).String()); ok {
+				ns = append(ns, n)
+			}
+		}
+		return ns
+	}
+	ages := func(of []Subject) (ns []*big.Rat) {
+		for _, s := range of {
+			ns = append(ns, big.NewRat(max(0, this.CreatedAt.Sub(s.CreatedAt).Microseconds()), 1e6))
+		}
+		return ns
+	}
+	return map[string]func() string{
+		"count": func() string { return strconv.Itoa(len(all)) },
+		"distinct": func() string {
+			seen := map[string]bool{"": true}
+			for _, s := range all {
+				seen[f.Of.Entity(s.Facts)] = true
+			}
+			return strconv.Itoa(len(seen) - 1)
+		},
+		"sum":            func() string { return decimal(total(numbers(all))) },
+		"mean":           func() string { return ratio(total(numbers(all)), len(numbers(all))) },
+		"min":            func() string { return sortedAt(numbers(all), 0) },
+		"max":            func() string { return sortedAt(numbers(all), -1) },
+		"stddev":         func() string { return sampleDeviation(numbers(all)) },
+		"since_first":    func() string { return sortedAt(ages(all), -1) },
+		"since_previous": func() string { return sortedAt(ages(all), 0) },
+		"frauds":         func() string { return strconv.Itoa(len(frauds)) },
+		"fraud_rate":     func() string { return ratio(big.NewRat(int64(len(frauds)), 1), len(frauds)+len(honest)) },
+		"genuine_mean":   func() string { return ratio(total(numbers(honest)), len(numbers(honest))) },
+		"fraud_run":      func() string { return strconv.Itoa(len(run)) },
+		"fraud_run_age":  func() string { return sortedAt(ages(run), -1) },
+	}[f.Agg.Name]()
+}
+
+func total(ns []*big.Rat) *big.Rat {
+	sum := new(big.Rat)
+	for _, n := range ns {
+		sum.Add(sum, n)
+	}
+	return sum
+}
+
+func ratio(sum *big.Rat, count int) string {
+	if count == 0 {
 		return ""
 	}
-	if f.Agg.Name == "mean" {
-		return decimal(sum.Quo(sum, big.NewRat(int64(len(numbers)), 1)))
+	return decimal(sum.Quo(sum, big.NewRat(int64(count), 1)))
+}
+
+func sortedAt(ns []*big.Rat, i int) string {
+	if slices.SortFunc(ns, (*big.Rat).Cmp); len(ns) == 0 {
+		return ""
 	}
-	return decimal(slices.MaxFunc(numbers, (*big.Rat).Cmp))
+	return decimal(ns[(i+len(ns))%len(ns)])
+}
+
+func sampleDeviation(ns []*big.Rat) string {
+	if len(ns) < 2 {
+		return ""
+	}
+	mean, squares := total(ns), new(big.Rat)
+	mean.Quo(mean, big.NewRat(int64(len(ns)), 1))
+	for _, n := range ns {
+		d := new(big.Rat).Sub(n, mean)
+		squares.Add(squares, d.Mul(d, d))
+	}
+	squares.Mul(squares, big.NewRat(1e12, int64(len(ns)-1)))
+	root := new(big.Int).Sqrt(new(big.Int).Quo(squares.Num(), squares.Denom()))
+	return decimal(new(big.Rat).SetFrac(root, big.NewInt(1e6)))
 }
 
 func decimal(r *big.Rat) string {

@@ -5,54 +5,24 @@ import (
 	"time"
 )
 
-// rebuildChunk is how many orders are gathered for one round trip.
-const rebuildChunk = 20_000
+const (
+	// rebuildChunk is how many orders are gathered for one round trip.
+	rebuildChunk = 20_000
+	// abandonedAfter clears away a keyspace whose builder has died.
+	abandonedAfter = 24 * time.Hour
+)
 
-// Rebuild fills an empty keyspace from the stored orders, as far back from the
-// newest as the windows reach. No order may be stored until it returns. It
-// calls progress now and then with the number of orders read.
-func Rebuild(ctx context.Context, keyspace Keyspace, layout *Layout, history History, progress func(orders int)) error {
-	pipe := keyspace.Redis.Pipeline()
-	voucher := keyspace.ask(ctx, pipe)
-	if err := run(ctx, pipe); err != nil {
-		return err
-	}
-	// Written first, so that a flush in the middle shows at the end.
-	pipe.HSet(ctx, keyspace.state(), serverField, voucher.identity())
+// Builder fills an empty keyspace. No Store opens on it until Finish.
+type Builder struct {
+	Keyspace Keyspace
+	Layout   *Layout
+	// Progress is called now and then with the number of orders so far.
+	Progress func(orders int)
+	// Orders counts those added.
+	Orders int
 
-	oldest, newest, found, err := history.Span(ctx)
-	if err != nil {
-		return err
-	}
-	if found {
-		pipe.HSet(ctx, keyspace.state(), oldestField, oldest.UnixMicro(), newestField, newest.UnixMicro())
-	}
-	if err := run(ctx, pipe); err != nil {
-		return err
-	}
-	if found {
-		f := filler{keyspace: keyspace, layout: layout, newest: newest, progress: progress}
-		if err := f.fill(ctx, history); err != nil {
-			return err
-		}
-	}
-	pipe.HSet(ctx, keyspace.state(), layoutField, layout.String())
-	voucher = keyspace.ask(ctx, pipe)
-	if err := run(ctx, pipe); err != nil {
-		return err
-	}
-	return voucher.intact()
-}
-
-type filler struct {
-	keyspace Keyspace
-	layout   *Layout
-	newest   time.Time
-	progress func(int)
-
-	orders int
-	logs   map[logKey]*pendingLog
-	hours  map[int64]bool
+	logs  map[logKey]*pendingLog
+	hours map[int64]bool
 }
 
 type pendingLog struct {
@@ -60,54 +30,85 @@ type pendingLog struct {
 	entries []byte
 }
 
-func (f *filler) fill(ctx context.Context, history History) error {
-	var keep time.Duration
-	for _, s := range f.layout.shapes {
-		keep = max(keep, s.keep())
-	}
-	f.logs, f.hours = map[logKey]*pendingLog{}, map[int64]bool{}
-	err := history.Each(ctx, Query{From: f.newest.Add(-keep), To: f.newest}, func(subject Subject) error {
-		if f.add(subject); f.orders%rebuildChunk != 0 {
-			return nil
-		}
-		return f.write(ctx)
-	})
+// Fill adds the stored orders, as far back from the newest as the windows reach.
+func (b *Builder) Fill(ctx context.Context, history History) error {
+	b.logs, b.hours = map[logKey]*pendingLog{}, map[int64]bool{}
+	oldest, newest, found, err := history.Span(ctx)
 	if err != nil {
 		return err
 	}
-	return f.write(ctx)
+	pipe, state := b.Keyspace.Redis.Pipeline(), b.Keyspace.state()
+	voucher := b.Keyspace.ask(ctx, pipe)
+	if err := run(ctx, pipe); err != nil {
+		return err
+	}
+	// Written first, so that a flush in the middle shows at the end.
+	pipe.HSet(ctx, state, serverField, voucher.identity())
+	pipe.Expire(ctx, state, abandonedAfter)
+	if found {
+		pipe.HSet(ctx, state, oldestField, oldest.UnixMicro(), newestField, newest.UnixMicro())
+	}
+	if err := run(ctx, pipe); err != nil || !found || len(b.Layout.shapes) == 0 {
+		return err
+	}
+	q := Query{From: newest.Add(-b.Layout.keep()), To: newest, Feedback: b.Layout.ReadsFeedback()}
+	return history.Each(ctx, q, func(subject Subject) error {
+		return b.add(ctx, &subject, newest.Sub(subject.CreatedAt))
+	})
 }
 
-func (f *filler) add(subject Subject) {
-	f.orders++
-	f.hours[hourOf(subject.time())] = true
-	for _, s := range f.layout.shapes {
-		if f.newest.Sub(subject.CreatedAt) >= s.keep() {
+// Add adds an order that was stored after Fill began. One that Fill saw too counts once.
+func (b *Builder) Add(ctx context.Context, subject Subject) error { return b.add(ctx, &subject, 0) }
+
+func (b *Builder) add(ctx context.Context, subject *Subject, age time.Duration) error {
+	b.hours[hourOf(subject.time())] = true
+	for _, s := range b.Layout.shapes {
+		if age >= s.keep() {
 			continue
 		}
 		if key, ok := s.key(subject.Facts); ok {
-			l := f.logs[key]
+			l := b.logs[key]
 			if l == nil {
 				l = &pendingLog{shape: s}
-				f.logs[key] = l
+				b.logs[key] = l
 			}
-			l.entries = s.appendEntry(l.entries, added, subject, 0)
+			l.entries = s.appendEntries(l.entries, added, subject, 0)
 		}
 	}
+	if b.Orders++; b.Orders%rebuildChunk != 0 {
+		return nil
+	}
+	return b.write(ctx)
 }
 
-func (f *filler) write(ctx context.Context) error {
-	pipe, now := f.keyspace.Redis.Pipeline(), time.Now()
-	for hour := range f.hours {
-		f.keyspace.noteHour(ctx, pipe, hour, now)
+func (b *Builder) write(ctx context.Context) error {
+	pipe, now := b.Keyspace.Redis.Pipeline(), time.Now()
+	for hour := range b.hours {
+		b.Keyspace.noteHour(ctx, pipe, hour, now)
 	}
-	for key, l := range f.logs {
-		name := f.keyspace.log(key)
+	for key, l := range b.logs {
+		name := b.Keyspace.log(key)
 		pipe.Do(ctx, "append", name, l.entries)
 		pipe.Expire(ctx, name, l.shape.expiry())
 	}
-	clear(f.hours)
-	clear(f.logs)
-	f.progress(f.orders)
+	clear(b.hours)
+	clear(b.logs)
+	b.Progress(b.Orders)
 	return run(ctx, pipe)
+}
+
+// Finish vouches for the keyspace. Every stored order must have been added,
+// and no other may be stored until workers use this keyspace.
+func (b *Builder) Finish(ctx context.Context) error {
+	if err := b.write(ctx); err != nil {
+		return err
+	}
+	pipe := b.Keyspace.Redis.Pipeline()
+	pipe.HSet(ctx, b.Keyspace.state(), layoutField, b.Layout.String())
+	pipe.Persist(ctx, b.Keyspace.state())
+	voucher := b.Keyspace.ask(ctx, pipe)
+	if err := run(ctx, pipe); err != nil {
+		return err
+	}
+	return voucher.intact()
 }

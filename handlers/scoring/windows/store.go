@@ -3,6 +3,7 @@ package windows
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ type Store struct {
 
 	// Only the flush of appends touches these.
 	cache     *cache
+	reader    reader
 	short     log // the log being read, when it is not worth remembering
 	renewed   renewals
 	hours     map[int64]bool
@@ -39,14 +41,15 @@ type Store struct {
 type request struct {
 	Subject
 	kind   kind
-	parts  []part // by shape
+	shares []share // by shape
 	values []order.Value
 }
 
-type part struct {
+// share is a request's business with one log.
+type share struct {
 	key     logKey
-	entry   entry // nil when the order lacks the entity
-	missing span  // of the order's windows, what Redis may not hold
+	entries []byte // none when the order lacks the entity
+	missing span   // of the order's windows, what Redis may not hold
 }
 
 // Open returns the store of a keyspace that Rebuild has filled, or ErrStale.
@@ -78,8 +81,8 @@ func (s *Store) Add(ctx context.Context, subject Subject) ([]order.Value, error)
 	if _, err := s.appends.Do(ctx, r); err != nil {
 		return nil, err
 	}
-	for i := range r.parts {
-		if !r.parts[i].missing.empty() {
+	for i := range r.shares {
+		if !r.shares[i].missing.empty() {
 			_, err := s.late.Do(ctx, r)
 			return r.values, err
 		}
@@ -92,15 +95,36 @@ func (s *Store) Add(ctx context.Context, subject Subject) ([]order.Value, error)
 func (s *Store) Retract(ctx context.Context, subject Subject, holder *Subject) error {
 	requests := []*request{s.newRequest(subject, retracted)}
 	if holder != nil {
-		requests = append(requests, s.newRequest(*holder, added))
+		requests = append(requests, s.newRequest(*holder, added), s.newRequest(*holder, revised))
 	}
 	_, err := s.appends.DoAll(ctx, requests)
 	return err
 }
 
+// Revise tells the windows what has become of orders that they count.
+func (s *Store) Revise(ctx context.Context, subjects ...Subject) error {
+	if !s.layout.Detailed() {
+		return nil
+	}
+	var requests []*request
+	for _, subject := range subjects {
+		if r := s.newRequest(subject, revised); slices.ContainsFunc(r.shares, func(p share) bool { return len(p.entries) > 0 }) {
+			requests = append(requests, r)
+		}
+	}
+	_, err := s.appends.DoAll(ctx, requests)
+	return err
+}
+
+// Layout is what the store keeps.
+func (s *Store) Layout() *Layout { return s.layout }
+
 func (s *Store) newRequest(subject Subject, k kind) *request {
 	shapes := s.layout.shapes
-	r := &request{Subject: subject, kind: k, parts: make([]part, len(shapes)), values: make([]order.Value, s.layout.features)}
+	r := &request{Subject: subject, kind: k, shares: make([]share, len(shapes))}
+	if k == added {
+		r.values = make([]order.Value, s.layout.features)
+	}
 	size, now := 0, s.now().Unix()
 	for _, shape := range shapes {
 		size += shape.entryBytes()
@@ -109,8 +133,8 @@ func (s *Store) newRequest(subject Subject, k kind) *request {
 	for i, shape := range shapes {
 		if key, ok := shape.key(subject.Facts); ok {
 			start := len(entries)
-			entries = shape.appendEntry(entries, k, subject, now)
-			r.parts[i] = part{key: key, entry: entries[start:len(entries):len(entries)]}
+			entries = shape.appendEntries(entries, k, &r.Subject, now)
+			r.shares[i] = share{key: key, entries: entries[start:len(entries):len(entries)]}
 		}
 	}
 	return r

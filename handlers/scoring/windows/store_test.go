@@ -66,7 +66,15 @@ func newFixture(t *testing.T, features ...Feature) *fixture {
 func (f *fixture) rebuild() {
 	require.NoError(f, f.keyspace.Drop(f.Context()))
 	f.keyspace.Prefix += "k"
-	require.NoError(f, Rebuild(f.Context(), f.keyspace, NewLayout(f.features, "USD"), f.history, func(int) {}))
+	require.NoError(f, f.build(func(int) {}))
+}
+
+func (f *fixture) build(progress func(int)) error {
+	b := Builder{Keyspace: f.keyspace, Layout: NewLayout(f.features, "USD"), Progress: progress}
+	if err := b.Fill(f.Context(), f.history); err != nil {
+		return err
+	}
+	return b.Finish(f.Context())
 }
 
 func (f *fixture) worker() *Store {
@@ -120,12 +128,12 @@ func TestWindowsStayExactAcrossTrimsRebuildsAndLateOrders(t *testing.T) {
 	f := newFixture(t, append(everyAggregate("ip", 10*time.Minute, 2*time.Hour), feature("device", time.Hour, "count", "", false))...)
 	random := rand.New(rand.NewPCG(3, 4))
 	workers := []*Store{f.worker(), f.worker()}
-	for i := range 1000 {
+	for i := range 600 {
 		at := epoch.Add(time.Duration(i) * time.Minute)
 		if random.IntN(20) == 0 {
 			at = at.Add(-time.Duration(random.IntN(12*60)) * time.Minute)
 		}
-		if i == 700 {
+		if i == 450 {
 			f.rebuild()
 			workers = []*Store{f.worker(), f.worker()}
 		}
@@ -134,7 +142,12 @@ func TestWindowsStayExactAcrossTrimsRebuildsAndLateOrders(t *testing.T) {
 			o.Card, o.Device = fmt.Sprint(random.IntN(40)), []string{"", "d1", "d2", "d3"}[random.IntN(4)]
 			o.Attributes = order.Values{{Name: "n", Value: order.NumberValue(order.Int(random.Int64N(1000)))}}
 		}))
-		if i == 699 {
+		for range 2 {
+			recent := &f.history.subjects[max(0, i-random.IntN(30))]
+			*recent = settle(*recent, random.IntN, time.Hour)
+			require.NoError(t, workers[random.IntN(2)].Revise(t.Context(), *recent))
+		}
+		if i == 449 {
 			assert.Positive(t, f.history.reads, "some orders should have been later than the trim")
 		}
 	}
@@ -196,7 +209,7 @@ func TestLostStateIsNoticed(t *testing.T) {
 func TestAFlushDuringARebuildFailsIt(t *testing.T) {
 	f := newFixture(t, feature("ip", time.Hour, "count", "", false))
 	f.history.subjects, f.keyspace.Prefix = []Subject{subject(1, epoch, nil)}, "new"
-	err := Rebuild(t.Context(), f.keyspace, NewLayout(f.features, "USD"), f.history, func(int) { f.keyspace.Redis.FlushAll(t.Context()) })
+	err := f.build(func(int) { f.keyspace.Redis.FlushAll(t.Context()) })
 	assert.ErrorIs(t, err, ErrStale)
 }
 

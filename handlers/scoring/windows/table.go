@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// table finds entries of a log by a hash that they hold. A slot is an entry's
-// position plus one, or zero. It takes a fifth of a map's memory, and is filled
+// table finds the rows or entries of a log by a hash that they hold. A slot is
+// a position plus one, or zero. It takes a fifth of a map's memory, and is filled
 // anew for each short log that is read.
 type table []int32
 

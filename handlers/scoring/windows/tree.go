@@ -125,3 +125,15 @@ func (t *tree) summarize(first, last point) summary {
 	}
 	return s
 }
+
+// each visits the points from first to last, both included.
+func (t *tree) each(first, last point, visit func(point)) {
+	for i := t.placeOf(first); i < len(t.points) && !last.less(t.points[i]); i++ {
+		visit(t.points[i])
+	}
+	if t.children != nil {
+		for i := t.childFor(first); i < len(t.children) && !last.less(t.children[i].first); i++ {
+			t.children[i].each(first, last, visit)
+		}
+	}
+}

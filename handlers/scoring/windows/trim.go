@@ -35,30 +35,34 @@ func (l *cached) dueForTrim(now time.Time) bool {
 	return true
 }
 
-// trim returns the log without what no window needs any more, or nil while
-// that is under a third of it. So each entry is rewritten a few times at most.
+// trim returns the log without what no window needs any more, or nil to leave it.
 func (l *log) trim(now time.Time) []byte {
 	if l.len() < minTrimmed {
 		return nil
 	}
 	recent, oldestInFlight := now.Add(-inFlightFor).Unix(), int64(math.MaxInt64)
 	for i := range l.len() {
-		if e := l.at(i); e.kind() != trimmed && e.arrival() >= recent {
+		if e := l.at(i); e.kind() == added && e.arrival() >= recent {
 			oldestInFlight = min(oldestInFlight, e.time())
 		}
 	}
 	if oldestInFlight == math.MaxInt64 {
 		return nil
 	}
-	horizon := oldestInFlight - l.shape.keep().Microseconds()
-	needed := func(i int) bool { return l.link[i] != 0 && l.at(i).time() > horizon }
+	return l.after(oldestInFlight - l.shape.keep().Microseconds())
+}
+
+// after returns the log without the orders up to the horizon, or nil while
+// those are under a third of it. So each entry is rewritten a few times at most.
+func (l *log) after(horizon int64) []byte {
+	needed := func(i int) bool { return l.owner[i] != 0 && l.rows[l.owner[i]-1].time > horizon }
 
 	kept, floor := 0, l.floor()
 	for i := range l.len() {
 		if needed(i) {
 			kept++
-		} else if l.link[i] != 0 {
-			floor = max(floor, l.at(i).time())
+		} else if l.owner[i] != 0 {
+			floor = max(floor, l.rows[l.owner[i]-1].time)
 		}
 	}
 	if 3*kept > 2*l.len() {

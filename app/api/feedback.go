@@ -1,0 +1,104 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"sluice/handlers/feedback"
+	"sluice/handlers/order"
+	"sluice/handlers/sink"
+)
+
+// LabelRequest is the body of POST /orders/{id}/label.
+type LabelRequest struct {
+	Fraud   bool      `json:"fraud"`
+	KnownAt time.Time `json:"known_at,omitzero" required:"false" doc:"When it became known. Now, unless given."`
+}
+
+// LabelsRequest is the body of POST /labels.
+type LabelsRequest struct {
+	Labels []feedback.Label `json:"labels" nullable:"false" maxItems:"10000"`
+}
+
+// OutcomeRequest is the body of POST /orders/{id}/outcome.
+type OutcomeRequest struct {
+	Result    order.Result `json:"result" enum:"authorized,refused,refunded"`
+	Reference string       `json:"reference,omitempty" maxLength:"256" doc:"The processor's id for the payment, by which labels can find the order."`
+	Code      string       `json:"code,omitempty" maxLength:"256" doc:"The processor's or issuer's reason."`
+}
+
+// ReviewRequest is the body of POST /orders/{id}/review.
+type ReviewRequest struct {
+	Decision string `json:"decision" enum:"approve,decline"`
+	By       string `json:"by,omitempty" maxLength:"256" doc:"Who decided."`
+	Note     string `json:"note,omitempty" maxLength:"4000" doc:"Why."`
+}
+
+// aboutOrder is a request with a body, about the order in its path.
+type aboutOrder[T any] struct {
+	ID   string `path:"id"`
+	Body T
+}
+
+func (r *router) feedbackRoutes() {
+	route(r, operation("label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
+		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
+			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}
+			if err := label.Check(); err != nil {
+				return feedback.Labelled{}, err
+			}
+			defer r.updateWindows(ctx)
+			return r.Feedback.Label(ctx, []feedback.Label{label})
+		})
+	many := operation("label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
+	many.MaxBodyBytes = 16 << 20
+	route(r, many, r.labelOrders)
+	route(r, operation("record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
+	route(r, operation("review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
+}
+
+func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feedback.Labelled, error) {
+	for i, label := range in.Body.Labels {
+		if err := label.Check(); err != nil {
+			return feedback.Labelled{}, invalid(order.FieldError{Field: fmt.Sprintf("labels[%d]", i), Message: err.Error()})
+		}
+	}
+	defer r.updateWindows(ctx)
+	return r.Feedback.Label(ctx, in.Body.Labels)
+}
+
+func (r *router) recordOutcome(ctx context.Context, in *aboutOrder[OutcomeRequest]) (*order.Outcome, error) {
+	if err := order.CheckID(in.ID); err != nil {
+		return nil, invalid(order.FieldError{Field: "id", Message: err.Error()})
+	}
+	outcome := order.Outcome{Result: in.Body.Result, Reference: strings.TrimSpace(in.Body.Reference), Code: strings.TrimSpace(in.Body.Code)}
+	if err := r.Feedback.Outcome(ctx, in.ID, outcome); err != nil {
+		return nil, err
+	}
+	r.updateWindows(ctx)
+	given, err := r.Feedback.Of(ctx, in.ID)
+	return given.Outcome(), err
+}
+
+func (r *router) reviewOrder(ctx context.Context, in *aboutOrder[ReviewRequest]) (*order.Scored, error) {
+	if order.CheckID(in.ID) != nil {
+		return nil, sink.ErrNotFound
+	}
+	if strings.Contains(in.Body.By+in.Body.Note, "\x00") {
+		return nil, invalid(order.FieldError{Field: "note", Message: "and by must not contain a NUL character"})
+	}
+	defer r.updateWindows(ctx)
+	return r.Feedback.Review(ctx, in.ID, order.Reviewed{Decision: in.Body.Decision, By: cmp.Or(in.Body.By, "anonymous"), Note: in.Body.Note})
+}
+
+// updateWindows lets the caller's next order see what it has just said. Should
+// that fail or take long, the workers see to it.
+func (r *router) updateWindows(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = r.Epochs.Update(ctx)
+}

@@ -1,0 +1,86 @@
+package feedback
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// MaxLabels is how many labels one call can give.
+const MaxLabels = 10_000
+
+// Label names an order by its id or by the processor's reference, and says what it was.
+type Label struct {
+	ID        string    `json:"id,omitempty" maxLength:"128"`
+	Reference string    `json:"reference,omitempty" maxLength:"256" doc:"As given with the order's outcome."`
+	Fraud     bool      `json:"fraud"`
+	KnownAt   time.Time `json:"known_at,omitzero" required:"false" doc:"When it became known. Now, unless given."`
+	// DelaySeconds is for files that do not say when.
+	DelaySeconds int64 `json:"delay_seconds,omitempty" minimum:"0" maximum:"315360000" doc:"Without known_at: it became known this long after the order, if that is stored."`
+}
+
+// Labelled counts what became of some labels.
+type Labelled struct {
+	Stored    int `json:"stored"`
+	Unchanged int `json:"unchanged" doc:"They repeat the order's latest label."`
+	Unmatched int `json:"unmatched" doc:"No stored order has their id or reference. They are kept until one has."`
+}
+
+// Check says what is wrong with a label.
+func (l Label) Check() error {
+	if (l.ID == "") == (l.Reference == "") {
+		return order.Invalid{{Field: "id", Message: "or reference must be given, and not both"}}
+	}
+	if l.ID != "" {
+		if err := order.CheckID(l.ID); err != nil {
+			return order.Invalid{{Field: "id", Message: err.Error()}}
+		}
+	}
+	return nil
+}
+
+// A label is left out if it only repeats the latest, unless the same call has
+// another for that order, which it may be correcting.
+const labelSQL = `
+WITH given AS (
+	SELECT nullif(id, '') COLLATE "C" AS order_id, nullif(reference, '') COLLATE "C" AS reference, fraud, known_at, delay, n,
+		count(*) OVER (PARTITION BY id, reference) = 1 AS alone
+	FROM unnest($1::text[], $2::text[], $3::boolean[], $4::timestamptz[], $5::bigint[]) WITH ORDINALITY AS g (id, reference, fraud, known_at, delay, n)
+), matched AS (
+	SELECT g.order_id, g.reference, fraud, n, alone, o.created_at IS NOT NULL AS found,
+		coalesce(known_at, o.created_at + nullif(delay, 0) * interval '1 second') AS known_at
+	FROM given g LEFT JOIN LATERAL (
+		SELECT created_at FROM orders
+		WHERE id = coalesce(g.order_id, (SELECT order_id FROM outcomes WHERE reference = g.reference ORDER BY id LIMIT 1)) LIMIT 1
+	) o ON true
+), stored AS (
+	INSERT INTO labels (order_id, reference, fraud, known_at)
+	SELECT order_id, reference, m.fraud, coalesce(m.known_at, now()) FROM matched m LEFT JOIN LATERAL (
+		(SELECT fraud, known_at FROM labels WHERE order_id = m.order_id ORDER BY id DESC LIMIT 1) UNION ALL
+		(SELECT fraud, known_at FROM labels WHERE reference = m.reference ORDER BY id DESC LIMIT 1)
+	) latest ON true
+	WHERE (alone AND latest.fraud = m.fraud AND latest.known_at = coalesce(m.known_at, latest.known_at)) IS NOT TRUE
+	ORDER BY n
+	RETURNING order_id, reference
+), noticed AS (
+	INSERT INTO window_updates (order_id, reference) SELECT * FROM stored
+)
+SELECT (SELECT count(*) FROM stored) AS stored, count(*) FILTER (WHERE NOT found) AS unmatched FROM matched`
+
+// Label stores labels that have passed Check, all or none.
+func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err error) {
+	n := len(labels)
+	ids, references, frauds, times, delays := make([]string, n), make([]string, n), make([]bool, n), make([]*time.Time, n), make([]int64, n)
+	for i, l := range labels {
+		if ids[i], references[i], frauds[i], delays[i] = l.ID, l.Reference, l.Fraud, l.DelaySeconds; !l.KnownAt.IsZero() {
+			times[i] = &l.KnownAt
+		}
+	}
+	err = s.db.GetContext(ctx, &result, labelSQL, pgx.QueryExecModeCacheDescribe, ids, references, frauds, times, delays)
+	result.Unchanged = n - result.Stored
+	return result, middleware.FromPostgres(err)
+}

@@ -1,0 +1,23 @@
+package feedback
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// Outcome stores the processor's answer, unless it repeats the latest. The order need not be stored yet.
+func (s *Store) Outcome(ctx context.Context, id string, o order.Outcome) error {
+	_, err := s.db.ExecContext(ctx, `
+		WITH stored AS (
+			INSERT INTO outcomes (order_id, result, reference, code)
+			SELECT $1::text, $2::text, nullif($3, ''), nullif($4, '')
+			EXCEPT (SELECT order_id, result, reference, code FROM outcomes WHERE order_id = $1 ORDER BY id DESC LIMIT 1)
+			RETURNING order_id
+		)
+		INSERT INTO window_updates (order_id) SELECT * FROM stored`, pgx.QueryExecModeCacheDescribe, id, o.Result, o.Reference, o.Code)
+	return middleware.FromPostgres(err)
+}

@@ -1,0 +1,48 @@
+package feedback
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/handlers/sink"
+	"sluice/middleware"
+	"sluice/middleware/outbox"
+)
+
+// Review records a person's decision, and announces it if and only if it is recorded.
+func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (decided *order.Scored, err error) {
+	review.At = time.Now().UTC().Truncate(time.Microsecond)
+	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		if decided, err = decide(ctx, tx, id, review); err != nil {
+			return err
+		}
+		event := decided.AnnounceReview()
+		return outbox.Add(tx, s.topic, middleware.NewMessage(ctx, decided.Customer, event.AppendJSON(nil)))
+	})
+	return decided, err
+}
+
+// RestoreReview records a decision that has already been announced, unless the order has one.
+func (s *Store) RestoreReview(ctx context.Context, id string, review order.Reviewed) error {
+	err := middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		_, err := decide(ctx, tx, id, review)
+		return err
+	})
+	if _, decided := errors.AsType[middleware.Conflict](err); decided {
+		return nil
+	}
+	return err
+}
+
+func decide(ctx context.Context, tx *sqlx.Tx, id string, review order.Reviewed) (*order.Scored, error) {
+	decided, err := sink.Review(ctx, tx, id, review)
+	if err != nil {
+		return nil, err
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO window_updates (order_id) VALUES ($1)`, id)
+	return decided, middleware.FromPostgres(err)
+}

@@ -1,0 +1,156 @@
+package scoring
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/windows"
+	"sluice/handlers/sink"
+	"sluice/middleware"
+)
+
+const errOvertaken = middleware.Conflict("the rules or the windows were changed by someone else meanwhile; nothing was applied")
+
+// Apply makes source the live rules, as a new version unless it is the live one.
+func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
+	return es.goLive(ctx, func(live Version) (Version, error) {
+		if live.Source == string(source) {
+			return live, nil
+		}
+		return Version{Source: string(source)}, nil
+	})
+}
+
+// Rollback makes an earlier version live again: the one given, or else the one
+// before the live one.
+func (es *Epochs) Rollback(ctx context.Context, to int64) (Version, error) {
+	return es.goLive(ctx, func(live Version) (Version, error) {
+		if to == 0 {
+			err := es.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(max(version), 0) FROM rule_versions WHERE version < $1`, live.Version)
+			if err != nil {
+				return live, middleware.FromPostgres(err)
+			}
+		}
+		if to == 0 {
+			return live, middleware.Conflict("the live rules are the first, so there is nothing to roll back to")
+		}
+		return es.Version(ctx, to)
+	})
+}
+
+// goLive fills the windows that the chosen rules need, while scoring goes on
+// under the old ones, and then switches all workers in one step.
+func (es *Epochs) goLive(ctx context.Context, choose func(live Version) (Version, error)) (next Version, err error) {
+	var unused string // the keyspace that is left over, whichever way it ends
+	err = es.building(ctx, func(tx *sqlx.Tx) error {
+		state, liveRules, err := es.Rulebook.Load(ctx)
+		if err != nil {
+			return err
+		}
+		live, err := es.Version(ctx, state.RulesVersion)
+		if err != nil {
+			return err
+		}
+		if next, err = choose(live); err != nil || next.Version == live.Version {
+			return err
+		}
+		set, err := rules.Parse([]byte(next.Source))
+		if err != nil {
+			return err
+		}
+		if state.Held() {
+			return middleware.Conflict(HeldAdvice)
+		}
+		if set.Layout().String() == liveRules.Layout().String() {
+			return switchTo(ctx, tx, state, &next, state.Keyspace)
+		}
+		unused = newKeyspaceName()
+		if err := es.fillBeside(ctx, tx, es.builder(unused, set), es.History(set)); err != nil {
+			return err
+		}
+		if err := switchTo(ctx, tx, state, &next, unused); err != nil {
+			return err
+		}
+		// Should the commit fail, workers find their windows gone and rebuild them.
+		unused = state.Keyspace
+		return nil
+	})
+	if unused != "" {
+		_ = es.keyspace(unused).Drop(context.WithoutCancel(ctx)) // what is left expires
+	}
+	if err != nil {
+		return next, err
+	}
+	if _, _, err := es.Rulebook.Load(ctx); err != nil {
+		return next, err
+	}
+	return es.Version(ctx, next.Version)
+}
+
+// fillBeside chases the orders that are stored meanwhile. Only for the last few
+// does it hold inserts back, which they stay until tx ends.
+func (es *Epochs) fillBeside(ctx context.Context, tx *sqlx.Tx, builder *windows.Builder, history History) error {
+	const fewEnough, mostRounds = 5000, 4
+	since, err := es.markEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	catchUp := func() error {
+		return history.stream(ctx, builder.Layout.ReadsFeedback(),
+			func(s Stored) error { return builder.Add(ctx, s.Subject) },
+			func(visit func(*sink.Row) error) error { return es.Orders.EachSince(ctx, since, visit) })
+	}
+	if err := builder.Fill(ctx, history); err != nil {
+		return err
+	}
+	for round, before := 0, 0; round < mostRounds && builder.Orders-before > fewEnough; round++ {
+		mark, err := es.markEpoch(ctx)
+		if err != nil {
+			return err
+		}
+		before = builder.Orders
+		if err := catchUp(); err != nil {
+			return err
+		}
+		since = mark
+	}
+	if err := lockState(ctx, tx); err != nil {
+		return err
+	}
+	if err := catchUp(); err != nil {
+		return err
+	}
+	return middleware.Outage(middleware.Redis, builder.Finish(ctx))
+}
+
+// markEpoch returns an epoch such that all orders of earlier ones are stored by now.
+func (es *Epochs) markEpoch(ctx context.Context) (epoch int64, err error) {
+	err = changeState(ctx, es.Rulebook.db, func(tx *sqlx.Tx) error {
+		return tx.GetContext(ctx, &epoch, `UPDATE scoring_state SET epoch = epoch + 1 RETURNING epoch`)
+	})
+	return epoch, err
+}
+
+// switchTo stores next if it is new, and makes it live as tx commits.
+func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keyspace string) error {
+	if err := lockState(ctx, tx); err != nil {
+		return err
+	}
+	if next.Version == 0 {
+		if err := tx.GetContext(ctx, &next.Version, `INSERT INTO rule_versions (source) VALUES ($1) RETURNING version`, next.Source); err != nil {
+			return middleware.FromPostgres(err)
+		}
+	}
+	var switched bool
+	err := tx.GetContext(ctx, &switched, `
+		WITH switched AS (
+			UPDATE scoring_state SET epoch = epoch + 1, rules_version = $1, keyspace = $2
+			WHERE rules_version = $3 AND keyspace = $4 RETURNING true
+		) SELECT EXISTS (SELECT FROM switched)`, next.Version, keyspace, from.RulesVersion, from.Keyspace)
+	if err == nil && !switched {
+		return errOvertaken
+	}
+	return middleware.FromPostgres(err)
+}

@@ -1,0 +1,49 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/windows"
+)
+
+var (
+	fateNames = []string{"outcome", "outcome_code", "status", "verdict"}
+	verdicts  = []string{string(order.Confirmed), string(order.Review), string(order.Declined)}
+	// choices are all that some fields can hold.
+	choices = map[string][]string{
+		"status": verdicts, "verdict": verdicts,
+		"outcome": {string(order.Authorized), string(order.Refused), string(order.Refunded)},
+	}
+)
+
+// filter compiles a where. It is asked about other orders than the one being
+// scored, so it reads their fields into slots of its own, and no features.
+func (l *loader) filter(n *node) *windows.Filter {
+	text := strings.TrimSpace(n.text)
+	if known := l.filters[text]; known != nil {
+		return known
+	}
+	set, features, fieldSlots := l.set, l.features, l.fieldSlots
+	l.set, l.features, l.fieldSlots, l.inFilter = &Set{}, nil, map[string]int{}, true
+	holds := l.expression(n, "where").condition()
+	fields := l.set.fields
+	l.set, l.features, l.fieldSlots, l.inFilter = set, features, fieldSlots, false
+
+	l.filters[text] = &windows.Filter{
+		Text:         text,
+		ReadsOutcome: slices.ContainsFunc(fields, func(f order.Field) bool { return strings.HasPrefix(f.Name, "outcome") }),
+		Holds: func(facts order.Facts) bool {
+			slots := make([]order.Value, len(fields)+1)
+			for i := range fields {
+				slots[i] = fields[i].Read(facts)
+			}
+			return holds(slots)
+		},
+	}
+	if len(l.filters) > windows.MaxFilters {
+		l.add(n.at, "more than the limit of %d different where conditions", windows.MaxFilters)
+	}
+	return l.filters[text]
+}

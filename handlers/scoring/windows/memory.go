@@ -1,0 +1,88 @@
+package windows
+
+import "sluice/handlers/order"
+
+// Memory keeps the logs without Redis, for orders that come oldest first, as in
+// a backtest. It is not safe for concurrent use.
+type Memory struct {
+	layout  *Layout
+	logs    map[logKey]*remembered
+	reader  reader
+	entries []byte
+	sweepAt int // the number of logs at which idle ones are dropped
+}
+
+type remembered struct {
+	log
+	newest int64
+	trimAt int
+}
+
+// NewMemory returns empty windows.
+func NewMemory(layout *Layout) *Memory {
+	return &Memory{layout: layout, logs: map[logKey]*remembered{}}
+}
+
+// Add is Store.Add. With nil values it only counts the order, which is much
+// cheaper; otherwise it writes the features there.
+func (m *Memory) Add(subject *Subject, values []order.Value) {
+	clear(values)
+	at := subject.time()
+	if len(m.logs) > m.sweepAt {
+		m.sweep(at)
+	}
+	for _, shape := range m.layout.shapes {
+		key, ok := shape.key(subject.Facts)
+		if !ok {
+			continue
+		}
+		l := m.logs[key]
+		if l == nil {
+			l = &remembered{newest: at, trimAt: minTrimmed}
+			l.reset(shape)
+			m.logs[key] = l
+		}
+		l.newest = max(l.newest, at)
+		l.trimFor(at)
+		if m.append(l, added, subject); values != nil {
+			m.reader.answer(&l.log, l.find(subject.id()), at, values)
+		}
+	}
+}
+
+// Revise is Store.Revise.
+func (m *Memory) Revise(subject *Subject) {
+	for _, shape := range m.layout.shapes {
+		if !shape.detailed() {
+			continue
+		}
+		if key, ok := shape.key(subject.Facts); ok && m.logs[key] != nil {
+			m.append(m.logs[key], revised, subject)
+		}
+	}
+}
+
+func (m *Memory) append(l *remembered, k kind, subject *Subject) {
+	m.entries = l.shape.appendEntries(m.entries[:0], k, subject, 0)
+	extend(&l.log, m.entries)
+}
+
+func (l *remembered) trimFor(at int64) {
+	if l.len() < l.trimAt {
+		return
+	}
+	if kept := l.after(windowAt(at, l.shape.retention).from); kept != nil {
+		l.reset(l.shape)
+		extend(&l.log, kept)
+	}
+	l.trimAt = max(minTrimmed, l.len()+l.len()/4)
+}
+
+func (m *Memory) sweep(at int64) {
+	for key, l := range m.logs {
+		if l.newest <= windowAt(at, l.shape.retention).from {
+			delete(m.logs, key)
+		}
+	}
+	m.sweepAt = 1024 + len(m.logs) + len(m.logs)/2
+}
