@@ -109,11 +109,15 @@ func (a *Admin) Position(ctx context.Context, group, topic string) ([]Partition,
 	return b.position(topic, committed)
 }
 
+// deletedTopic is what franz-go calls a topic whose id it finds no name for.
+const deletedTopic = ""
+
 func (a *Admin) committed(ctx context.Context, group string) (kadm.OffsetResponses, error) {
 	committed, err := a.admin.FetchOffsets(ctx, group)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, nil
 	}
+	delete(committed, deletedTopic)
 	if err := errors.Join(err, committed.Error()); err != nil {
 		return nil, fmt.Errorf("group %s: %w", group, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/middleware"
 )
@@ -129,20 +130,36 @@ func (g Groups) describeNewer(ctx context.Context, names []string) (groups []Gro
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
-	described, err := g.Admin.admin.DescribeConsumerGroups(ctx, names...)
+	// Not kadm's call: it drops the topics' ids, and kfake sends nothing else.
+	request := kmsg.NewPtrConsumerGroupDescribeRequest()
+	request.Groups = names
+	described, err := request.RequestWith(ctx, g.Admin.client)
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range described.Sorted() {
-		if errors.Is(d.Err, kerr.GroupIDNotFound) {
+	topics, err := g.Admin.admin.ListTopics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topicNames := map[kadm.TopicID]string{}
+	for name, topic := range topics {
+		topicNames[topic.ID] = name
+	}
+	for _, d := range described.Groups {
+		if err := kerr.ErrorForCode(d.ErrorCode); errors.Is(err, kerr.GroupIDNotFound) {
 			continue
-		}
-		if d.Err != nil {
-			return nil, fmt.Errorf("group %s: %w", d.Group, d.Err)
+		} else if err != nil {
+			return nil, fmt.Errorf("group %s: %w", d.Group, err)
 		}
 		group := g.newGroup(d.Group, consumerType, d.State)
 		for _, m := range d.Members {
-			group.add(m.MemberID, m.ClientID, m.ClientHost, m.Assignment)
+			assigned := kadm.TopicsSet{}
+			for _, topic := range m.Assignment.TopicPartitions {
+				if name := cmp.Or(topic.Topic, topicNames[topic.TopicID]); name != "" {
+					assigned.Add(name, topic.Partitions...)
+				}
+			}
+			group.add(m.MemberID, m.ClientID, m.ClientHost, assigned)
 		}
 		groups = append(groups, group)
 	}
@@ -176,6 +193,7 @@ func (g Groups) addPartitions(ctx context.Context, groups []Group) error {
 		if err := committed[group.Name].Err; err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return fmt.Errorf("group %s: %w", group.Name, err)
 		}
+		delete(committed[group.Name].Fetched, deletedTopic)
 		topics[i] = slices.Collect(maps.Keys(committed[group.Name].Fetched))
 		for _, m := range group.Members {
 			topics[i] = slices.AppendSeq(topics[i], maps.Keys(m.Assigned))
