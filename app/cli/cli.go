@@ -16,14 +16,12 @@ import (
 )
 
 type commands struct {
-	Dev      devCommand      `cmd:"" help:"Run everything in one process, on embedded servers."`
-	Serve    serveCommand    `cmd:"" help:"Run on your own Kafka, PostgreSQL and Redis."`
-	Import   importCommand   `cmd:"" help:"Send CSV or JSON Lines files through the pipeline."`
-	Simulate simulateCommand `cmd:"" help:"Send made-up shoppers and attacks, and report what was caught."`
-	Rules    rulesCommand    `cmd:"" help:"Work with rules."`
-	DLQ      dlqCommand      `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
-	Groups   groupsCommand   `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
-	Verify   verifyCommand   `cmd:"" help:"Reconcile Kafka, PostgreSQL and Redis, and repair what differs."`
+	Dev   devCommand   `cmd:"" help:"Run everything in one process, on embedded servers."`
+	Serve serveCommand `cmd:"" help:"Run on your own Kafka, PostgreSQL and Redis."`
+	analystCommands
+	DLQ    dlqCommand    `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
+	Groups groupsCommand `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
+	Verify verifyCommand `cmd:"" help:"Reconcile Kafka, PostgreSQL and Redis, and repair what differs."`
 }
 
 // errReported ends a command that has already said what is wrong.
