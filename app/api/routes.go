@@ -48,6 +48,7 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 	config.Info.Description = "Fraud scoring for payments. Errors are RFC 9457 problem documents."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.RejectUnknownQueryParameters = true // a misspelt filter must not match everything
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Decimal](), reflect.TypeFor[exactNumber]())
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Values](), reflect.TypeFor[flatObject]())
 

@@ -1,10 +1,25 @@
 package api
 
 import (
+	"path"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 )
+
+// schemaName adds a type's package, since huma refuses two schemas of one name.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, owner := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	if t.PkgPath() == "" || owner == "api" || strings.EqualFold(owner, name) {
+		return name
+	}
+	return strings.ToUpper(owner[:1]) + owner[1:] + name
+}
 
 // These types only describe JSON in /openapi.json. order.Intake does the parsing.
 
