@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +19,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/app/api"
+	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/middleware"
 )
 
 // App is one Sluice process.
@@ -26,18 +29,25 @@ type App struct {
 	cfg      Config
 	log      *slog.Logger
 	rules    []byte // of the file given, if any
+	ruleSet  *rules.Set
 	metrics  *prometheus.Registry
-	handlers []registration
 	listener net.Listener
 	ready    chan struct{}
 	held     atomic.Bool // scoring waits for a repair
 
+	registered []registration
+	signals    *scoring.Signals
+	mistakes   []error // of registration
+	sealed     atomic.Bool
+
 	clients
 	services
+	followers
 }
 
-// New checks the configuration and takes the HTTP port. It needs no server to be up.
-func New(cfg Config) (*App, error) {
+// New checks the configuration, takes the HTTP port and runs the setups. It
+// needs no server to be up.
+func New(cfg Config, setups ...Setup) (*App, error) {
 	a, err := prepare(cfg)
 	if err != nil {
 		return nil, err
@@ -45,6 +55,10 @@ func New(cfg Config) (*App, error) {
 	if a.listener, err = net.Listen("tcp", a.cfg.Listen); err != nil {
 		a.clients.close()
 		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
+	}
+	a.registerBuiltIn()
+	for _, setup := range setups {
+		setup(a)
 	}
 	return a, nil
 }
@@ -55,14 +69,16 @@ func prepare(cfg Config) (a *App, err error) {
 	}
 	a = &App{cfg: cfg, log: cfg.Log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	a.signals = scoring.NewSignals(a.metrics)
 	if cfg.Rules != "" {
-		if a.rules, _, err = ReadRules(cfg.Rules); err != nil {
+		if a.rules, a.ruleSet, err = ReadRules(cfg.Rules); err != nil {
 			return nil, err
 		}
 	}
 	if a.clients, err = newClients(cfg.Servers); err != nil {
 		return nil, err
 	}
+	a.followers = a.newFollowers()
 	return a, nil
 }
 
@@ -89,6 +105,9 @@ func (a *App) Ready() <-chan struct{} { return a.ready }
 // server that is late, and returns an error for one that refuses it.
 func (a *App) Run(ctx context.Context) error {
 	defer a.clients.close()
+	if err := a.seal(); err != nil {
+		return errors.Join(err, a.listener.Close())
+	}
 	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
 	server := &http.Server{
 		Handler:           front,
@@ -119,7 +138,7 @@ func (a *App) Run(ctx context.Context) error {
 		}
 		return a.work(ctx, working, func() {
 			front.Open(a.backend())
-			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.cfg.Roles)
+			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.roles())
 			close(a.ready)
 		})
 	})
@@ -133,11 +152,29 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-func (a *App) probeAll(ctx context.Context) map[string]error { return a.probe(ctx, a.cfg.OrdersTopic) }
+func (a *App) probeAll(ctx context.Context) map[string]error {
+	probes := a.probes(a.cfg.OrdersTopic)
+	if a.runsLedger() {
+		probes[middleware.RabbitMQ] = a.cfg.rabbit().Probe
+	}
+	return probe(ctx, probes)
+}
 
+// healthy leaves out RabbitMQ, on which no message from Kafka depends.
 func (a *App) healthy(ctx context.Context) error {
-	for server, err := range a.probeAll(ctx) {
+	for server, err := range probe(ctx, a.probes(a.cfg.OrdersTopic)) {
 		return fmt.Errorf("%s: %w", server, err)
 	}
 	return nil
+}
+
+// roles lists what this process does.
+func (a *App) roles() []Role {
+	roles := slices.DeleteFunc([]Role{RoleAPI, RoleDeadLetters}, func(r Role) bool { return !a.cfg.has(r) })
+	for _, h := range a.handlers() {
+		if !slices.Contains(roles, h.role) {
+			roles = append(roles, h.role)
+		}
+	}
+	return roles
 }

@@ -50,6 +50,8 @@ func (c clients) close() {
 	_, _ = c.redis.Close(), c.db.Close() // nothing is left to write
 }
 
+const maxConnections = 16
+
 // A process that freezes inside a transaction loses its locks after the timeout.
 // JIT takes longer to compile Sluice's queries than they take to run.
 const sessionSettings = `SET idle_in_transaction_session_timeout = '15s'; SET jit = off`
@@ -73,8 +75,8 @@ func openDatabase(url string) (*sqlx.DB, error) {
 		_, err := conn.Exec(ctx, sessionSettings)
 		return err
 	}))
-	db.SetMaxOpenConns(16)
-	db.SetMaxIdleConns(16)
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
 	db.SetConnMaxIdleTime(time.Minute)
 	return sqlx.NewDb(db, "pgx"), nil
 }
@@ -101,26 +103,32 @@ func openRedis(url, authority string) (*redis.Client, error) {
 
 const probeTimeout = 2 * time.Second
 
+type probes map[string]func(context.Context) error
+
+func (c clients) probes(topics ...string) probes {
+	return probes{
+		middleware.Kafka:    func(ctx context.Context) error { return c.admin.Probe(ctx, topics...) },
+		middleware.Postgres: c.db.PingContext,
+		middleware.Redis:    func(ctx context.Context) error { return c.redis.Ping(ctx).Err() },
+	}
+}
+
 // probe asks all servers at once, and returns the error of each that fails.
-func (c clients) probe(ctx context.Context, topics ...string) map[string]error {
+func probe(ctx context.Context, servers probes) map[string]error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var mu sync.Mutex
-	var probes sync.WaitGroup
+	var asking sync.WaitGroup
 	down := map[string]error{}
-	for server, probe := range map[string]func() error{
-		middleware.Kafka:    func() error { return c.admin.Probe(ctx, topics...) },
-		middleware.Postgres: func() error { return c.db.PingContext(ctx) },
-		middleware.Redis:    func() error { return c.redis.Ping(ctx).Err() },
-	} {
-		probes.Go(func() {
-			if err := probe(); err != nil {
+	for server, ask := range servers {
+		asking.Go(func() {
+			if err := ask(ctx); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				down[server] = err
 			}
 		})
 	}
-	probes.Wait()
+	asking.Wait()
 	return down
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"sluice/middleware"
 )
 
 // Config is all that an App needs. Its tags give each setting's flag, help and
@@ -15,7 +17,7 @@ import (
 type Config struct {
 	Servers
 	Options
-	Roles []Role `help:"What this process does (${enum})." enum:"api,score,dead-letters" default:"api,score,dead-letters"`
+	Roles []Role `help:"What this process does: api, score, dead-letters, payments, notify, audit, ledger, or your own handler's name. By default, all that are configured." placeholder:"ROLE"`
 
 	// Dev refuses requests that do not come from this machine's own programs.
 	Dev bool         `kong:"-"`
@@ -48,12 +50,17 @@ type Options struct {
 	Listen string `help:"Address for HTTP." default:"127.0.0.1:8080"`
 	Rules  string `help:"Rules file. It is applied if it differs from the one given last time." placeholder:"FILE"`
 	Topics
+	Payment Payments `embed:"" prefix:"payment-"`
+	Webhook Webhooks `embed:"" prefix:"webhook-"`
+	Ledger
 }
 
 // Topics names what Sluice uses in Kafka, and says how to create it.
 type Topics struct {
 	OrdersTopic      string        `help:"Topic of incoming orders." default:"orders"`
 	DecidedTopic     string        `help:"Topic of verdicts." default:"orders.decided"`
+	PaymentsTopic    string        `help:"Topic of payments' outcomes." default:"payments"`
+	AuditTopic       string        `help:"Topic of audit events." default:"audit"`
 	DeadLettersTopic string        `help:"Topic of messages that were given up on." default:"dead-letters"`
 	ReplaysTopic     string        `help:"Topic of replayed dead letters." default:"dead-letters.replays"`
 	Group            string        `help:"Consumer group that scores orders. The other groups' names start with it." default:"order-processors"`
@@ -68,13 +75,17 @@ func (t Topics) ownsGroup(name string) bool {
 }
 
 // Role is a part of the work that a process can take on.
-type Role string
+type Role = middleware.Role
 
 // The roles.
 const (
 	RoleAPI         Role = "api"
 	RoleScore       Role = "score"
 	RoleDeadLetters Role = "dead-letters"
+	RolePayments    Role = "payments"
+	RoleNotify      Role = "notify"
+	RoleAudit       Role = "audit"
+	RoleLedger      Role = "ledger"
 )
 
 // minCardKey keeps fingerprints from being reversed by trying every key.
@@ -93,7 +104,7 @@ func (c *Config) complete() error {
 			problems = append(problems, errors.New(message))
 		}
 	}
-	topics := []string{c.OrdersTopic, c.DecidedTopic, c.DeadLettersTopic, c.ReplaysTopic}
+	topics := []string{c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.AuditTopic, c.DeadLettersTopic, c.ReplaysTopic}
 	slices.Sort(topics)
 	need(len(c.Kafka.Brokers) > 0, "SLUICE_KAFKA_BROKERS is not set")
 	need(c.DatabaseURL != "", "SLUICE_DATABASE_URL is not set")
@@ -101,8 +112,9 @@ func (c *Config) complete() error {
 	need(c.CardKey == "" || len(c.CardKey) >= minCardKey, "SLUICE_CARD_KEY must have at least 16 characters")
 	need(c.Partitions > 0, "SLUICE_PARTITIONS must be 1 or more")
 	need(c.Retention >= time.Minute, "SLUICE_RETENTION must be a minute or more")
-	need(len(slices.Compact(topics)) == 4, "the four topics must have different names")
+	need(len(slices.Compact(topics)) == 6, "the six topics must have different names")
+	c.checkFollowers(need)
 	return errors.Join(problems...)
 }
 
-func (c *Config) has(role Role) bool { return slices.Contains(c.Roles, role) }
+func (c *Config) has(role Role) bool { return len(c.Roles) == 0 || slices.Contains(c.Roles, role) }

@@ -36,7 +36,7 @@ func (a *App) groups() kafka.Groups {
 
 // joinedGroups names the groups of this process's handlers.
 func (a *App) joinedGroups() (names []string) {
-	for _, h := range a.handlers {
+	for _, h := range a.handlers() {
 		names = append(names, h.group, h.group+replaysSuffix)
 	}
 	if a.cfg.has(RoleDeadLetters) {

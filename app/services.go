@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"sluice/app/api"
 	"sluice/app/kafka"
@@ -57,13 +58,10 @@ func (a *App) start(ctx, life context.Context) error {
 		return err
 	}
 	a.assemble(life)
-	if err := a.await(ctx, middleware.Kafka, func() error { return a.vetAtStart(ctx) }); err != nil {
-		return err
-	}
 	if a.cfg.has(RoleScore) {
-		a.registerScoring()
+		a.epochs.Lists = a.lists.NewIndex()
 	}
-	return nil
+	return a.await(ctx, middleware.Kafka, func() error { return a.vetAtStart(ctx) })
 }
 
 func (a *App) assemble(life context.Context) {
@@ -73,7 +71,7 @@ func (a *App) assemble(life context.Context) {
 	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: scoring.NextEpoch}
 	a.epochs = &scoring.Epochs{
 		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,
-		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet,
+		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet, Signals: a.signals,
 	}
 	a.verifier = a.newVerifier()
 }
@@ -118,12 +116,19 @@ func (a *App) cardKeyCheck() *string {
 
 func (a *App) prepareKafka(ctx context.Context) (err error) {
 	c := a.cfg
-	err = a.admin.EnsureTopics(ctx,
-		kafka.Topic{Name: c.OrdersTopic, Partitions: c.Partitions, Retention: c.Retention},
-		kafka.Topic{Name: c.DecidedTopic, Partitions: c.Partitions, Retention: c.Retention},
-		kafka.Topic{Name: c.DeadLettersTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
-		kafka.Topic{Name: c.ReplaysTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
-	)
+	topics := []kafka.Topic{
+		{Name: c.DeadLettersTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+		{Name: c.ReplaysTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+		{Name: c.AuditTopic, Partitions: c.Partitions}, // for ever, so that the trail survives a stopped worker and a restore
+	}
+	for _, h := range a.registered {
+		for _, name := range append([]string{h.topic}, h.emits...) {
+			if name != "" && !slices.ContainsFunc(topics, func(t kafka.Topic) bool { return t.Name == name }) {
+				topics = append(topics, kafka.Topic{Name: name, Partitions: c.Partitions, Retention: c.Retention})
+			}
+		}
+	}
+	err = a.admin.EnsureTopics(ctx, topics...)
 	if err == nil && a.publisher == nil {
 		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
 	}
@@ -134,12 +139,15 @@ func (a *App) prepareKafka(ctx context.Context) (err error) {
 }
 
 func (a *App) registerScoring() {
-	a.epochs.Lists = a.lists.NewIndex()
-	scorer := &scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
+	scorer := &scoring.Scorer{}
 	Register(a, Handler[order.Hashed]{
-		Name:   string(RoleScore),
-		Topic:  a.cfg.OrdersTopic,
-		Group:  a.cfg.Group,
+		Name:  string(RoleScore),
+		Topic: a.cfg.OrdersTopic,
+		Group: a.cfg.Group,
+		Start: func(context.Context) error {
+			*scorer = scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
+			return nil
+		},
 		Decode: func(r Record) (order.Hashed, error) { return ingest.Decode(a.intake(), r) },
 		Key:    scoring.Key,
 		Handle: scorer.Handle,
@@ -177,6 +185,12 @@ func (a *App) backend() *api.Backend {
 		Feedback: a.feedback,
 		Epochs:   a.epochs,
 		Lists:    a.lists,
+		Wallets:  a.wallets,
+		Payments: a.payments,
+		Paid:     a.paid,
+		Webhooks: a.webhooks,
+		Trail:    a.trail,
+		Ledger:   a.ledger,
 		Lag:      func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
 	}
 }

@@ -40,7 +40,7 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 		return nil, explain(middleware.Redis, err)
 	}
 	c := a.cfg
-	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
+	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
 		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func (a *App) newVerifier() *verify.Verifier {
 	c := a.cfg
 	return &verify.Verifier{
 		Kafka: a.admin, Publisher: a.publisher, DB: a.db, Orders: a.orders, Letters: a.letters, Epochs: a.epochs,
-		Cards: a.cardKey(), Log: a.log,
+		Payments: a.payments, Wallets: a.wallets, Cards: a.cardKey(), Log: a.log,
 		Handler:      string(RoleScore),
 		Incoming:     verify.Feed{Topic: c.OrdersTopic, Group: c.Group},
 		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},

@@ -11,6 +11,7 @@ const (
 	Kafka    = "kafka"
 	Postgres = "postgres"
 	Redis    = "redis"
+	RabbitMQ = "rabbitmq"
 )
 
 // Conflict refuses an action that the present state does not allow. Its text is for the caller.

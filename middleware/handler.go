@@ -1,33 +1,17 @@
 // Package middleware stands between the router and a handler. From the outside
-// in: metrics, poison queue, retry, recoverer, decoding and deduplication.
+// in: metrics, poison queue, retry, recoverer, decoding, deduplication and the handler's own.
 // A handler only returns an error; what becomes of the message is decided here.
 package middleware
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	watermill "github.com/ThreeDotsLabs/watermill/message/router/middleware"
+	"github.com/jmoiron/sqlx"
 )
-
-// Handler handles the messages of one topic, one at a time.
-type Handler[T any] struct {
-	Name  string
-	Topic string
-	Group string
-	// Decode turns a record into a value. Its errors are permanent, unless
-	// marked as an Outage.
-	Decode func(Record) (T, error)
-	// Key is the same for two values that need handling only once. If it is not
-	// set, only deliveries of the very same record are.
-	Key func(T) Key
-	// Handle may see a value again after a crash, and must then do no harm.
-	Handle func(context.Context, T) error
-	// Undo, if set, takes back the unfinished work of a value that is given up on.
-	Undo func(context.Context, T) error
-}
 
 // Stack is what the middleware of all handlers share.
 type Stack struct {
@@ -35,6 +19,9 @@ type Stack struct {
 	Metrics *Metrics
 	Marks   *Marks
 	Poison  Poison
+	// Publisher takes what handlers emit outside a transaction.
+	Publisher    message.Publisher
+	Transactions Transactions
 	// Healthy probes the servers. While it fails, no error counts against a message.
 	Healthy func(context.Context) error
 }
@@ -50,22 +37,29 @@ func Wrap[T any](s Stack, h Handler[T]) (message.HandlerFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	return chain(
-		func(msg *message.Message) ([]*message.Message, error) {
-			return nil, h.Handle(msg.Context(), deliveryOf(msg).value.(T))
-		},
+	builtIn := []message.HandlerMiddleware{
 		s.Metrics.middleware(h.Name),
 		poison,
 		s.retry(h.Name, MaxFaults),
 		watermill.Recoverer, // inside the poison queue, or a panic would bypass it
 		decode(h.Decode),
-		s.deduplicate(h.Name, func(d *delivery) Key {
-			if h.Key == nil {
-				return KeyOf(fmt.Appendf(nil, "%s %d %d %d", d.Topic, d.Partition, d.Offset, d.Timestamp.UnixMilli()))
-			}
-			return h.Key(d.value.(T))
-		}),
-	), nil
+		s.deduplicate(h.Name, h.key),
+	}
+	return chain(func(msg *message.Message) ([]*message.Message, error) {
+		return nil, h.handle(msg.Context(), &s, deliveryOf(msg))
+	}, slices.Concat(builtIn, h.Middleware)...), nil
+}
+
+func (h *Handler[T]) handle(ctx context.Context, s *Stack, d *delivery) error {
+	switch {
+	case h.HandleTx != nil:
+		return s.Transactions.once(ctx, h.Name, h.key(d), h.Emits, func(ctx context.Context, tx *sqlx.Tx) error {
+			return h.HandleTx(ctx, tx, d.value.(T))
+		})
+	case len(h.Emits) > 0:
+		ctx = WithEmitter(ctx, h.Emits, s.Publisher.Publish)
+	}
+	return h.Handle(ctx, d.value.(T))
 }
 
 // WrapLastResort is Wrap for the handler of the dead letters themselves. It

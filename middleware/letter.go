@@ -68,7 +68,7 @@ func ReadLetter(r Record) Letter {
 	letter := Letter{
 		Record: Record{
 			Origin: Origin{
-				Topic:     storable(r.Headers[topicHeader], 256),
+				Topic:     Storable(r.Headers[topicHeader], 256),
 				Partition: int32(number(partitionHeader, 32)),
 				Offset:    number(offsetHeader, 64),
 				Timestamp: time.UnixMilli(number(timestampHeader, 48)),
@@ -76,8 +76,8 @@ func ReadLetter(r Record) Letter {
 			Key: r.Key, Payload: r.Payload, Headers: originalHeaders(r.Headers),
 			Replay: int(number(replayHeader, 32)),
 		},
-		Handler:  storable(r.Headers[handlerHeader], 256),
-		Error:    storable(r.Headers[errorHeader], maxTextBytes),
+		Handler:  Storable(r.Headers[handlerHeader], 256),
+		Error:    Storable(r.Headers[errorHeader], maxTextBytes),
 		Attempts: int(number(attemptsHeader, 32)),
 		FailedAt: time.UnixMilli(number(failedAtHeader, 48)),
 	}
@@ -114,8 +114,8 @@ func originalHeaders(all message.Metadata) message.Metadata {
 	return original
 }
 
-// storable bounds text and makes it fit a PostgreSQL text column.
-func storable(text string, maxBytes int) string {
+// Storable bounds text and makes it fit a PostgreSQL text column.
+func Storable(text string, maxBytes int) string {
 	text = text[:min(len(text), maxBytes)]
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "?"), "?")
 }

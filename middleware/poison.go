@@ -64,7 +64,7 @@ func (w letterWriter) Publish(topic string, msgs ...*message.Message) error {
 		letter := Letter{
 			Record:   d.Record,
 			Handler:  w.handler,
-			Error:    storable(msg.Metadata[watermill.ReasonForPoisonedKey], maxTextBytes),
+			Error:    Storable(msg.Metadata[watermill.ReasonForPoisonedKey], maxTextBytes),
 			Attempts: d.attempts,
 			FailedAt: time.Now(),
 		}

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -17,4 +18,29 @@ func InTx(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {
 		return err
 	}
 	return FromPostgres(tx.Commit())
+}
+
+// ErrOvertaken is how work says that another transaction was first to insert one of its rows.
+var ErrOvertaken = errors.New("another transaction wrote the same row first")
+
+// InTxUntilFirst is InTx for work that looks before it inserts. If that is
+// overtaken it is rolled back, and runs again to find the other's row.
+func InTxUntilFirst(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {
+	for {
+		if err := InTx(ctx, db, work); !errors.Is(err, ErrOvertaken) {
+			return err
+		}
+	}
+}
+
+// InsertAll runs an INSERT … ON CONFLICT DO NOTHING, and returns ErrOvertaken if it adds fewer rows than wanted.
+func InsertAll(ctx context.Context, tx *sqlx.Tx, wanted int, sql string, args ...any) error {
+	done, err := tx.ExecContext(ctx, sql, args...)
+	if err != nil {
+		return FromPostgres(err)
+	}
+	if n, _ := done.RowsAffected(); n < int64(wanted) { // pgx always knows
+		return ErrOvertaken
+	}
+	return nil
 }

@@ -46,6 +46,7 @@ type OrderView struct {
 	order.Scored
 	Label   *order.Label   `json:"label,omitempty"`
 	Outcome *order.Outcome `json:"outcome,omitempty"`
+	Payment *order.Payment `json:"payment,omitempty" doc:"Once its event has arrived."`
 }
 
 type orderRequest struct {
@@ -71,7 +72,11 @@ func (r *router) getOrder(ctx context.Context, in *orderRequest) (*OrderView, er
 	}
 	if row != nil {
 		given, err := r.Feedback.Of(ctx, in.ID)
-		return &OrderView{row.Scored, given.Label(), given.Outcome()}, err
+		if err != nil {
+			return nil, err
+		}
+		paid, err := r.Paid.Of(ctx, in.ID)
+		return &OrderView{row.Scored, given.Label(), given.Outcome(), paid}, err
 	}
 	letters, err := r.Letters.OfOrders(ctx, []string{in.ID})
 	if err != nil {
@@ -113,9 +118,13 @@ func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Pa
 	if page.Items, err = r.Orders.List(ctx, f, in.Limit+1); len(page.Items) > in.Limit {
 		page.Items = page.Items[:in.Limit]
 		last := page.Items[in.Limit-1]
-		page.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(last.CreatedAt.Format(time.RFC3339Nano) + " " + last.ID))
+		page.NextCursor = encodeCursor(last.CreatedAt, last.ID)
 	}
 	return page, err
+}
+
+func encodeCursor(at time.Time, id string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(at.Format(time.RFC3339Nano) + " " + id))
 }
 
 func decodeCursor(cursor string) (*sink.Place, error) {

@@ -22,7 +22,7 @@ type Health struct {
 // Readiness answers GET /ready.
 type Readiness struct {
 	Status string   `json:"status" enum:"ready,not_ready"`
-	Down   []string `json:"down,omitempty" doc:"The servers that did not answer: kafka, postgres or redis."`
+	Down   []string `json:"down,omitempty" doc:"The servers that did not answer: kafka, postgres, redis or rabbitmq."`
 	Held   string   `json:"held,omitempty" doc:"Why scoring is held back, and what to do. Orders are still accepted."`
 }
 

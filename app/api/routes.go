@@ -7,16 +7,22 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/app/kafka"
+	"sluice/handlers/audit"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
+	"sluice/handlers/ledger"
+	"sluice/handlers/notify"
 	"sluice/handlers/order"
+	"sluice/handlers/payment"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
 	"sluice/handlers/sink"
 	"sluice/handlers/verify"
+	"sluice/handlers/wallet"
 )
 
 // Backend is what the API acts on.
@@ -31,6 +37,12 @@ type Backend struct {
 	Feedback *feedback.Store
 	Epochs   *scoring.Epochs
 	Lists    *lists.Store
+	Wallets  *wallet.Store
+	Payments *payment.Store
+	Paid     *sink.Payments
+	Webhooks *notify.Store
+	Trail    *audit.Trail
+	Ledger   *ledger.Store
 	// Lag counts the orders that Kafka holds and the workers have yet to finish.
 	Lag func(context.Context) (int64, error)
 }
@@ -51,6 +63,7 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Decimal](), reflect.TypeFor[exactNumber]())
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Values](), reflect.TypeFor[flatObject]())
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[anyJSON]())
 
 	r := &router{Front: f, Backend: b, serveMux: http.NewServeMux()}
 	r.api = humago.New(r.serveMux, config)
@@ -64,6 +77,11 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 		r.deadLetterRoutes()
 		r.groupRoutes()
 		r.verifyRoutes()
+		r.walletRoutes()
+		r.paymentRoutes()
+		r.webhookRoutes()
+		r.auditRoutes()
+		r.ledgerRoutes()
 	}
 	return r.serveMux
 }

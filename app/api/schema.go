@@ -55,6 +55,10 @@ type exactNumber struct{}
 
 func (exactNumber) Schema(huma.Registry) *huma.Schema { return &huma.Schema{Type: huma.TypeNumber} }
 
+type anyJSON struct{}
+
+func (anyJSON) Schema(huma.Registry) *huma.Schema { return &huma.Schema{} }
+
 type flatObject struct{}
 
 func (flatObject) Schema(huma.Registry) *huma.Schema {

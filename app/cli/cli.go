@@ -21,14 +21,17 @@ type commands struct {
 	analystCommands
 	DLQ    dlqCommand    `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
 	Groups groupsCommand `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
-	Verify verifyCommand `cmd:"" help:"Reconcile Kafka, PostgreSQL and Redis, and repair what differs."`
+	Verify verifyCommand `cmd:"" help:"Reconcile Kafka, PostgreSQL, Redis and wallets, and repair what differs."`
 }
 
 // errReported ends a command that has already said what is wrong.
 var errReported = errors.New("reported")
 
-// Main runs the command line and exits.
-func Main() {
+// setups are what a program adds to Sluice.
+type setups []app.Setup
+
+// Main runs the command line and exits. Under dev and serve, the App is given to each setup.
+func Main(setup ...app.Setup) {
 	parser := kong.Must(&commands{},
 		kong.Name("sluice"),
 		kong.Description("Sluice scores payments for fraud. Each flag can also be set by its variable, or by a file named in that variable plus _FILE."),
@@ -46,6 +49,7 @@ func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	command.BindTo(ctx, (*context.Context)(nil))
+	command.Bind(setups(setup))
 	if err := command.Run(); err != nil {
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "sluice:", printableLines(err.Error()))

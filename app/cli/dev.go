@@ -14,6 +14,7 @@ import (
 	"sluice/app"
 	"sluice/app/api"
 	"sluice/app/embedded"
+	"sluice/handlers/payment"
 )
 
 type devCommand struct {
@@ -24,7 +25,7 @@ type devCommand struct {
 	process
 }
 
-func (c *devCommand) Run(ctx context.Context) (err error) {
+func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 	if !api.IsLoopback(c.Listen) {
 		return fmt.Errorf("dev asks for no key, so it listens only on loopback, not on %s; use sluice serve", c.Listen)
 	}
@@ -42,15 +43,23 @@ func (c *devCommand) Run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, stack.Close()) }()
 
+	c.Payment.Provider = cmp.Or(c.Payment.Provider, payment.Sandbox)
 	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Log: log, Servers: app.Servers{
 		Kafka:       app.KafkaServers{Brokers: stack.KafkaBrokers},
 		DatabaseURL: stack.DatabaseURL,
 		RedisURL:    stack.RedisURL,
 		CardKey:     cmp.Or(c.CardKey, stack.CardKey),
-	}}, func(a *app.App) {
+	}}, own, func(a *app.App) {
 		fmt.Printf(banner, a.Addr(), c.Data, stack.KafkaKind, stack.KafkaBrokers[0], c.DecidedTopic,
-			stack.PostgresKind, stack.DatabaseURL, stack.RedisKind, stack.RedisURL)
+			stack.PostgresKind, stack.DatabaseURL, stack.RedisKind, stack.RedisURL, describeProvider(c.Payment.Provider))
 	})
+}
+
+func describeProvider(name string) string {
+	if name == payment.Sandbox {
+		return "sandbox (no money moves)"
+	}
+	return name
 }
 
 const banner = `
@@ -65,5 +74,6 @@ Sluice is ready on http://%[1]s, with its data in %[2]s. Ctrl-C stops it.
     psql '%[7]s' -c 'SELECT id, customer, price, status FROM orders'
   Windows: %[8]s
     %[9]s
+  Payments: %[10]s
 
 `

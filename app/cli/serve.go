@@ -27,9 +27,9 @@ type serveCommand struct {
 	process
 }
 
-func (c *serveCommand) Run(ctx context.Context) error {
+func (c *serveCommand) Run(ctx context.Context, own setups) error {
 	c.Log = slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
-	if err := c.run(ctx, c.Config, func(*app.App) {}); err != nil {
+	if err := c.run(ctx, c.Config, own, func(*app.App) {}); err != nil {
 		c.Log.Error("stopped", "error", err)
 		return errReported
 	}
@@ -38,12 +38,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 }
 
 // run runs the app, and calls ready once it is.
-func (p process) run(ctx context.Context, cfg app.Config, ready func(*app.App)) error {
+func (p process) run(ctx context.Context, cfg app.Config, own setups, ready func(*app.App)) error {
 	defer runtime.KeepAlive(paceCollector())
 	if err := p.serveProfiler(); err != nil {
 		return err
 	}
-	a, err := app.New(cfg)
+	a, err := app.New(cfg, own...)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/zeebo/xxh3"
@@ -20,6 +21,7 @@ type lanes struct {
 	session sarama.ConsumerGroupSession
 	claim   sarama.ConsumerGroupClaim
 	most    int
+	from    time.Time
 	// work ends when the records in flight are given up, to be delivered again.
 	work context.Context
 
@@ -94,6 +96,12 @@ func (l *lanes) deal(record *sarama.ConsumerMessage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.progress.deliver(record.Offset, recordBytes(record))
+	if !l.from.IsZero() && record.Timestamp.Before(l.from) {
+		if next, moved := l.progress.finish(record.Offset); moved {
+			l.session.MarkOffset(record.Topic, record.Partition, next, "")
+		}
+		return
+	}
 	if c := l.chains[key]; c != nil {
 		c.records = append(c.records, record)
 		return

@@ -22,6 +22,9 @@ const drainTimeout = 3 * time.Second
 // Subscriber is a message.Subscriber for one topic and one consumer group.
 // Its handler must be wrapped in Deliver.
 type Subscriber struct {
+	// From, if set before Subscribe, passes over the records written before then.
+	From time.Time
+
 	hooks
 	watermill *wmkafka.Subscriber
 	log       *slog.Logger
@@ -153,7 +156,7 @@ func (h groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sa
 	w := h.work.Load()
 	h.dealing.RLock()
 	if w.stop.Err() == nil {
-		l := lanes{inner: h.inner, session: session, claim: claim, most: lanesFor(len(session.Claims()[h.topic])), work: w.Context}
+		l := lanes{inner: h.inner, session: session, claim: claim, most: lanesFor(len(session.Claims()[h.topic])), work: w.Context, from: h.From}
 		l.run(w.stop)
 	}
 	h.dealing.RUnlock()

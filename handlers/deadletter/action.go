@@ -8,13 +8,14 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/middleware"
 	"sluice/middleware/outbox"
 )
 
 // MaxReplayBytes keeps a replay within any broker's default limit, so that it
 // cannot block the outbox.
-const MaxReplayBytes = 900_000
+const MaxReplayBytes = middleware.MaxEmitBytes
 
 // Action is what an operator does with a letter.
 type Action string
@@ -154,7 +155,28 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}
+	if len(letters) == 0 {
+		return nil
+	}
+	if err := audit.Record(ctx, tx, action.change(letters)); err != nil {
+		return err
+	}
 	return outbox.Add(tx, s.ReplayTopic, replays...)
+}
+
+func (a Action) change(letters []Letter) audit.Change {
+	subjects, edited := make([]string, len(letters)), 0
+	for i, l := range letters {
+		if subjects[i] = fmt.Sprint("dead-letter:", l.ID); a == Replay && l.Edited != nil {
+			edited++
+		}
+	}
+	return audit.Change{Action: "dead-letter." + string(a), Subjects: subjects, Detail: struct {
+		Count  int   `json:"count"`
+		Edited int   `json:"edited,omitzero"`
+		First  int64 `json:"first_id"`
+		Last   int64 `json:"last_id"`
+	}{len(letters), edited, letters[0].ID, letters[len(letters)-1].ID}}
 }
 
 func (l *Letter) replay() middleware.Letter {

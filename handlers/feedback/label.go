@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/middleware"
 )
@@ -80,7 +82,29 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 			times[i] = &l.KnownAt
 		}
 	}
-	err = s.db.GetContext(ctx, &result, labelSQL, pgx.QueryExecModeCacheDescribe, ids, references, frauds, times, delays)
-	result.Unchanged = n - result.Stored
-	return result, middleware.FromPostgres(err)
+	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		err := tx.GetContext(ctx, &result, labelSQL, pgx.QueryExecModeCacheDescribe, ids, references, frauds, times, delays)
+		if result.Unchanged = n - result.Stored; err != nil || result.Stored == 0 {
+			return middleware.FromPostgres(err)
+		}
+		return audit.Record(ctx, tx, labelChange(labels, result))
+	})
+	return result, err
+}
+
+// labelChange names the frauds first, as only the first subjects of a bulk call are kept.
+func labelChange(labels []Label, result Labelled) audit.Change {
+	subjects := map[bool][]string{}
+	for _, l := range labels {
+		subject := "order:" + l.ID
+		if l.ID == "" {
+			subject = "reference:" + l.Reference
+		}
+		subjects[l.Fraud] = append(subjects[l.Fraud], subject)
+	}
+	return audit.Change{Action: "order.label", Subjects: append(subjects[true], subjects[false]...), Detail: struct {
+		Fraud   int `json:"fraud"`
+		Genuine int `json:"genuine"`
+		Labelled
+	}{len(subjects[true]), len(subjects[false]), result}}
 }

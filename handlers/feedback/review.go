@@ -7,6 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 	"sluice/middleware"
@@ -18,6 +19,10 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 	review.At = time.Now().UTC().Truncate(time.Microsecond)
 	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		if decided, err = decide(ctx, tx, id, review); err != nil {
+			return err
+		}
+		change := audit.Change{Actor: audit.ActorOf(ctx, review.By), Action: "order.review", Subjects: []string{"order:" + id}, Detail: review}
+		if err := audit.Record(ctx, tx, change); err != nil {
 			return err
 		}
 		event := decided.AnnounceReview()

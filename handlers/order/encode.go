@@ -73,7 +73,7 @@ func (rs Reasons) AppendJSON(b []byte) []byte {
 	return append(b, ']')
 }
 
-// AppendJSON appends the event.
+// AppendJSON appends an event of the decided topic.
 func (e *Event) AppendJSON(b []byte) []byte {
 	b = appendString(append(b, `{"event_id":`...), e.ID)
 	b = appendString(append(b, `,"type":`...), e.Type)

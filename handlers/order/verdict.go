@@ -50,13 +50,18 @@ const (
 	EventReviewed = "order.reviewed"
 )
 
-// Event is a record on the decided topic.
+// Event is a record on the decided or the payments topic.
 type Event struct {
 	ID       string  `json:"event_id"`
 	Type     string  `json:"type"`
 	Sequence int64   `json:"sequence"`
 	Order    *Scored `json:"order"`
+	// Payment is set only on the payments topic.
+	Payment *Payment `json:"payment,omitempty"`
 }
+
+// Identity is the same for every repeat of the event.
+func (e Event) Identity() string { return e.ID }
 
 // Announce returns the event for the verdict. It is the same however often it
 // is made, also after a review, so consumers can drop repeats by its id.

@@ -2,9 +2,11 @@ package scoring
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
@@ -58,6 +60,9 @@ func (es *Epochs) goLive(ctx context.Context, choose func(live Version) (Version
 		}
 		set, err := rules.Parse([]byte(next.Source))
 		if err != nil {
+			return err
+		}
+		if err := set.CheckSignals(es.Signals.Names()); err != nil {
 			return err
 		}
 		if state.Held() {
@@ -138,7 +143,9 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 	if err := lockState(ctx, tx); err != nil {
 		return err
 	}
+	action := "rules.rollback"
 	if next.Version == 0 {
+		action = "rules.apply"
 		if err := tx.GetContext(ctx, &next.Version, `INSERT INTO rule_versions (source) VALUES ($1) RETURNING version`, next.Source); err != nil {
 			return middleware.FromPostgres(err)
 		}
@@ -152,5 +159,15 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 	if err == nil && !switched {
 		return errOvertaken
 	}
-	return middleware.FromPostgres(err)
+	if err != nil {
+		return middleware.FromPostgres(err)
+	}
+	return recordSwitch(ctx, tx, action, from.RulesVersion, next.Version)
+}
+
+func recordSwitch(ctx context.Context, tx *sqlx.Tx, action string, from, to int64) error {
+	return audit.Record(ctx, tx, audit.Change{Action: action, Subjects: []string{fmt.Sprint("rules:", to)}, Detail: struct {
+		From int64 `json:"from_version"`
+		To   int64 `json:"to_version"`
+	}{from, to}})
 }

@@ -34,7 +34,9 @@ type Epochs struct {
 	Feedback *feedback.Store
 	// Lists is nil in a process that scores nothing.
 	Lists *lists.Index
-	Redis *redis.Client
+	// Signals are those that this program registers.
+	Signals *Signals
+	Redis   *redis.Client
 	// Prefix starts every Redis key.
 	Prefix  string
 	Log     *slog.Logger

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/scoring/rules"
 	"sluice/middleware"
 )
@@ -34,19 +35,23 @@ type version struct {
 // rules, given none, gets the built-in ones.
 func OpenRulebook(ctx context.Context, db *sqlx.DB, source []byte) (*Rulebook, error) {
 	err := changeState(ctx, db, func(tx *sqlx.Tx) error {
-		var hasRules, sameFile bool
-		err := tx.QueryRowContext(ctx, `SELECT rules_version IS NOT NULL, start_source IS NOT DISTINCT FROM $1 FROM scoring_state`,
-			string(source)).Scan(&hasRules, &sameFile)
-		if err != nil || hasRules && (source == nil || sameFile) {
+		var from, to int64
+		var sameFile bool
+		err := tx.QueryRowContext(ctx, `SELECT coalesce(rules_version, 0), start_source IS NOT DISTINCT FROM $1 FROM scoring_state`,
+			string(source)).Scan(&from, &sameFile)
+		if err != nil || from != 0 && (source == nil || sameFile) {
 			return err
 		}
 		if source == nil {
 			source = rules.Builtin()
 		}
-		_, err = tx.ExecContext(ctx, `
+		err = tx.GetContext(ctx, &to, `
 			WITH added AS (INSERT INTO rule_versions (source) VALUES ($1) RETURNING version)
-			UPDATE scoring_state SET epoch = epoch + 1, rules_version = added.version, start_source = $1 FROM added`, string(source))
-		return err
+			UPDATE scoring_state SET epoch = epoch + 1, rules_version = added.version, start_source = $1 FROM added RETURNING rules_version`, string(source))
+		if err != nil {
+			return err
+		}
+		return recordSwitch(audit.WithActor(ctx, "startup"), tx, "rules.apply", from, to)
 	})
 	if err != nil {
 		return nil, err

@@ -56,10 +56,14 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 		now := time.Now()
 		row := &sink.Row{Hash: in.Hash, BaseAmount: facts.BaseAmount, BaseCurrency: e.rules.Currency, Scored: order.Scored{
 			Order:        *in.Order,
-			Decision:     e.rules.Decide(facts, values, s.Epochs.Lists.Match(in.Order, now)...),
 			RulesVersion: e.RulesVersion,
 			ScoredAt:     now.UTC().Truncate(time.Microsecond),
 		}}
+		if listed := s.Epochs.Lists.Match(in.Order, now); len(e.rules.Signals()) == 0 {
+			row.Decision = e.rules.Decide(facts, values, listed...)
+		} else if row.Decision, err = s.Epochs.Signals.decide(ctx, e.rules, facts, values, listed); err != nil {
+			return err
+		}
 		row.Status = row.Verdict
 		if stored, err = s.Orders.Insert(ctx, row, e.Number); err != nil {
 			return err

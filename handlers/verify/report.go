@@ -18,6 +18,12 @@ const (
 	WrongCounter  Kind = "wrong_counter"
 	WindowLacks   Kind = "window_lacks_order"
 	WindowSurplus Kind = "window_surplus"
+
+	MissingPayment     Kind = "missing_payment"
+	WrongPayment       Kind = "wrong_payment"
+	MissingDebit       Kind = "missing_debit"
+	WrongBalance       Kind = "wrong_balance"
+	UnbalancedTransfer Kind = "unbalanced_transfer"
 )
 
 // Remedy says what a person can do about it.
@@ -25,6 +31,10 @@ func (k Kind) Remedy() string {
 	switch k {
 	case WrongVerdict:
 		return "a repair never changes a stored verdict, so a person must settle which one stands"
+	case WrongPayment, WrongBalance, UnbalancedTransfer:
+		return "a repair never rewrites the books, so a person must find out what changed them"
+	case MissingDebit:
+		return "send the wallets and deposits that were lost again, then run sluice verify --repair"
 	case LostRecord:
 		return "stop the workers and rewind their group with sluice groups seek, to have these scored"
 	default:

@@ -17,9 +17,11 @@ import (
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
+	"sluice/handlers/payment"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/sink"
+	"sluice/handlers/wallet"
 	"sluice/middleware"
 )
 
@@ -42,6 +44,8 @@ type Verifier struct {
 	Orders    *sink.Store
 	Letters   *deadletter.Store
 	Epochs    *scoring.Epochs
+	Payments  *payment.Store
+	Wallets   *wallet.Store
 	Cards     order.CardKey
 	Log       *slog.Logger
 
@@ -98,10 +102,13 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		{"the announced verdicts", r.checkVerdicts},
 		{"the dead letters", r.checkLetters},
 		{"the replays", r.checkReplays},
+		{"the announced payments", r.checkPayments},
+		{"that wallets have paid", r.checkDebits},
 		{"the hold on scoring", r.checkHold},
 		{"the order records", r.checkRecords},
 		{"that each row was announced", r.checkAnnounced},
 		{"the counters", r.checkCounters},
+		{"the wallets", r.checkWallets},
 		{"the windows", r.checkWindows},
 	} {
 		v.Log.Info("verifying " + step.name)

@@ -49,7 +49,7 @@ func TestABackupFromTheMiddleOfARunIsBroughtUpToDate(t *testing.T) {
 	before, verdicts := query[string](s, rows), s.verdicts()
 
 	require.NoError(t, n.Stop())
-	s.tool("psql", s.database, "-c", "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+	s.tool("psql", s.database, "-c", "DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public")
 	s.tool("pg_restore", "--single-transaction", "--no-owner", "--dbname="+s.database, backup)
 	n = s.launch("serve", newer)
 	n.requireHeld()

@@ -74,6 +74,7 @@ func newSystem(t *testing.T, at addresses) *system {
 		"SLUICE_CARD_KEY=a key for the tests only", "SLUICE_RULES="+s.file("rules.yaml", countingRules),
 		"SLUICE_ORDERS_TOPIC="+s.name("orders"), "SLUICE_DECIDED_TOPIC="+s.name("orders.decided"),
 		"SLUICE_DEAD_LETTERS_TOPIC="+s.name("dead-letters"), "SLUICE_REPLAYS_TOPIC="+s.name("replays"),
+		"SLUICE_PAYMENTS_TOPIC="+s.name("payments"), "SLUICE_AUDIT_TOPIC="+s.name("audit"),
 		"SLUICE_GROUP="+s.name("order-processors"),
 	)
 	return s

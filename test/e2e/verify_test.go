@@ -170,7 +170,7 @@ func TestAnEmptyDatabaseAgainstOldTopicsIsHeldAndRepaired(t *testing.T) {
 	const rows = `SELECT o::text FROM orders o WHERE id LIKE 'o%' ORDER BY id`
 	before, verdicts := query[string](s, rows), s.verdicts()
 	require.NoError(t, n.Stop())
-	s.exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
+	s.exec(`DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public`)
 	assert.Contains(t, s.exits(1, s.program, "verify"), "--repair fills it")
 
 	n = s.launch("serve")

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/middleware"
 )
@@ -35,7 +36,7 @@ type Refusal struct {
 
 // Add puts entries on their lists, and takes them off the other. Of two for one entity, the later wins.
 func (s *Store) Add(ctx context.Context, entries []Entry) (Changed, error) {
-	return s.change(ctx, entries, `
+	return s.change(ctx, "lists.add", entries, `
 		INSERT INTO list_entries AS e (version, field, value, list, note, expires_at)
 		SELECT DISTINCT ON (field, value) $1, field, value, list, note, expires_at FROM `+givenSQL+` ORDER BY field, value, n DESC
 		ON CONFLICT (field, value) DO UPDATE
@@ -49,7 +50,7 @@ func (s *Store) Remove(ctx context.Context, keys []Key) (Changed, error) {
 	for i, key := range keys {
 		entries[i].Key = key
 	}
-	return s.change(ctx, entries, `
+	return s.change(ctx, "lists.remove", entries, `
 		UPDATE list_entries e SET version = $1, list = NULL, note = '' FROM `+givenSQL+`
 		WHERE (e.field, e.value) = (given.field, given.value) AND e.list IS NOT NULL`)
 }
@@ -59,8 +60,13 @@ const givenSQL = `unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::tim
 
 var errNoChange = errors.New("nothing changed")
 
-func (s *Store) change(ctx context.Context, entries []Entry, sql string) (result Changed, err error) {
-	var fields, values, lists, notes []string
+func (s *Store) change(ctx context.Context, action string, entries []Entry, sql string) (result Changed, err error) {
+	var fields, values, lists, notes, subjects []string
+	var detail struct {
+		Allow   int `json:"allow,omitzero"`
+		Block   int `json:"block,omitzero"`
+		Changed int `json:"changed"`
+	}
 	var expiries []*time.Time
 	for i, e := range entries {
 		key, err := e.canonical(s.Cards)
@@ -73,6 +79,13 @@ func (s *Store) change(ctx context.Context, entries []Entry, sql string) (result
 		}
 		fields, values, lists = append(fields, key.Field), append(values, key.Value), append(lists, string(e.List))
 		notes, expiries = append(notes, e.Note), append(expiries, e.ExpiresAt)
+		subjects = append(subjects, key.Field+":"+key.Value)
+		switch e.List {
+		case Allow:
+			detail.Allow++
+		case Block:
+			detail.Block++
+		}
 	}
 	err = middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		// The row's lock makes versions commit in order.
@@ -87,6 +100,10 @@ func (s *Store) change(ctx context.Context, entries []Entry, sql string) (result
 		changed, _ := done.RowsAffected() // pgx always knows
 		if result.Changed = int(changed); changed == 0 {
 			return errNoChange
+		}
+		detail.Changed = result.Changed
+		if err := audit.Record(ctx, tx, audit.Change{Action: action, Subjects: subjects, Detail: detail}); err != nil {
+			return err
 		}
 		return s.Publish(ctx, tx)
 	})

@@ -78,6 +78,11 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (
 	for i, slot := range s.windowSlots {
 		slots[slot] = windowed[i]
 	}
+	for i, signal := range s.signals {
+		if slots[signal.slot] = (order.Value{}); len(s.windowSlots)+i < len(windowed) {
+			slots[signal.slot] = windowed[len(s.windowSlots)+i]
+		}
+	}
 	for i := range s.fields {
 		slots[s.features+i] = s.fields[i].Read(f)
 	}

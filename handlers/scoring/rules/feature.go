@@ -62,7 +62,11 @@ func (l *loader) checkFeatureName(key *node) bool {
 }
 
 func (l *loader) readFeature(f *feature, n *node) {
-	keys := l.members(n, slices.Concat(windowKeys, []string{"expr"})...)
+	keys := l.members(n, slices.Concat(windowKeys, []string{"expr", "signal"})...)
+	if keys["signal"] != nil {
+		l.readSignal(f, keys)
+		return
+	}
 	if f.expr = keys["expr"]; f.expr == nil {
 		f.term.kind = order.Number
 		l.set.windows = append(l.set.windows, l.readWindowed(n, keys))

@@ -36,6 +36,7 @@ type Set struct {
 	features    int
 	windows     []windows.Feature
 	windowSlots []int
+	signals     []SignalFeature
 	derived     []derivedSlot // each after those that it reads
 	fields      []order.Field
 
@@ -94,6 +95,7 @@ type Summary struct {
 	Windowed int      `json:"windowed"`
 	Rules    int      `json:"rules"`
 	Entities []string `json:"entities"`
+	Signals  []string `json:"signals,omitempty" doc:"The Go functions that the rules read, which the program must register."`
 }
 
 // Summary counts what the file holds.
@@ -107,6 +109,9 @@ func (s *Set) Summary() Summary {
 		if entity := strings.Join(names, "+"); !slices.Contains(sum.Entities, entity) {
 			sum.Entities = append(sum.Entities, entity)
 		}
+	}
+	for _, f := range s.signals {
+		sum.Signals = append(sum.Signals, f.Signal)
 	}
 	return sum
 }

@@ -1,0 +1,33 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"sluice/handlers/order"
+	"sluice/handlers/payment"
+)
+
+type listPaymentsRequest struct {
+	Paging
+	Status order.PaymentStatus `query:"status" enum:"pending,held,completed,refused"`
+}
+
+func (r *router) paymentRoutes() {
+	route(r, operation("list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
+	route(r, operation("get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
+		func(ctx context.Context, in *idRequest) (*payment.Charge, error) { return r.Payments.Get(ctx, in.ID) })
+	route(r, operation("resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
+		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
+			return r.Payments.Resolve(ctx, in.ID, in.Body)
+		})
+}
+
+func (r *router) listPayments(ctx context.Context, in *listPaymentsRequest) (page Page[*payment.Charge], err error) {
+	after, err := in.after()
+	if err != nil {
+		return page, err
+	}
+	all, err := r.Payments.List(ctx, in.Status, after, in.Limit+1)
+	return pageOf(in.Paging, all, func(c *payment.Charge) string { return textCursor(c.OrderID) }), err
+}

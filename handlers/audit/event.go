@@ -1,0 +1,92 @@
+// Package audit records who changed what. An event goes to the outbox in the
+// transaction of its change, and a worker copies it to an append-only trail.
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/outbox"
+)
+
+// OutboxTopic stands for the audit topic in the outbox. No real topic can have the name.
+const OutboxTopic = "@audit"
+
+// Anonymous is the actor of a request that names none.
+const Anonymous = "anonymous"
+
+// Bounds that keep the event of a bulk call far below Kafka's limit.
+const (
+	maxSubjects  = 200
+	maxNameBytes = 600
+)
+
+// Event is one entry of the trail.
+type Event struct {
+	ID       string         `json:"id"`
+	At       time.Time      `json:"at"`
+	Actor    string         `json:"actor"`
+	Action   string         `json:"action" example:"wallet.transfer"`
+	Subjects []string       `json:"subjects" nullable:"false" doc:"What it was done to, each as kind:id."`
+	More     int            `json:"more_subjects,omitzero" required:"false" doc:"How many subjects of a bulk call are not named."`
+	Detail   jsontext.Value `json:"detail" doc:"Depends on the action."`
+}
+
+// Identity implements middleware.Identified.
+func (e Event) Identity() string { return e.ID }
+
+// Change is what an action says of itself.
+type Change struct {
+	// Actor is the context's, unless given.
+	Actor    string
+	Action   string
+	Subjects []string
+	// Detail is written as JSON.
+	Detail any
+}
+
+type actorKey struct{}
+
+// WithActor names who acts in the context.
+func WithActor(ctx context.Context, actor string) context.Context {
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+// ActorOf returns who acts in the context, or otherwise if it names nobody.
+func ActorOf(ctx context.Context, otherwise string) string {
+	if actor, _ := ctx.Value(actorKey{}).(string); actor != "" {
+		return actor
+	}
+	return otherwise
+}
+
+// Record queues an event for each change, as part of tx.
+func Record(ctx context.Context, tx *sqlx.Tx, changes ...Change) error {
+	msgs, now := make([]*message.Message, len(changes)), time.Now().UTC().Truncate(time.Microsecond)
+	for i, c := range changes {
+		if c.Actor == "" {
+			c.Actor = ActorOf(ctx, Anonymous)
+		}
+		e := Event{ID: order.NewID(), At: now, Actor: middleware.Storable(c.Actor, maxNameBytes), Action: c.Action, More: max(0, len(c.Subjects)-maxSubjects)}
+		for _, subject := range c.Subjects[:len(c.Subjects)-e.More] {
+			e.Subjects = append(e.Subjects, middleware.Storable(subject, maxNameBytes))
+		}
+		var err error
+		if e.Detail, err = json.Marshal(c.Detail); err != nil {
+			return err
+		}
+		payload, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		msgs[i] = middleware.NewMessage(ctx, e.ID, payload)
+	}
+	return outbox.Add(tx, OutboxTopic, msgs...)
+}

@@ -1,0 +1,89 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jmoiron/sqlx"
+
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// Trail keeps the events in PostgreSQL, which refuses to change or delete them.
+type Trail struct {
+	db      *sqlx.DB
+	appends *batch.Batcher[Event, struct{}]
+}
+
+// NewTrail returns the trail in a database.
+func NewTrail(db *sqlx.DB) *Trail {
+	t := &Trail{db: db}
+	t.appends = batch.New(batch.Options{Max: 512, Timeout: time.Minute, Split: middleware.NotOutage}, t.appendAll)
+	return t
+}
+
+// Handle is the handler of the audit topic.
+func (t *Trail) Handle(ctx context.Context, e Event) error {
+	if e.ID == "" || e.At.IsZero() || e.Actor == "" || e.Action == "" {
+		return middleware.Permanent(errors.New("an audit event needs id, at, actor and action"))
+	}
+	_, err := t.appends.Do(ctx, e)
+	return err
+}
+
+func (t *Trail) appendAll(ctx context.Context, calls []batch.Call[Event, struct{}]) error {
+	events, err := json.Marshal(batch.Inputs(calls))
+	if err != nil {
+		return err
+	}
+	_, err = t.db.ExecContext(ctx, `
+		WITH added AS (
+			INSERT INTO audit.events (id, at, actor, action, subjects, more_subjects, detail)
+			SELECT id, at, actor, action, subjects, coalesce(more_subjects, 0), detail FROM json_populate_recordset(NULL::audit.events, $1)
+			ORDER BY id ON CONFLICT DO NOTHING RETURNING id, at, subjects
+		)
+		INSERT INTO audit.subjects (subject, at, id) SELECT DISTINCT unnest(subjects), at, id FROM added`, events)
+	return middleware.FromPostgres(err)
+}
+
+// Filter picks events. Its empty fields match all.
+type Filter struct {
+	Actor   string    `query:"actor"`
+	Action  string    `query:"action"`
+	Subject string    `query:"subject" doc:"As kind:id, such as wallet:alice or order:42."`
+	Since   time.Time `query:"since" doc:"At or after this time."`
+	Until   time.Time `query:"until" doc:"Before this time."`
+}
+
+// List returns up to limit events, newest first: those behind the one with the given time and id, if any.
+func (t *Trail) List(ctx context.Context, f Filter, beforeAt time.Time, beforeID string, limit int) ([]Event, error) {
+	if !f.Until.IsZero() && (beforeAt.IsZero() || !beforeAt.Before(f.Until)) {
+		beforeAt, beforeID = f.Until, ""
+	}
+	if beforeAt.IsZero() {
+		beforeAt = time.Now().AddDate(100, 0, 0)
+	}
+	from := `audit.events e WHERE $1 = ''`
+	if f.Subject != "" {
+		from = `audit.subjects JOIN audit.events e USING (at, id) WHERE subject = $1`
+	}
+	var page []byte
+	err := t.db.GetContext(ctx, &page, `
+		SELECT coalesce(json_agg(page), '[]') FROM (
+			SELECT e.* FROM `+from+` AND ($2 = '' OR actor = $2) AND ($3 = '' OR action = $3) AND at >= $4 AND (at, id) < ($5, $6)
+			ORDER BY at DESC, id DESC LIMIT $7
+		) page`, pgx.QueryExecModeCacheDescribe, f.Subject, f.Actor, f.Action, f.Since, beforeAt, beforeID, limit)
+	if err != nil {
+		return nil, middleware.FromPostgres(err)
+	}
+	var events []Event
+	err = json.Unmarshal(page, &events)
+	for i := range events {
+		events[i].At = events[i].At.UTC()
+	}
+	return events, err
+}

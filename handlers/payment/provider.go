@@ -1,0 +1,109 @@
+package payment
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/audit"
+	"sluice/handlers/order"
+	"sluice/handlers/wallet"
+	"sluice/middleware"
+)
+
+// The providers. None is a choice too: it ends charging.
+const (
+	None    = "none"
+	Wallet  = "wallet"
+	HTTP    = "http"
+	Sandbox = "sandbox"
+)
+
+// choice is a provider, from the moment that it was chosen until the next one's.
+type choice struct {
+	Name  string
+	Since time.Time
+}
+
+// choices returns them newest first.
+func choices(ctx context.Context, db sqlx.QueryerContext) (all []choice, err error) {
+	err = sqlx.SelectContext(ctx, db, &all, `SELECT name, since FROM payments.providers ORDER BY id DESC`)
+	return all, middleware.FromPostgres(err)
+}
+
+func providerAt(all []choice, at time.Time) string {
+	for _, c := range all {
+		if !at.Before(c.Since) {
+			return c.Name
+		}
+	}
+	return None
+}
+
+// Start stores the moment at which the provider was chosen, unless it is the choice already.
+func (s *Service) Start(ctx context.Context) error {
+	if s.Provider == "" {
+		return nil
+	}
+	return middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, `LOCK TABLE payments.providers IN EXCLUSIVE MODE`); err != nil {
+			return middleware.FromPostgres(err)
+		}
+		all, err := choices(ctx, tx)
+		if err != nil || len(all) > 0 && all[0].Name == s.Provider {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO payments.providers (name, since) VALUES ($1, $2)`, s.Provider, now()); err != nil {
+			return middleware.FromPostgres(err)
+		}
+		return audit.Record(ctx, tx, audit.Change{Actor: "startup", Action: "payment.provider", Subjects: []string{"provider:" + s.Provider}})
+	})
+}
+
+// From returns a time before which no verdict is charged, or the zero time if this process charges none.
+func (s *Service) From(ctx context.Context) (time.Time, error) {
+	if !s.Charges() {
+		return time.Time{}, nil
+	}
+	all, err := choices(ctx, s.DB)
+	if len(all) == 0 {
+		return time.Time{}, err
+	}
+	return all[len(all)-1].Since.Add(-order.MaxAhead), nil // a record's time may come from another clock
+}
+
+// Charges reports whether the process has a provider.
+func (s *Service) Charges() bool { return s.Provider != "" && s.Provider != None }
+
+// chargeLocally settles charges of the sandbox or of wallets. The money moves in
+// tx, with the rows that say so, and so the outcome is never unknown.
+func chargeLocally(ctx context.Context, tx *sqlx.Tx, charges []*Charge) error {
+	var transfers []wallet.Transfer
+	var paying []*Charge
+	for _, c := range charges {
+		switch {
+		case c.Status != order.PaymentPending || c.Provider == HTTP:
+		case c.Provider == Sandbox:
+			c.set(order.PaymentCompleted, "sandbox-"+c.OrderID, "")
+		case c.Amount.IsZero():
+			c.set(order.PaymentCompleted, "", "")
+		default:
+			transfers, paying = append(transfers, c.transfer()), append(paying, c)
+		}
+	}
+	if len(transfers) == 0 {
+		return nil
+	}
+	results, err := wallet.Post(ctx, tx, transfers)
+	for i, r := range results {
+		if paying[i].set(order.PaymentCompleted, r.ID, ""); r.Refusal != nil {
+			paying[i].set(order.PaymentRefused, "", r.Refusal.Code)
+		}
+	}
+	return err
+}
+
+func (c *Charge) transfer() wallet.Transfer {
+	return wallet.PaymentFor(c.OrderID, c.Customer, c.Amount, c.Currency)
+}

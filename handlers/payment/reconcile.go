@@ -1,0 +1,46 @@
+package payment
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/handlers/wallet"
+	"sluice/middleware"
+)
+
+// Find returns the charges that the orders have, by order id.
+func (s *Store) Find(ctx context.Context, orderIDs []string) (map[string]*Charge, error) {
+	charges, err := find(ctx, s.DB, `order_id = ANY($1)`, orderIDs)
+	return byOrder(charges), err
+}
+
+// Restore stores outcomes as they were announced, one for each order, and charges nothing.
+func (s *Store) Restore(ctx context.Context, announced []*order.Notice) error {
+	charges := make([]*Charge, len(announced))
+	for i, n := range announced {
+		charges[i] = &Charge{OrderID: n.Order.ID, Customer: n.Order.Customer, Payment: *n.Payment}
+	}
+	_, err := s.DB.ExecContext(ctx, updateSQL, columns(charges)...)
+	return middleware.FromPostgres(err)
+}
+
+// Undebited returns the completed wallet payments that no wallet has paid. Only a restore leaves any.
+func (s *Store) Undebited(ctx context.Context) ([]*Charge, error) {
+	return find(ctx, s.DB, `provider = 'wallet' AND status = 'completed' AND amount > 0 AND code <> $1
+		AND NOT EXISTS (SELECT FROM payments.transfers t WHERE t.order_id = charges.order_id) ORDER BY at`, byHand)
+}
+
+// Debit has the wallets pay for charges that Undebited returned, as far as they can.
+func (s *Store) Debit(ctx context.Context, charges []*Charge) (results []wallet.Result, err error) {
+	transfers := make([]wallet.Transfer, len(charges))
+	for i, c := range charges {
+		transfers[i] = c.transfer()
+	}
+	err = middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
+		results, err = wallet.Post(ctx, tx, transfers)
+		return err
+	})
+	return results, err
+}

@@ -1,0 +1,175 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// maxAsking is how many first calls to the HTTP provider a process has under way.
+const maxAsking = 64
+
+// Config is what a Service needs.
+type Config struct {
+	*Store
+	// Provider is empty in a process that was given none.
+	Provider string
+	// Remote is the HTTP provider.
+	Remote *Remote
+	// MaxWait is how old a verdict may be when it is first charged.
+	MaxWait time.Duration
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Service is the handler of verdicts that charges them.
+type Service struct {
+	Config
+	opens   *batch.Batcher[*order.Notice, opened]
+	answers *batch.Batcher[*Charge, *Charge]
+	asking  *semaphore.Weighted
+	open    *prometheus.GaugeVec
+}
+
+// opened is an order's charge, which is nil if it gets none.
+type opened struct {
+	*Charge
+	// ours says that this very call made the row.
+	ours bool
+}
+
+// New returns a Service.
+func New(cfg Config) *Service {
+	s := &Service{Config: cfg, asking: semaphore.NewWeighted(maxAsking)}
+	opts := batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}
+	s.opens, s.answers = batch.New(opts, s.openAll), batch.New(opts, s.saveAnswers)
+	s.open = promauto.With(cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "sluice_payments_open", Help: "Charges without an outcome: pending ones are asked about again, held ones wait for a person.",
+	}, []string{"status"})
+	return s
+}
+
+// Handle stores the order's charge, and then announces what is stored. A
+// charge that is left pending is taken up by AskAgain.
+func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
+	if !n.Live() || n.Payment != nil || n.Order.Status != order.Confirmed {
+		return nil
+	}
+	c, err := s.charge(ctx, n)
+	if err != nil || c == nil || !c.Settled() {
+		return err
+	}
+	event, err := c.Announce(c.OrderID, n.OrderJSON)
+	if err != nil {
+		return err
+	}
+	return middleware.Emit(ctx, s.Topic, c.Customer, event)
+}
+
+func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) {
+	if s.Provider == HTTP {
+		// Before the row is made, so that time spent here counts as waiting.
+		if err := s.asking.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer s.asking.Release(1)
+	}
+	o, err := s.opens.Do(ctx, n)
+	if err != nil || !o.ours || o.Status != order.PaymentPending {
+		return o.Charge, err
+	}
+	answered := s.Remote.ask(ctx, *o.Charge)
+	if !answered.Settled() {
+		return nil, s.postpone(ctx, answered)
+	}
+	return s.answers.Do(ctx, answered)
+}
+
+func (s *Service) openAll(ctx context.Context, calls []batch.Call[*order.Notice, opened]) error {
+	ids := make([]string, len(calls))
+	for i, call := range calls {
+		ids[i] = call.In.Order.ID
+	}
+	return middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
+		chosen, err := choices(ctx, tx)
+		if err != nil {
+			return err
+		}
+		stored, err := find(ctx, tx, `order_id = ANY($1)`, ids)
+		if err != nil {
+			return err
+		}
+		known := byOrder(stored)
+		var added []*Charge
+		for i := range calls {
+			call := &calls[i]
+			if call.Out, call.Err = (opened{Charge: known[ids[i]]}), nil; call.Out.Charge != nil {
+				continue
+			}
+			if call.Out.Charge, call.Err = s.draft(call.In, chosen); call.Out.Charge != nil {
+				call.Out.ours, known[ids[i]], added = true, call.Out.Charge, append(added, call.Out.Charge)
+			}
+		}
+		if len(added) == 0 {
+			return nil
+		}
+		if err := chargeLocally(ctx, tx, added); err != nil {
+			return err
+		}
+		return middleware.InsertAll(ctx, tx, len(added), insertSQL+"NOTHING", columns(added)...)
+	})
+}
+
+// draft returns the row for an order that has none, or nil if it is not to be charged.
+func (s *Service) draft(n *order.Notice, chosen []choice) (*Charge, error) {
+	o, provider := n.Order, providerAt(chosen, n.At)
+	c := &Charge{OrderID: o.ID, Customer: o.Customer, OrderJSON: n.OrderJSON, Payment: order.Payment{
+		Status: order.PaymentPending, Provider: provider, Amount: o.Amount(), Currency: o.Currency, At: now(),
+	}}
+	switch {
+	case provider == None:
+		return nil, nil
+	case provider != s.Provider && provider == chosen[0].Name:
+		return nil, middleware.Outage("payment provider", fmt.Errorf("it has been changed to %s; restart this process with it", provider))
+	case provider != s.Provider:
+		c.set(order.PaymentHeld, "", ProviderChanged)
+	case c.At.Sub(n.At) > s.MaxWait:
+		c.set(order.PaymentHeld, "", WaitedTooLong)
+	case provider == HTTP:
+		// From the verdict's time: if a restore has lost this row, the key was first sent no earlier.
+		s.Remote.claim(c, n.At)
+	}
+	return c, nil
+}
+
+// saveAnswers gives each call the row as it then stands: another process may have settled it first.
+func (s *Service) saveAnswers(ctx context.Context, calls []batch.Call[*Charge, *Charge]) error {
+	answered := batch.Inputs(calls)
+	if _, err := s.DB.ExecContext(ctx, updateSQL, columns(answered)...); err != nil {
+		return middleware.FromPostgres(err)
+	}
+	stored, err := find(ctx, s.DB, `order_id = ANY($1)`, orderIDs(answered))
+	known := byOrder(stored)
+	for i := range calls {
+		calls[i].Out = known[calls[i].In.OrderID]
+	}
+	return err
+}
+
+func orderIDs(charges []*Charge) []string {
+	ids := make([]string, len(charges))
+	for i, c := range charges {
+		ids[i] = c.OrderID
+	}
+	return ids
+}

@@ -1,0 +1,86 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// checkPayments wants a row for each announced outcome, which is stored before
+// it is announced. Without the row, a repeat of the verdict could be charged again.
+func (r *run) checkPayments(ctx context.Context) error {
+	spans, err := r.Kafka.Spans(ctx, r.Payments.Topic)
+	if err != nil {
+		return err
+	}
+	return r.Kafka.Read(ctx, r.Payments.Topic, spans, func(records []middleware.Record) error {
+		var announced []*order.Notice
+		var ids []string
+		for _, record := range records {
+			if n, err := order.ReadNotice(record.Payload); err == nil && n.Payment != nil && !slices.Contains(ids, n.Order.ID) {
+				announced, ids = append(announced, n), append(ids, n.Order.ID)
+			}
+		}
+		stored, err := r.Payments.Find(ctx, ids)
+		if err != nil {
+			return err
+		}
+		var missing []*order.Notice
+		for _, n := range announced {
+			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, n.Payment.Status, n.Payment.Amount, n.Payment.Currency)
+			switch c := stored[n.Order.ID]; {
+			case c == nil || !c.Settled():
+				missing = append(missing, n)
+				r.add(Difference{MissingPayment, n.Order.ID, said + ", and no outcome is stored", r.Repair})
+			case c.Status != n.Payment.Status || !c.Amount.Equal(n.Payment.Amount.Decimal):
+				r.add(Difference{Kind: WrongPayment, Subject: n.Order.ID, Detail: fmt.Sprintf("%s, and it is stored as %s for %s", said, c.Status, c.Amount)})
+			}
+		}
+		if !r.Repair || len(missing) == 0 {
+			return nil
+		}
+		return r.Payments.Restore(ctx, missing)
+	})
+}
+
+// checkDebits follows checkPayments, which has brought back the outcomes but not the money.
+func (r *run) checkDebits(ctx context.Context) error {
+	charges, err := r.Payments.Undebited(ctx)
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(charges, pageSize) {
+		repaired := make([]bool, len(page))
+		if r.Repair {
+			results, err := r.Payments.Debit(ctx, page)
+			if err != nil {
+				return err
+			}
+			for i := range results {
+				repaired[i] = results[i].Refusal == nil
+			}
+		}
+		for i, c := range page {
+			r.add(Difference{MissingDebit, c.OrderID, fmt.Sprintf("it is completed, and wallet %q has not paid its %s %s", c.Customer, c.Amount, c.Currency), repaired[i]})
+		}
+	}
+	return nil
+}
+
+func (r *run) checkWallets(ctx context.Context) error {
+	balances, err := r.Wallets.WrongBalances(ctx)
+	if err != nil {
+		return err
+	}
+	for _, f := range balances {
+		r.add(Difference{Kind: WrongBalance, Subject: f.Subject, Detail: f.Detail})
+	}
+	transfers, err := r.Wallets.Unbalanced(ctx)
+	for _, f := range transfers {
+		r.add(Difference{Kind: UnbalancedTransfer, Subject: f.Subject, Detail: f.Detail})
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+// Package wallet keeps balances by double entry. No wallet is ever overdrawn.
+package wallet
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/bojanz/currency"
+	"github.com/jackc/pgx/v5"
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/middleware/batch"
+)
+
+// ErrNotFound means that no wallet has the id.
+const ErrNotFound = middleware.NotFound("no wallet has this id")
+
+// replan has a query planned for its values. A plan cached while a table was empty would scan it.
+const replan = pgx.QueryExecModeCacheDescribe
+
+// Wallet holds money in one currency.
+type Wallet struct {
+	ID        string        `json:"id"`
+	Currency  string        `json:"currency"`
+	Balance   order.Decimal `json:"balance"`
+	CreatedAt time.Time     `json:"created_at" db:"created_at"`
+}
+
+// Store keeps wallets in PostgreSQL. Concurrent transfers share a transaction.
+type Store struct {
+	db    *sqlx.DB
+	moves *batch.Batcher[request, Result]
+}
+
+// New returns the wallets in a database.
+func New(db *sqlx.DB) *Store {
+	s := &Store{db: db}
+	s.moves = batch.New(batch.Options{Max: 512, Timeout: 30 * time.Second, Split: middleware.NotOutage}, s.moveAll)
+	return s
+}
+
+func refuse(field, message string) error { return order.Invalid{{Field: field, Message: message}} }
+
+// Create makes an empty wallet. Asking again returns the one that there is.
+func (s *Store) Create(ctx context.Context, id, code string) (*Wallet, error) {
+	if err := order.CheckID(id); err != nil {
+		return nil, refuse("id", err.Error())
+	}
+	if code = strings.ToUpper(strings.TrimSpace(code)); code == "" || !currency.IsValid(code) {
+		return nil, refuse("currency", "must be an ISO 4217 code such as USD")
+	}
+	if _, err := s.db.ExecContext(ctx, `INSERT INTO payments.wallets (id, currency) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, code); err != nil {
+		return nil, middleware.FromPostgres(err)
+	}
+	w, err := s.Get(ctx, id)
+	if err == nil && w.Currency != code {
+		return nil, middleware.Conflict("a wallet with this id already holds " + w.Currency)
+	}
+	return w, err
+}
+
+// Get returns one wallet.
+func (s *Store) Get(ctx context.Context, id string) (*Wallet, error) {
+	if order.CheckID(id) != nil {
+		return nil, ErrNotFound
+	}
+	var w Wallet
+	err := s.db.GetContext(ctx, &w, `SELECT * FROM payments.wallets WHERE id = $1`, replan, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, ErrNotFound
+	}
+	w.CreatedAt = w.CreatedAt.UTC()
+	return &w, middleware.FromPostgres(err)
+}
+
+// List returns up to limit wallets, by id, after the given one.
+func (s *Store) List(ctx context.Context, after string, limit int) ([]Wallet, error) {
+	all := []Wallet{}
+	err := s.db.SelectContext(ctx, &all, `SELECT * FROM payments.wallets WHERE id > $1 ORDER BY id LIMIT $2`, replan, after, limit)
+	for i := range all {
+		all[i].CreatedAt = all[i].CreatedAt.UTC()
+	}
+	return all, middleware.FromPostgres(err)
+}
+
+// Entry is one line of a wallet's statement.
+type Entry struct {
+	ID           int64         `json:"id"`
+	TransferID   string        `json:"transfer_id" db:"transfer_id"`
+	Kind         Kind          `json:"kind" enum:"deposit,transfer,payment"`
+	Amount       order.Decimal `json:"amount" doc:"Below zero for money that left."`
+	Balance      order.Decimal `json:"balance" doc:"After this entry."`
+	Counterparty string        `json:"counterparty,omitempty" doc:"The other wallet of a transfer."`
+	OrderID      string        `json:"order_id,omitempty" db:"order_id"`
+	At           time.Time     `json:"at"`
+}
+
+// Statement returns up to limit of a wallet's entries with an id below before, newest first.
+func (s *Store) Statement(ctx context.Context, id string, before int64, limit int) ([]Entry, error) {
+	if _, err := s.Get(ctx, id); err != nil {
+		return nil, err
+	}
+	all := []Entry{}
+	err := s.db.SelectContext(ctx, &all, `
+		SELECT e.id, transfer_id, kind, e.amount, e.balance, order_id, at,
+			CASE WHEN e.amount < 0 THEN to_wallet ELSE from_wallet END AS counterparty
+		FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id
+		WHERE wallet = $1 AND e.id < $2 ORDER BY e.id DESC LIMIT $3`, replan, id, before, limit)
+	for i := range all {
+		all[i].At = all[i].At.UTC()
+	}
+	return all, middleware.FromPostgres(err)
+}
