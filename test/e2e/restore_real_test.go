@@ -44,7 +44,7 @@ func TestABackupFromTheMiddleOfARunIsBroughtUpToDate(t *testing.T) {
 	const large = `"id":"large","customer":"b","price":3000,"currency":"EUR"`
 	first := n.score(large)
 	n.settle(total+2, 1)
-	const rows = `SELECT o::text FROM orders o WHERE id <> 'next' UNION ALL
+	const rows = `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id <> 'next' UNION ALL
 		SELECT (state, topic, partition, "offset", payload, edited_payload, replays, error, failed_at)::text FROM dead_letters ORDER BY 1`
 	before, verdicts := query[string](s, rows), s.verdicts()
 

@@ -96,7 +96,7 @@ func TestVerifyNamesEachDifferenceAndRepairsWhatItCan(t *testing.T) {
 	n.post("/orders/batch", lines(20, `{"id":"o%d","customer":"a","price":1}`))
 	s.produce(record("k", "not an order"))
 	n.settle(20, 1)
-	before, letter := query[string](s, `SELECT o::text FROM orders o ORDER BY id`), s.records("dead-letters")[0]
+	before, letter := query[string](s, `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o ORDER BY id`), s.records("dead-letters")[0]
 	s.copyRow("o1", "stray")
 	s.exec(`DELETE FROM orders WHERE id IN ('o2', 'o3'); DELETE FROM dead_letters; UPDATE orders SET score = 7 WHERE id = 'o4'`)
 
@@ -114,7 +114,7 @@ func TestVerifyNamesEachDifferenceAndRepairsWhatItCan(t *testing.T) {
 	s.verify(1, n.overHTTP(), "--repair")
 	assert.Equal(t, map[string][]string{"wrong_verdict": {"o4"}}, s.verify(1, s.program).named())
 	s.exec(`UPDATE orders SET score = 0 WHERE id = 'o4'`)
-	assert.Equal(t, before, query[string](s, `SELECT o::text FROM orders o WHERE id <> 'stray' ORDER BY id`))
+	assert.Equal(t, before, query[string](s, `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id <> 'stray' ORDER BY id`))
 	n.settle(21, 1)
 	assert.Equal(t, json.Number("22"), n.score(`"customer":"a","price":1`).Features["spent"])
 	assert.Contains(t, s.exits(0, s.program, "verify"), "No differences")
@@ -167,7 +167,7 @@ func TestAnEmptyDatabaseAgainstOldTopicsIsHeldAndRepaired(t *testing.T) {
 	const order = `{"id":"o%d","customer":"é\u2028<","price":600.50,"currency":"eur","ip":"203.0.113.7","attributes":{"b":1e3,"a":"","c":true}}`
 	n.post("/orders/batch", lines(40, order))
 	n.settle(40, 0)
-	const rows = `SELECT o::text FROM orders o WHERE id LIKE 'o%' ORDER BY id`
+	const rows = `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id LIKE 'o%' ORDER BY id`
 	before, verdicts := query[string](s, rows), s.verdicts()
 	require.NoError(t, n.Stop())
 	s.exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
