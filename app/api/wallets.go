@@ -106,13 +106,13 @@ func (r *router) listWallets(ctx context.Context, in *Paging) (page Page[wallet.
 	return pageOf(*in, all, func(w wallet.Wallet) string { return textCursor(w.ID) }), err
 }
 
-func (r *router) statement(ctx context.Context, in *statementRequest) (page Page[wallet.Entry], err error) {
+func (r *router) statement(ctx context.Context, in *statementRequest) (page Page[wallet.Line], err error) {
 	before, err := in.before()
 	if err != nil {
 		return page, err
 	}
 	all, err := r.Wallets.Statement(ctx, in.ID, before, in.Limit+1)
-	return pageOf(in.Paging, all, func(e wallet.Entry) string { return strconv.FormatInt(e.ID, 10) }), err
+	return pageOf(in.Paging, all, func(e wallet.Line) string { return strconv.FormatInt(e.ID, 10) }), err
 }
 
 func (r *router) deposit(ctx context.Context, in *depositRequest) (*wallet.Transfer, error) {

@@ -88,8 +88,8 @@ func (s *Store) List(ctx context.Context, after string, limit int) ([]Wallet, er
 	return all, middleware.FromPostgres(err)
 }
 
-// Entry is one line of a wallet's statement.
-type Entry struct {
+// Line is one entry of a wallet's statement.
+type Line struct {
 	ID           int64         `json:"id"`
 	TransferID   string        `json:"transfer_id" db:"transfer_id"`
 	Kind         Kind          `json:"kind" enum:"deposit,transfer,payment"`
@@ -101,11 +101,11 @@ type Entry struct {
 }
 
 // Statement returns up to limit of a wallet's entries with an id below before, newest first.
-func (s *Store) Statement(ctx context.Context, id string, before int64, limit int) ([]Entry, error) {
+func (s *Store) Statement(ctx context.Context, id string, before int64, limit int) ([]Line, error) {
 	if _, err := s.Get(ctx, id); err != nil {
 		return nil, err
 	}
-	all := []Entry{}
+	all := []Line{}
 	err := s.db.SelectContext(ctx, &all, `
 		SELECT e.id, transfer_id, kind, e.amount, e.balance, order_id, at,
 			CASE WHEN e.amount < 0 THEN to_wallet ELSE from_wallet END AS counterparty
