@@ -186,8 +186,10 @@ func TestAbortedRecordsAreNotDelivered(t *testing.T) {
 		require.NoError(t, client.EndTransaction(t.Context(), outcome))
 	}
 	values := make(chan string, 2)
-	f.consume(func(_ context.Context, r middleware.Record) error { values <- string(r.Payload); return nil })
+	stop := f.consume(func(_ context.Context, r middleware.Record) error { values <- string(r.Payload); return nil })
 	assert.Equal(t, fmt.Sprint(kgo.TryCommit), <-values)
+	stop()
+	assert.Empty(t, values)
 }
 
 func TestKeysArePartitionedAsJavaDoesAndAnOversizeRecordFailsAlone(t *testing.T) {

@@ -1,6 +1,7 @@
 package order_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func TestFullCardNumbersAreFingerprinted(t *testing.T) {
 func TestWithoutAKeyFullNumbersAreRefused(t *testing.T) {
 	_, err := order.Intake{Currency: "USD"}.Parse([]byte(`{"customer":"a","price":1,"card":"4242424242424242"}`), now)
 	assert.ErrorContains(t, err, "SLUICE_CARD_KEY")
-	assert.NotContains(t, err.Error(), "4242")
+	assert.NotContains(t, fmt.Sprint(err), "4242")
 }
 
 func TestScrubChangesOnlyCardNumbers(t *testing.T) {
