@@ -1,0 +1,129 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+)
+
+// Servers says where the evidence is.
+type Servers struct {
+	Brokers          []string
+	DatabaseURL, API string
+}
+
+// Evidence is what the servers hold after a campaign.
+type Evidence struct {
+	Rows    []*Row
+	Events  []Event
+	Letters []Letter
+	Stats   Stats
+	// Rebuilds are the times, in order, at which the windows were given up and built again.
+	Rebuilds []time.Time
+}
+
+// Row is a row of the orders table.
+type Row struct {
+	ID, Product, Customer, IP string
+	Price                     int64
+	CreatedAt                 time.Time
+	Verdict
+}
+
+// Letter is a record of the orders topic.
+type Letter struct {
+	Partition int32
+	Offset    int64
+	Payload   []byte
+}
+
+// Stats is the reply to GET /stats.
+type Stats struct {
+	Orders      int            `json:"orders"`
+	ByStatus    map[string]int `json:"by_status"`
+	DeadLetters int            `json:"dead_letters"`
+}
+
+// No order is stored between the start of a rebuild and its end, so a row's
+// scored_at tells on which side of the noted time it was counted.
+const watchSQL = `
+CREATE TABLE audit_rebuilds (at timestamptz NOT NULL);
+CREATE FUNCTION audit_rebuild() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN INSERT INTO audit_rebuilds VALUES (clock_timestamp()); RETURN NULL; END $$;
+CREATE TRIGGER audit_rebuild AFTER UPDATE ON scoring_state
+	FOR EACH ROW WHEN (old.keyspace <> new.keyspace) EXECUTE FUNCTION audit_rebuild()`
+
+// Watch has PostgreSQL note each rebuild. Call it before the first order.
+func (s Servers) Watch(ctx context.Context) error {
+	db, err := pgx.Connect(ctx, s.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close(ctx)
+	_, err = db.Exec(ctx, watchSQL)
+	return err
+}
+
+// Gather reads the evidence from a system that has settled.
+func (s Servers) Gather(ctx context.Context) (e Evidence, err error) {
+	if err := s.readTables(ctx, &e); err != nil {
+		return e, fmt.Errorf("read PostgreSQL: %w", err)
+	}
+	if e.Events, err = s.readEvents(ctx); err != nil {
+		return e, fmt.Errorf("read %s: %w", decidedTopic, err)
+	}
+	if e.Stats, err = s.readStats(ctx); err != nil {
+		return e, fmt.Errorf("read /stats: %w", err)
+	}
+	return e, nil
+}
+
+func (s Servers) readTables(ctx context.Context, e *Evidence) error {
+	db, err := pgx.Connect(ctx, s.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close(ctx)
+	e.Rows, err = query(ctx, db, pgx.RowToAddrOfStructByPos[Row], `
+		SELECT id, coalesce(product, ''), customer, coalesce(ip, ''), price, created_at,
+			verdict, score, reasons, features, scored_at
+		FROM orders`)
+	if err != nil {
+		return err
+	}
+	e.Letters, err = query(ctx, db, pgx.RowToStructByPos[Letter], `SELECT partition, "offset", payload FROM dead_letters`)
+	if err != nil {
+		return err
+	}
+	e.Rebuilds, err = query(ctx, db, pgx.RowTo[time.Time], `SELECT at FROM audit_rebuilds ORDER BY at`)
+	return err
+}
+
+func query[T any](ctx context.Context, db *pgx.Conn, scan pgx.RowToFunc[T], sql string) ([]T, error) {
+	rows, err := db.Query(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
+}
+
+func (s Servers) readStats(ctx context.Context) (stats Stats, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.API+"/stats", nil)
+	if err != nil {
+		return stats, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return stats, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return stats, fmt.Errorf("status %s", resp.Status)
+	}
+	err = json.UnmarshalRead(resp.Body, &stats)
+	return stats, err
+}

@@ -1,0 +1,143 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"sluice/test/campaign/audit"
+)
+
+// patience only keeps a broken run from hanging.
+const patience = 2 * time.Minute
+
+type campaign struct {
+	options
+	dir   string
+	began time.Time
+
+	faults []*fault
+	shop   *shop
+}
+
+func (c *campaign) say(format string, args ...any) {
+	fmt.Printf("[%5.1fs] %s\n", time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+func (c *campaign) run(ctx context.Context) (err error) {
+	c.faults = planFaults(rand.New(rand.NewPCG(c.Seed, 1)), c.Faults, c.Pace)
+	c.shop = newShop(rand.New(rand.NewPCG(c.Seed, 2)), c.began)
+
+	c.say("building Sluice and starting the servers")
+	program, err := build(c.dir, c.Plant)
+	if err != nil {
+		return err
+	}
+	s := new(system)
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.start(ctx, c.dir, program); err != nil {
+		return err
+	}
+	evidence, err := c.exercise(ctx, s)
+	if err != nil {
+		s.dumpStacks()
+		return errors.Join(err, c.keep("client.json", c.shop.log))
+	}
+	report := audit.Judge(c.shop.log, evidence)
+	c.print(report, evidence)
+	if len(report.Findings) > 0 {
+		err = errors.Join(errors.New("the audit failed"), c.keep("findings.json", report.Findings))
+	}
+	if err = errors.Join(err, s.stopSluice()); err != nil {
+		return errors.Join(err, c.keep("client.json", c.shop.log))
+	}
+	return nil
+}
+
+func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, err error) {
+	servers := audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: s.nodes[apiOnly].process.URL}
+	if err := servers.Watch(ctx); err != nil {
+		return e, err
+	}
+	client, err := newClient(s.apiURLs(), s.kafka.Addrs())
+	if err != nil {
+		return e, err
+	}
+	defer client.close()
+	if err := c.storm(ctx, s, client); err != nil {
+		return e, err
+	}
+	c.say("all orders are sent and all faults are over")
+	if err := servers.Settle(ctx); err != nil {
+		return e, err
+	}
+	c.say("the backlog is drained; sending probes")
+	if err := client.send(ctx, c.shop.probes()); err != nil {
+		return e, err
+	}
+	if err := servers.Settle(ctx); err != nil {
+		return e, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return servers.Gather(ctx)
+}
+
+// maxRequests bounds those under way. When Sluice falls that far behind, the faults wait too.
+const maxRequests = 1024
+
+// storm gives each fault an equal share of the orders. Half go in a burst just
+// before it strikes, and the rest trickle in until the next one is due.
+func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxRequests)
+	send := func(r *request) { group.Go(func() error { return client.send(ctx, r) }) }
+	over := map[target]chan struct{}{}
+	for i, f := range c.faults {
+		if earlier := over[f.target]; earlier != nil {
+			<-earlier
+		}
+		if ctx.Err() != nil {
+			return errors.Join(group.Wait(), ctx.Err())
+		}
+		share := c.Orders*(i+1)/c.Faults - c.Orders*i/c.Faults
+		for _, r := range c.shop.requests(share / 2) {
+			send(r)
+		}
+		poison := c.shop.poison(i)
+		group.Go(func() error { return client.produce(ctx, poison) })
+
+		done := make(chan struct{})
+		over[f.target] = done
+		group.Go(func() error {
+			defer close(done)
+			time.Sleep(f.delay)
+			c.say("%3d %s: %s", i+1, f.name, f.target)
+			return f.run(ctx, s)
+		})
+		trickle := c.shop.requests(share - share/2)
+		start := time.Now()
+		for n, r := range trickle {
+			time.Sleep(time.Until(start.Add(c.Pace * time.Duration(n+1) / time.Duration(len(trickle)))))
+			send(r)
+		}
+	}
+	return group.Wait()
+}
+
+func (c *campaign) keep(name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(c.dir, name), data, 0o600)
+}

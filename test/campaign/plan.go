@@ -1,0 +1,44 @@
+//go:build unix
+
+package main
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// planFaults decides every fault before the run, so timing cannot change what a seed means.
+func planFaults(random *rand.Rand, count int, pace time.Duration) (plan []*fault) {
+	deck := deal(count)
+	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	waiting := make([]*fault, count)
+	for i, k := range deck {
+		waiting[i] = &fault{
+			kind: k, target: k.targets[random.IntN(len(k.targets))], broker: random.IntN(3),
+			delay: time.Duration(5+random.IntN(60)) * time.Millisecond,
+			down:  time.Duration(random.IntN(1000)) * time.Millisecond,
+		}
+	}
+	// A fault whose target is still busy would hold up the rest, so they may pass it.
+	busyUntil := map[target]time.Duration{}
+	for now := time.Duration(0); len(waiting) > 0; now += pace {
+		next := max(0, slices.IndexFunc(waiting, func(f *fault) bool { return busyUntil[f.target] <= now }))
+		f := waiting[next]
+		now = max(now, busyUntil[f.target])
+		busyUntil[f.target] = now + f.lasts
+		plan, waiting = append(plan, f), slices.Delete(waiting, next, next+1)
+	}
+	return plan
+}
+
+// deal gives each kind one turn, and each further turn to the kind furthest below its weight.
+func deal(count int) (deck []*kind) {
+	dealt := map[*kind]int{}
+	for range count {
+		k := slices.MinFunc(kinds, func(a, b *kind) int { return dealt[a]*b.weight - dealt[b]*a.weight })
+		dealt[k]++
+		deck = append(deck, k)
+	}
+	return deck
+}

@@ -1,0 +1,71 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"sluice/test/rig"
+)
+
+// plant is a bug that exists only in the campaign's own build.
+type plant struct{ file, sound, broken string }
+
+var plants = map[string]plant{
+	"early-commit": {
+		file:   "app/kafka/lanes.go",
+		sound:  "case l.laneOf(record) <- record:",
+		broken: `case l.laneOf(record) <- record: l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
+	},
+	"double-count": {
+		file:   "handlers/scoring/windows/log.go",
+		sound:  "case e.kind() == added && !counting:",
+		broken: "case e.kind() == added:",
+	},
+}
+
+func build(dir, plantName string) (rig.Program, error) {
+	if plantName == "" {
+		return rig.Build(dir)
+	}
+	p, known := plants[plantName]
+	if !known {
+		return rig.Program{}, fmt.Errorf("there is no plant named %q; --help lists them", plantName)
+	}
+	overlay, err := p.overlay(dir)
+	if err != nil {
+		return rig.Program{}, fmt.Errorf("plant %s: %w", plantName, err)
+	}
+	return rig.Build(dir, "-overlay", overlay)
+}
+
+// overlay writes the broken copy into dir, and returns the file for go build -overlay.
+func (p plant) overlay(dir string) (string, error) {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sluice").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the repository: %w", err)
+	}
+	original := filepath.Join(strings.TrimSpace(string(root)), p.file)
+	source, err := os.ReadFile(original)
+	if err != nil {
+		return "", err
+	}
+	if n := strings.Count(string(source), p.sound); n != 1 {
+		return "", fmt.Errorf("%s has %q %d times, not once; update test/campaign/plant.go", p.file, p.sound, n)
+	}
+	copied, overlay := filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
+	if err := os.WriteFile(copied, []byte(strings.Replace(string(source), p.sound, p.broken, 1)), 0o600); err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: copied}})
+	if err != nil {
+		return "", err
+	}
+	return overlay, os.WriteFile(overlay, data, 0o600)
+}
