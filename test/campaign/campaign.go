@@ -30,7 +30,7 @@ type campaign struct {
 }
 
 func (c *campaign) say(format string, args ...any) {
-	fmt.Printf("[%5.1fs] %s\n", time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
+	fmt.Printf("%s [%5.1fs] %s\n", time.Now().Format(time.TimeOnly), time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
 }
 
 func (c *campaign) run(ctx context.Context) (err error) {
@@ -50,15 +50,15 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	evidence, err := c.exercise(ctx, s)
 	if err != nil {
 		s.dumpStacks()
-		return errors.Join(err, c.keep("client.json", c.shop.log))
+		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
 	report := audit.Judge(c.shop.log, evidence)
 	c.print(report, evidence)
 	if len(report.Findings) > 0 {
-		err = errors.Join(errors.New("the audit failed"), c.keep("findings.json", report.Findings))
+		err = errors.Join(errors.New("the audit failed"), c.save("findings.json", report.Findings))
 	}
 	if err = errors.Join(err, s.stopSluice()); err != nil {
-		return errors.Join(err, c.keep("client.json", c.shop.log))
+		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 	return group.Wait()
 }
 
-func (c *campaign) keep(name string, value any) error {
+func (c *campaign) save(name string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err

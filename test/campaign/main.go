@@ -23,6 +23,7 @@ type options struct {
 	Faults int           `help:"Faults to cause." default:"200"`
 	Pace   time.Duration `help:"Least time from one fault to the next." default:"1200ms"`
 	Plant  string        `help:"Build Sluice with a bug, which the audit should find: early-commit or double-count." placeholder:"NAME"`
+	Keep   bool          `help:"Keep the logs and data of a run that passes, too."`
 }
 
 // Validate is called by kong.
@@ -49,6 +50,10 @@ func (o options) run() error {
 	c := &campaign{options: o, dir: dir, began: time.Now()}
 	if err := c.run(ctx); err != nil {
 		return fmt.Errorf("%w\nlogs and data are kept in %s", err, dir)
+	}
+	if o.Keep {
+		c.say("passed; logs and data are kept in %s", dir)
+		return nil
 	}
 	c.say("passed")
 	return os.RemoveAll(dir)
