@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/errgroup"
 
 	"sluice/test/campaign/audit"
 )
@@ -65,9 +64,6 @@ func (c *campaign) run(ctx context.Context) (err error) {
 
 func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, err error) {
 	servers := audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: s.nodes[apiOnly].process.URL}
-	if err := servers.Watch(ctx); err != nil {
-		return e, err
-	}
 	client, err := newClient(s.apiURLs(), s.kafka.Addrs())
 	if err != nil {
 		return e, err
@@ -90,48 +86,6 @@ func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, e
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return servers.Gather(ctx)
-}
-
-// maxRequests bounds those under way. When Sluice falls that far behind, the faults wait too.
-const maxRequests = 1024
-
-// storm gives each fault an equal share of the orders. Half go in a burst just
-// before it strikes, and the rest trickle in until the next one is due.
-func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxRequests)
-	send := func(r *request) { group.Go(func() error { return client.send(ctx, r) }) }
-	over := map[target]chan struct{}{}
-	for i, f := range c.faults {
-		if earlier := over[f.target]; earlier != nil {
-			<-earlier
-		}
-		if ctx.Err() != nil {
-			return errors.Join(group.Wait(), ctx.Err())
-		}
-		share := c.Orders*(i+1)/c.Faults - c.Orders*i/c.Faults
-		for _, r := range c.shop.requests(share / 2) {
-			send(r)
-		}
-		poison := c.shop.poison(i)
-		group.Go(func() error { return client.produce(ctx, poison) })
-
-		done := make(chan struct{})
-		over[f.target] = done
-		group.Go(func() error {
-			defer close(done)
-			time.Sleep(f.delay)
-			c.say("%3d %s: %s", i+1, f.name, f.target)
-			return f.run(ctx, s)
-		})
-		trickle := c.shop.requests(share - share/2)
-		start := time.Now()
-		for n, r := range trickle {
-			time.Sleep(time.Until(start.Add(c.Pace * time.Duration(n+1) / time.Duration(len(trickle)))))
-			send(r)
-		}
-	}
-	return group.Wait()
 }
 
 func (c *campaign) save(name string, value any) error {

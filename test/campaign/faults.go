@@ -28,11 +28,11 @@ var (
 )
 
 var kinds = []*kind{
-	{"kill -9 worker", 5, workers, 2 * time.Second, killNode},
+	{"kill -9 worker", 4, workers, 2 * time.Second, killNode},
 	{"SIGTERM worker", 8, workers, 4 * time.Second, stopNode},
 	{"freeze worker", 2, workers, 9 * time.Second, freezeNode},
 	{"join worker", 5, []target{joiner}, 7 * time.Second, joinNode},
-	{"kill -9 API", 8, apis, 2 * time.Second, killNode},
+	{"kill -9 API", 9, apis, 2 * time.Second, killNode},
 	{"SIGTERM API", 6, apis, 4 * time.Second, stopNode},
 	{"kill -9 broker", 2, []target{kafka}, 30 * time.Second, killBroker},
 	{"restart PostgreSQL", 2, []target{postgres}, 4 * time.Second, func(_ context.Context, s *system, f *fault) error {
@@ -61,7 +61,9 @@ type fault struct {
 	*kind
 	target target
 	broker int
-	// delay is from the burst of orders to the strike, and down from there to the restart.
+	// hasty strikes even if scoring has not resumed after the faults before it.
+	hasty bool
+	// delay is from its turn to the strike, and down from there to the restart.
 	delay, down time.Duration
 
 	struck, mended time.Time

@@ -15,8 +15,8 @@ func planFaults(random *rand.Rand, count int, pace time.Duration) (plan []*fault
 	waiting := make([]*fault, count)
 	for i, k := range deck {
 		waiting[i] = &fault{
-			kind: k, target: k.targets[random.IntN(len(k.targets))], broker: random.IntN(3),
-			delay: time.Duration(5+random.IntN(60)) * time.Millisecond,
+			kind: k, target: k.targets[random.IntN(len(k.targets))], broker: random.IntN(3), hasty: random.IntN(4) == 0,
+			delay: time.Duration(random.IntN(30)) * time.Millisecond,
 			down:  time.Duration(random.IntN(1000)) * time.Millisecond,
 		}
 	}

@@ -20,13 +20,13 @@ type plant struct{ file, sound, broken string }
 var plants = map[string]plant{
 	"early-commit": {
 		file:   "app/kafka/lanes.go",
-		sound:  "case l.laneOf(record) <- record:",
-		broken: `case l.laneOf(record) <- record: l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
+		sound:  "l.deal(record)",
+		broken: `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
 	},
 	"double-count": {
 		file:   "handlers/scoring/windows/log.go",
-		sound:  "case e.kind() == added && !counting:",
-		broken: "case e.kind() == added:",
+		sound:  "if *slot == 0 || l.rows[*slot-1].until != never {",
+		broken: "if *slot == 0 || l.rows[*slot-1].until != never || e.kind() == added {",
 	},
 }
 

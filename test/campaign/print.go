@@ -17,31 +17,34 @@ func (c *campaign) print(report audit.Report, e audit.Evidence) {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer w.Flush()
 
-	fmt.Fprint(w, "\nFault\tStruck\tMid-order\tReplies cut\tCaught up, median\tWorst\n")
+	fmt.Fprint(w, "\nFault\tStruck\tOrders in flight\tWhile scoring\tReplies cut\tCaught up, median\tWorst\n")
 	orders := newTimeline(c.shop.log.Orders, e.Rows)
 	for _, k := range kinds {
 		var recoveries []time.Duration
-		var midOrder, dropped int64
+		var inFlight, scoring, dropped int64
 		for _, f := range c.faults {
 			if f.kind != k {
 				continue
 			}
 			if orders.allScored(f.struck).After(f.struck) {
-				midOrder++
+				inFlight++
+			}
+			if slices.ContainsFunc(e.Rows, f.justAfter) {
+				scoring++
 			}
 			dropped += f.dropped
 			recoveries = append(recoveries, max(0, orders.allScored(f.mended).Sub(f.struck)))
 		}
 		if slices.Sort(recoveries); len(recoveries) > 0 {
-			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%.1f s\t%.1f s\n", k.name, len(recoveries), midOrder, dropped,
+			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\t%.1f s\t%.1f s\n", k.name, len(recoveries), inFlight, scoring, dropped,
 				recoveries[len(recoveries)/2].Seconds(), slices.Max(recoveries).Seconds())
 		}
 	}
 
 	fmt.Fprintf(w, "\nSeed %d: %d orders accepted, %d of them probes; %d unanswered; %d verdicts in replies.\n",
 		c.Seed, report.Accepted, report.Probes, report.Unanswered, report.Verdicts)
-	fmt.Fprintf(w, "%d rows, %d events, %d dead letters; %d rebuilds, which excuse %d skipped counts.\n\n",
-		len(e.Rows), len(e.Events), len(e.Letters), len(e.Rebuilds), report.Excused)
+	fmt.Fprintf(w, "%d rows, %d events, %d dead letters; rebuilds excuse %d skipped counts.\n\n",
+		len(e.Rows), len(e.Events), len(e.Letters), report.Excused)
 	for _, kind := range audit.Kinds {
 		found, example := report.Findings[kind], ""
 		if len(found) > 0 {
@@ -50,6 +53,10 @@ func (c *campaign) print(report audit.Report, e audit.Evidence) {
 		fmt.Fprintf(w, "%s\t%d%s\n", kind, len(found), example)
 	}
 	fmt.Fprintln(w)
+}
+
+func (f *fault) justAfter(row *audit.Row) bool {
+	return row.ScoredAt.Before(f.struck) && f.struck.Sub(row.ScoredAt) < 250*time.Millisecond
 }
 
 // timeline has the stored orders as they were sent. Each scored is the latest so far.

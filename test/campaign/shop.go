@@ -79,7 +79,7 @@ func (s *shop) anyOrder() *item {
 	return s.order(customer(s.random.IntN(customerCount)), ip)
 }
 
-// requests spreads orders over single posts and batches. A third have ids, a third a key, and a third neither.
+// requests spreads orders over single posts and batches. Two in five have ids, two a key, and one neither.
 func (s *shop) requests(orders int) (all []*request) {
 	for orders > 0 {
 		r, size := &request{batch: s.oneIn(6), wait: s.oneIn(5), api: s.random.IntN(2)}, 1
@@ -89,10 +89,10 @@ func (s *shop) requests(orders int) (all []*request) {
 		for range size {
 			r.items = append(r.items, s.anyOrder())
 		}
-		switch s.random.IntN(3) {
-		case 0:
+		switch s.random.IntN(5) {
+		case 0, 1:
 			r.giveIDs()
-		case 1:
+		case 2, 3:
 			r.key = "key-" + r.items[0].Product
 		}
 		r.again = s.oneIn(10)

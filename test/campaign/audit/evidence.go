@@ -22,8 +22,6 @@ type Evidence struct {
 	Events  []Event
 	Letters []Letter
 	Stats   Stats
-	// Rebuilds are the times, in order, at which the windows were given up and built again.
-	Rebuilds []time.Time
 }
 
 // Row is a row of the orders table.
@@ -31,6 +29,8 @@ type Row struct {
 	ID, Product, Customer, IP string
 	Price                     int64
 	CreatedAt                 time.Time
+	// Epoch rises with each rebuild of the windows.
+	Epoch int64
 	Verdict
 }
 
@@ -46,26 +46,6 @@ type Stats struct {
 	Orders      int            `json:"orders"`
 	ByStatus    map[string]int `json:"by_status"`
 	DeadLetters int            `json:"dead_letters"`
-}
-
-// No order is stored between the start of a rebuild and its end, so a row's
-// scored_at tells on which side of the noted time it was counted.
-const watchSQL = `
-CREATE TABLE audit_rebuilds (at timestamptz NOT NULL);
-CREATE FUNCTION audit_rebuild() RETURNS trigger LANGUAGE plpgsql AS $$
-	BEGIN INSERT INTO audit_rebuilds VALUES (clock_timestamp()); RETURN NULL; END $$;
-CREATE TRIGGER audit_rebuild AFTER UPDATE ON scoring_state
-	FOR EACH ROW WHEN (old.keyspace <> new.keyspace) EXECUTE FUNCTION audit_rebuild()`
-
-// Watch has PostgreSQL note each rebuild. Call it before the first order.
-func (s Servers) Watch(ctx context.Context) error {
-	db, err := pgx.Connect(ctx, s.DatabaseURL)
-	if err != nil {
-		return err
-	}
-	defer db.Close(ctx)
-	_, err = db.Exec(ctx, watchSQL)
-	return err
 }
 
 // Gather reads the evidence from a system that has settled.
@@ -89,17 +69,13 @@ func (s Servers) readTables(ctx context.Context, e *Evidence) error {
 	}
 	defer db.Close(ctx)
 	e.Rows, err = query(ctx, db, pgx.RowToAddrOfStructByPos[Row], `
-		SELECT id, coalesce(product, ''), customer, coalesce(ip, ''), price, created_at,
+		SELECT id, coalesce(product, ''), customer, coalesce(ip, ''), price, created_at, epoch,
 			verdict, score, reasons, features, scored_at
 		FROM orders`)
 	if err != nil {
 		return err
 	}
 	e.Letters, err = query(ctx, db, pgx.RowToStructByPos[Letter], `SELECT partition, "offset", payload FROM dead_letters`)
-	if err != nil {
-		return err
-	}
-	e.Rebuilds, err = query(ctx, db, pgx.RowTo[time.Time], `SELECT at FROM audit_rebuilds ORDER BY at`)
 	return err
 }
 

@@ -12,7 +12,7 @@ type stored struct {
 func Judge(log Log, e Evidence) Report {
 	r := Report{Findings: map[Kind][]string{}}
 	rows := r.checkRows(log.Orders, e.Rows)
-	r.checkWindows(rows, log.Poison, e.Rebuilds)
+	r.checkWindows(rows, log.Poison)
 	r.checkEvents(e.Rows, e.Events)
 	r.checkLetters(log.Poison, e.Letters)
 	r.checkStats(e)

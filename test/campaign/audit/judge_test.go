@@ -115,9 +115,9 @@ func TestOnlyOrdersInFlightAcrossARebuildExcuseACount(t *testing.T) {
 		"a rebuild that missed a row":   {[][3]int{{1, 2, 1}, {1, 11, 1}}, []Kind{Uncounted}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := run{Evidence: Evidence{Rebuilds: []time.Time{at(10)}}}
+			var r run
 			for _, o := range c.orders {
-				r.store(o[0], o[1], int64(o[2]))
+				r.store(o[0], o[1], int64(o[2])).Epoch = int64(o[1] / 10)
 			}
 			r.assertFinds(t, c.want...)
 		})

@@ -2,20 +2,20 @@ package audit
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"sort"
 	"time"
 )
 
 // lookAhead is how far a window reaches past its order's own time.
 const lookAhead = 5 * time.Second
 
-func (r *Report) checkWindows(rows []stored, poison []*Poison, rebuilds []time.Time) {
+func (r *Report) checkWindows(rows []stored, poison []*Poison) {
 	slices.SortFunc(rows, func(a, b stored) int { return a.ScoredAt.Compare(b.ScoredAt) })
 	byIP := groupBy(rows, func(s stored) string { return s.IP })
 	delete(byIP, "")
 	for _, own := range byIP {
-		r.checkAddress(own, rebuilds)
+		r.checkAddress(own)
 	}
 	byCustomer := groupBy(rows, func(s stored) string { return s.Customer })
 	poisoned := groupBy(poison, func(p *Poison) string { return p.Customer })
@@ -54,30 +54,27 @@ func (r *Report) checkCustomer(rows []stored) {
 	}
 }
 
-// checkAddress takes an address's rows, oldest verdict first, from one rebuild to the next.
-func (r *Report) checkAddress(rows []stored, rebuilds []time.Time) {
-	start := 0
-	for _, rebuild := range rebuilds {
-		end := sort.Search(len(rows), func(i int) bool { return rows[i].ScoredAt.After(rebuild) })
-		var inFlight []time.Time
-		for _, later := range rows[end:] {
-			if later.order.SentAt.Before(rebuild) {
-				inFlight = append(inFlight, later.order.SentAt)
+// checkAddress takes an address's rows from one rebuild to the next.
+func (r *Report) checkAddress(rows []stored) {
+	byEpoch, before := groupBy(rows, func(s stored) int64 { return s.Epoch }), 0
+	for _, epoch := range slices.Sorted(maps.Keys(byEpoch)) {
+		var later []time.Time
+		for _, row := range rows {
+			if row.Epoch > epoch {
+				later = append(later, row.order.SentAt)
 			}
 		}
-		r.checkCounts(rows[start:end], int64(start), inFlight)
-		start = end
+		r.checkCounts(byEpoch[epoch], int64(before), later)
+		before += len(byEpoch[epoch])
 	}
-	r.checkCounts(rows[start:], int64(start), nil)
 }
 
 // checkCounts wants the rows to go on from the number stored before them, with
 // each count once. A count may be missing only if an order can have taken it
-// and then been scored again after the next rebuild: inFlight has the times at
-// which those were sent, and each excuses one count.
-func (r *Report) checkCounts(rows []stored, last int64, inFlight []time.Time) {
-	slices.SortFunc(inFlight, time.Time.Compare)
-	rows = slices.Clone(rows)
+// and then been scored again after a rebuild. later has the times at which the
+// orders of later epochs were sent; each that was in time excuses one count.
+func (r *Report) checkCounts(rows []stored, last int64, later []time.Time) {
+	slices.SortFunc(later, time.Time.Compare)
 	slices.SortStableFunc(rows, func(a, b stored) int { return cmp.Compare(a.Features.IPOrders, b.Features.IPOrders) })
 
 	// A count was taken before any row with a higher one was scored.
@@ -89,8 +86,8 @@ func (r *Report) checkCounts(rows []stored, last int64, inFlight []time.Time) {
 	}
 	for i, row := range rows {
 		count := row.Features.IPOrders
-		for count > last+1 && len(inFlight) > 0 && inFlight[0].Before(takenBy[i]) {
-			last, inFlight = last+1, inFlight[1:]
+		for count > last+1 && len(later) > 0 && later[0].Before(takenBy[i]) {
+			last, later = last+1, later[1:]
 			r.Excused++
 		}
 		if count <= last {
