@@ -26,6 +26,7 @@ type Subscriber struct {
 	watermill *wmkafka.Subscriber
 	log       *slog.Logger
 	topic     string
+	connected time.Time
 
 	closing context.Context
 	close   context.CancelFunc
@@ -120,6 +121,9 @@ func (c *workContext) Value(key any) any {
 
 // WrapConsumerGroupHandler is called by watermill-kafka.
 func (s *Subscriber) WrapConsumerGroupHandler(inner sarama.ConsumerGroupHandler) sarama.ConsumerGroupHandler {
+	// It is called at each reconnect, which watermill-kafka repeats without a pause while the coordinator is down.
+	time.Sleep(time.Until(s.connected.Add(500 * time.Millisecond)))
+	s.connected = time.Now()
 	return groupHandler{inner, s}
 }
 
