@@ -4,19 +4,23 @@ services:
   sluice:
     build: .
     command: [serve, --listen, "0.0.0.0:8080"]
-    environment:
+    environment: &sluice-environment
       SLUICE_KAFKA_BROKERS: kafka:19092
       SLUICE_DATABASE_URL: postgres://sluice:${POSTGRES_PASSWORD:-sluice}@postgres:5432/sluice?sslmode=disable
       SLUICE_REDIS_URL: redis://default:${REDIS_PASSWORD:-sluice}@redis:6379
       # Passed through if set. Without it, full card numbers are refused.
       SLUICE_CARD_KEY:
+      # Likewise. Without a provider nobody is charged.
+      SLUICE_PAYMENT_PROVIDER:
+      SLUICE_PAYMENT_URL:
+      SLUICE_PAYMENT_TOKEN:
     ports:
       - 127.0.0.1:${SLUICE_PORT:-8080}:8080
-    depends_on:
+    depends_on: &servers
       kafka: {condition: service_healthy}
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
-    healthcheck:
+    healthcheck: &ready
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/ready"]
       interval: 5s
       timeout: 5s
@@ -112,6 +116,41 @@ services:
       retries: 10
     restart: unless-stopped
 
+  # The ledger projection: docker compose --profile ledger up --build --wait
+  ledger:
+    profiles: [ledger]
+    build: .
+    command: [serve, --roles, ledger]
+    environment:
+      <<: *sluice-environment
+      SLUICE_AMQP_URL: amqp://sluice:${RABBITMQ_PASSWORD:-sluice}@rabbitmq:5672/
+    depends_on:
+      <<: *servers
+      rabbitmq: {condition: service_healthy}
+    healthcheck: *ready
+    restart: unless-stopped
+
+  rabbitmq:
+    profiles: [ledger]
+    image: rabbitmq:4-alpine
+    # RabbitMQ keeps its data under its host's name.
+    hostname: rabbitmq
+    environment:
+      RABBITMQ_DEFAULT_USER: sluice
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:-sluice}
+    ports:
+      - 127.0.0.1:${RABBITMQ_PORT:-5672}:5672
+    volumes:
+      - rabbitmq:/var/lib/rabbitmq
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "5672"]
+      interval: 3s
+      timeout: 5s
+      retries: 10
+      start_period: 60s
+    restart: unless-stopped
+
 volumes:
   kafka:
   postgres:
+  rabbitmq:

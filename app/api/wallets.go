@@ -47,6 +47,9 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// MarshalJSON implements json.Marshaler.
+func (a Amount) MarshalJSON() ([]byte, error) { return []byte(a), nil }
+
 func (a Amount) decimal() (d order.Decimal, err error) {
 	if err := d.UnmarshalJSON([]byte(a)); err != nil {
 		return d, invalid(order.FieldError{Field: "amount", Message: err.Error()})

@@ -85,14 +85,28 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 		defer s.asking.Release(1)
 	}
 	o, err := s.opens.Do(ctx, n)
-	if err != nil || !o.ours || o.Status != order.PaymentPending {
+	if err != nil || o.Charge == nil || o.Status != order.PaymentPending {
 		return o.Charge, err
+	}
+	if !o.ours {
+		return s.handOver(ctx, o.OrderID)
 	}
 	answered := s.Remote.ask(ctx, *o.Charge)
 	if !answered.Settled() {
 		return nil, s.postpone(ctx, answered)
 	}
 	return s.answers.Do(ctx, answered)
+}
+
+// handOver leaves a pending charge to AskAgain, and bars whoever began it from
+// saving an answer. Their verdict is about to be acknowledged here, so if they
+// then failed to announce the outcome, nothing would bring it up again.
+func (s *Service) handOver(ctx context.Context, orderID string) (*Charge, error) {
+	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET asks = asks + 1 WHERE order_id = $1 AND status = 'pending'`, replan, orderID)
+	if err != nil {
+		return nil, middleware.FromPostgres(err)
+	}
+	return s.Get(ctx, orderID)
 }
 
 func (s *Service) openAll(ctx context.Context, calls []batch.Call[*order.Notice, opened]) error {
@@ -152,10 +166,10 @@ func (s *Service) draft(n *order.Notice, chosen []choice) (*Charge, error) {
 	return c, nil
 }
 
-// saveAnswers gives each call the row as it then stands: another process may have settled it first.
+// saveAnswers gives each call the row as it then stands: someone else may have taken it over.
 func (s *Service) saveAnswers(ctx context.Context, calls []batch.Call[*Charge, *Charge]) error {
 	answered := batch.Inputs(calls)
-	if _, err := s.DB.ExecContext(ctx, updateSQL, columns(answered)...); err != nil {
+	if _, err := s.DB.ExecContext(ctx, updateSQL+` AND c.status = 'pending' AND c.asks = excluded.asks`, columns(answered)...); err != nil {
 		return middleware.FromPostgres(err)
 	}
 	stored, err := find(ctx, s.DB, `order_id = ANY($1)`, orderIDs(answered))

@@ -33,7 +33,7 @@ type Charge struct {
 	OrderID  string `json:"order_id" db:"order_id"`
 	Customer string `json:"customer"`
 	order.Payment
-	Asks int `json:"asks" doc:"How often the HTTP provider has been asked."`
+	Asks int `json:"asks" doc:"How often it has been taken up, with the HTTP provider."`
 
 	AskAt     *time.Time `json:"-" db:"ask_at"`
 	AskUntil  *time.Time `json:"-" db:"ask_until"`

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sluice/handlers/order"
+	"sluice/handlers/payment"
 	"sluice/middleware"
 )
 
@@ -20,7 +21,7 @@ func (r *run) checkPayments(ctx context.Context) error {
 		var announced []*order.Notice
 		var ids []string
 		for _, record := range records {
-			if n, err := order.ReadNotice(record.Payload); err == nil && n.Payment != nil && !slices.Contains(ids, n.Order.ID) {
+			if n, err := order.ReadNotice(record.Payload); err == nil && n.Payment != nil {
 				announced, ids = append(announced, n), append(ids, n.Order.ID)
 			}
 		}
@@ -33,7 +34,7 @@ func (r *run) checkPayments(ctx context.Context) error {
 			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, n.Payment.Status, n.Payment.Amount, n.Payment.Currency)
 			switch c := stored[n.Order.ID]; {
 			case c == nil || !c.Settled():
-				missing = append(missing, n)
+				missing, stored[n.Order.ID] = append(missing, n), &payment.Charge{Payment: *n.Payment}
 				r.add(Difference{MissingPayment, n.Order.ID, said + ", and no outcome is stored", r.Repair})
 			case c.Status != n.Payment.Status || !c.Amount.Equal(n.Payment.Amount.Decimal):
 				r.add(Difference{Kind: WrongPayment, Subject: n.Order.ID, Detail: fmt.Sprintf("%s, and it is stored as %s for %s", said, c.Status, c.Amount)})

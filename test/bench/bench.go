@@ -15,21 +15,23 @@ import (
 // bench is the servers that all contenders share.
 type bench struct {
 	options
-	dir      string
-	sluice   rig.Program
-	kafka    *servers.KafkaCluster
-	postgres *servers.PostgresServer
-	redis    *servers.RedisServer
-	client   *kgo.Client
-	cache    *redis.Client
-	filled   map[string]bool
-	turns    int
-	closers  []func() error
+	dir       string
+	sluice    rig.Program
+	kafka     *servers.KafkaCluster
+	postgres  *servers.PostgresServer
+	redis     *servers.RedisServer
+	client    *kgo.Client
+	cache     *redis.Client
+	rabbit    *servers.RabbitServer // once a contender has needed it
+	customers map[string]bool
+	filled    map[string]bool
+	turns     int
+	closers   []func() error
 }
 
 // newBench returns a bench to close even if it fails.
 func newBench(o options) (b *bench, err error) {
-	b = &bench{options: o, filled: map[string]bool{}}
+	b = &bench{options: o, filled: map[string]bool{}, customers: map[string]bool{}}
 	if b.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return b, err
 	}

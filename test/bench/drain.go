@@ -35,9 +35,11 @@ type turn struct {
 }
 
 func (b *bench) drain(ctx context.Context, c contender) (r result, err error) {
-	topic, err := b.backlog(ctx, c.workload)
-	if err != nil {
-		return r, err
+	var topic string
+	if c.service == nil {
+		if topic, err = b.backlog(ctx, c.workload); err != nil {
+			return r, err
+		}
 	}
 	url, drop, err := b.postgres.NewDatabase(ctx)
 	if err != nil {
@@ -53,7 +55,7 @@ func (b *bench) drain(ctx context.Context, c contender) (r result, err error) {
 		return r, err
 	}
 	emptyRedis := b.redisBytes(ctx)
-	t, err := b.start(ctx, c, topic, url)
+	t, err := b.start(ctx, c, topic, url, db)
 	if err != nil {
 		return r, err
 	}
@@ -67,6 +69,9 @@ func (b *bench) drain(ctx context.Context, c contender) (r result, err error) {
 	r, orders, err := b.time(ctx, t, limit)
 	if err != nil {
 		return r, fmt.Errorf("%w\n%.2000s", err, t.Log())
+	}
+	if c.service != nil {
+		return r, nil
 	}
 	var rows, bytes float64
 	if err := db.QueryRowContext(ctx, `SELECT count(*), pg_total_relation_size('orders') FROM orders`).Scan(&rows, &bytes); err != nil {
@@ -104,28 +109,62 @@ func (b *bench) time(ctx context.Context, t turn, limit time.Duration) (r result
 	return r, done, nil
 }
 
-func (b *bench) start(ctx context.Context, c contender, topic, databaseURL string) (t turn, err error) {
+func (b *bench) newGroup() string {
 	b.turns++
-	group, brokers := fmt.Sprint("turn", b.turns), strings.Join(b.kafka.Addrs(), ",")
-	if c.baseline != "" {
-		self, err := os.Executable()
-		if err != nil {
+	return fmt.Sprint("turn", b.turns)
+}
+
+// serveArgs give a turn topics of its own.
+func (b *bench) serveArgs(group, databaseURL string, more ...string) []string {
+	return append([]string{
+		"serve", "--kafka-brokers", strings.Join(b.kafka.Addrs(), ","), "--database-url", databaseURL, "--redis-url", b.redis.URL(), "--group", group,
+		"--decided-topic", group + ".decided", "--payments-topic", group + ".payments", "--audit-topic", group + ".audit",
+	}, more...)
+}
+
+func (b *bench) start(ctx context.Context, c contender, topic, databaseURL string, db *sqlx.DB) (t turn, err error) {
+	if c.service != nil {
+		return c.service(b, ctx, databaseURL, db)
+	}
+	group := b.newGroup()
+	if _, err := kadm.NewClient(b.client).CreateTopics(ctx, 3, 1, nil, group+".decided", group+".payments"); err != nil {
+		return t, err
+	}
+	if c.chain {
+		if err := b.fundCustomers(ctx, c, db); err != nil {
 			return t, err
 		}
-		t.Process, err = rig.Program{Path: self}.Start(b.dir, c.name, "baseline", c.baseline, "--brokers", brokers,
-			"--database-url", databaseURL, "--redis-url", b.redis.URL(), "--topic", topic, "--group", group)
-		t.done = func() (int, error) {
-			marks, err := b.cache.DBSize(ctx).Result()
-			return int(marks), err
-		}
+	}
+	if c.baseline != "" {
+		t, err = b.startBaseline(ctx, c, topic, group, databaseURL)
+	} else {
+		t, err = b.startSluice(ctx, c, topic, group, databaseURL)
+	}
+	if c.chain {
+		t.done = func() (int, error) { return b.notified(ctx, c, group, db) }
+	}
+	return t, err
+}
+
+func (b *bench) startBaseline(ctx context.Context, c contender, topic, group, databaseURL string) (t turn, err error) {
+	self, err := os.Executable()
+	if err != nil {
 		return t, err
 	}
-	admin, decided := kadm.NewClient(b.client), group+".decided"
-	if _, err := admin.CreateTopic(ctx, 3, 1, nil, decided); err != nil {
-		return t, err
+	t.Process, err = rig.Program{Path: self}.Start(b.dir, c.name, "baseline", c.baseline, "--brokers", strings.Join(b.kafka.Addrs(), ","),
+		"--database-url", databaseURL, "--redis-url", b.redis.URL(), "--topic", topic, "--group", group)
+	t.done = func() (int, error) {
+		marks, err := b.cache.DBSize(ctx).Result()
+		return int(marks), err
 	}
-	args := []string{"serve", "--kafka-brokers", brokers, "--database-url", databaseURL, "--redis-url", b.redis.URL(),
-		"--orders-topic", topic, "--decided-topic", decided, "--group", group}
+	return t, err
+}
+
+func (b *bench) startSluice(ctx context.Context, c contender, topic, group, databaseURL string) (t turn, err error) {
+	args := b.serveArgs(group, databaseURL, "--orders-topic", topic)
+	if c.chain {
+		args = append(args, "--payment-provider=wallet")
+	}
 	if b.Profile != "" {
 		port, err := child.FreePort()
 		if err != nil {
@@ -136,7 +175,7 @@ func (b *bench) start(ctx context.Context, c contender, topic, databaseURL strin
 	}
 	t.Process, err = b.sluice.Start(b.dir, c.name, args...)
 	t.done = func() (announced int, err error) {
-		ends, err := admin.ListEndOffsets(ctx, decided)
+		ends, err := kadm.NewClient(b.client).ListEndOffsets(ctx, group+".decided")
 		ends.Each(func(end kadm.ListedOffset) { announced += int(max(0, end.Offset)) })
 		return announced, err
 	}

@@ -16,12 +16,18 @@ func report(out io.Writer, o options, contenders []contender, results map[string
 	fmt.Fprintf(out, "\nA backlog of %d orders (seed %d) on %s, %d cores, median of %d. CPU is in µs for each order.\n\n",
 		o.Orders, o.Seed, broker, runtime.NumCPU(), o.Runs)
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(w, "\torders/s\trange\tx plain\tx stock\town CPU\tKafka\tPostgreSQL\tRedis\tpeak MiB\tRedis B\tPostgreSQL B\t")
+	fmt.Fprintln(w, "\tper second\trange\tx plain\tx stock\town CPU\tKafka\tPostgreSQL\tRedis\tpeak MiB\tRedis B\tPostgreSQL B\t")
 	for _, c := range contenders {
 		turns := results[c.name]
 		rates := sorted(turns, func(i int) float64 { return turns[i].rate })
+		plain, stock := results["plain"], results["stock"]
+		if c.chain {
+			plain, stock = nil, results["stock-chain"]
+		} else if c.service != nil {
+			plain, stock = nil, nil
+		}
 		fmt.Fprintf(w, "%s\t%.0f\t%.0f-%.0f\t%s\t%s\t", c.name, median(rates), rates[0], rates[len(rates)-1],
-			ratio(turns, results["plain"]), ratio(turns, results["stock"]))
+			ratio(turns, plain), ratio(turns, stock))
 		for part := range len(usage{}) {
 			fmt.Fprintf(w, "%.0f\t", median(sorted(turns, func(i int) float64 { return turns[i].cpu[part] })))
 		}

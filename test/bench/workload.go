@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -36,14 +37,22 @@ type contender struct {
 	name     string
 	baseline string // empty for Sluice
 	workload workload
+	// chain takes each order on through its payment to its notification.
+	chain bool
+	// service starts a contender that handles no orders.
+	service func(b *bench, ctx context.Context, databaseURL string, db *sqlx.DB) (turn, error)
 }
 
 var contenders = []contender{
-	{"plain", "plain", shoppers},
-	{"stock", "stock", shoppers},
-	{"sluice", "", shoppers},
-	{"sluice-one-address", "", oneAddress},
-	{"sluice-one-customer", "", oneCustomer},
+	{name: "plain", baseline: "plain", workload: shoppers},
+	{name: "stock", baseline: "stock", workload: shoppers},
+	{name: "sluice", workload: shoppers},
+	{name: "sluice-one-address", workload: oneAddress},
+	{name: "sluice-one-customer", workload: oneCustomer},
+	{name: "stock-chain", baseline: "chain", workload: shoppers, chain: true},
+	{name: "sluice-chain", workload: shoppers, chain: true},
+	{name: "transfers", service: (*bench).transfers},
+	{name: "ledger", service: (*bench).ledger},
 }
 
 func choose(names []string) (chosen []contender, err error) {
@@ -79,6 +88,7 @@ func (b *bench) backlog(ctx context.Context, w workload) (topic string, err erro
 		o := generator.Next().Order
 		o.ID, o.Status = order.NewID(), order.Placed
 		w.change(&o)
+		b.customers[o.Customer] = true
 		b.client.Produce(ctx, &kgo.Record{Topic: w.name, Key: []byte(o.Customer), Value: o.AppendJSON(nil)}, failure.Promise())
 	}
 	return w.name, errors.Join(b.client.Flush(ctx), failure.Err())

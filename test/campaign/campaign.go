@@ -43,7 +43,10 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	}
 	s := new(system)
 	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.start(ctx, c.dir, program); err != nil {
+	if err := s.start(ctx, c.dir, program.With("SLUICE_PAYMENT_PROVIDER="+c.Provider)); err != nil {
+		return err
+	}
+	if err := c.introduce(ctx, s); err != nil {
 		return err
 	}
 	evidence, err := c.exercise(ctx, s)
@@ -51,7 +54,9 @@ func (c *campaign) run(ctx context.Context) (err error) {
 		s.dumpStacks()
 		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
+	s.partners.Testify(&evidence)
 	report := audit.Judge(c.shop.log, evidence)
+	report.JudgeFollowers(evidence)
 	c.print(report, evidence)
 	if len(report.Findings) > 0 {
 		err = errors.Join(errors.New("the audit failed"), c.save("findings.json", report.Findings))

@@ -23,8 +23,10 @@ type kind struct {
 }
 
 var (
-	workers = []target{workerOnly, both}
-	apis    = []target{apiOnly}
+	workers   = []target{workerOnly, both}
+	apis      = []target{apiOnly}
+	payers    = []target{payer}
+	notifiers = []target{notifier}
 )
 
 var kinds = []*kind{
@@ -34,6 +36,12 @@ var kinds = []*kind{
 	{"join worker", 5, []target{joiner}, 7 * time.Second, joinNode},
 	{"kill -9 API", 9, apis, 2 * time.Second, killNode},
 	{"SIGTERM API", 6, apis, 4 * time.Second, stopNode},
+	{"kill -9 payments", 4, payers, 2 * time.Second, killNode},
+	{"SIGTERM payments", 2, payers, 4 * time.Second, stopNode},
+	{"freeze payments", 2, payers, 9 * time.Second, freezeNode},
+	{"kill -9 notifications", 4, notifiers, 2 * time.Second, killNode},
+	{"SIGTERM notifications", 2, notifiers, 4 * time.Second, stopNode},
+	{"freeze notifications", 2, notifiers, 9 * time.Second, freezeNode},
 	{"kill -9 broker", 2, []target{kafka}, 30 * time.Second, killBroker},
 	{"restart PostgreSQL", 2, []target{postgres}, 4 * time.Second, func(_ context.Context, s *system, f *fault) error {
 		return f.bounce(s.postgres.Stop, s.postgres.Start)

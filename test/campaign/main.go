@@ -18,12 +18,13 @@ import (
 )
 
 type options struct {
-	Seed   uint64        `help:"Decides the orders, the poison and the faults." default:"1"`
-	Orders int           `help:"Orders to send." default:"500000"`
-	Faults int           `help:"Faults to cause." default:"200"`
-	Pace   time.Duration `help:"Least time from one fault to the next." default:"600ms"`
-	Plant  string        `help:"Build Sluice with a bug, which the audit should find: early-commit or double-count." placeholder:"NAME"`
-	Keep   bool          `help:"Keep the logs and data of a run that passes, too."`
+	Seed     uint64        `help:"Decides the orders, the poison and the faults." default:"1"`
+	Orders   int           `help:"Orders to send." default:"500000"`
+	Faults   int           `help:"Faults to cause." default:"200"`
+	Pace     time.Duration `help:"Least time from one fault to the next." default:"600ms"`
+	Provider string        `help:"Who charges the orders: http or wallet." enum:"http,wallet" default:"http"`
+	Plant    string        `help:"Build Sluice with a bug, which the audit should find: early-commit, double-count or fresh-key." placeholder:"NAME"`
+	Keep     bool          `help:"Keep the logs and data of a run that passes, too."`
 }
 
 // Validate is called by kong.

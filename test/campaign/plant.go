@@ -23,6 +23,11 @@ var plants = map[string]plant{
 		sound:  "l.deal(record)",
 		broken: `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
 	},
+	"fresh-key": {
+		file:   "handlers/payment/remote.go",
+		sound:  `order.DeriveID("charge", c.OrderID)`,
+		broken: "order.NewID()",
+	},
 	"double-count": {
 		file:   "handlers/scoring/windows/log.go",
 		sound:  "if *slot == 0 || l.rows[*slot-1].until != never {",

@@ -43,8 +43,9 @@ func (c *campaign) print(report audit.Report, e audit.Evidence) {
 
 	fmt.Fprintf(w, "\nSeed %d: %d orders accepted, %d of them probes; %d unanswered; %d verdicts in replies.\n",
 		c.Seed, report.Accepted, report.Probes, report.Unanswered, report.Verdicts)
-	fmt.Fprintf(w, "%d rows, %d events, %d dead letters; rebuilds excuse %d skipped counts.\n\n",
+	fmt.Fprintf(w, "%d rows, %d events, %d dead letters; rebuilds excuse %d skipped counts.\n",
 		len(e.Rows), len(e.Events), len(e.Letters), report.Excused)
+	fmt.Fprintf(w, "%d charges by %s, %d webhook requests.\n\n", len(e.Charges), c.Provider, len(e.Webhooks))
 	for _, kind := range audit.Kinds {
 		found, example := report.Findings[kind], ""
 		if len(found) > 0 {

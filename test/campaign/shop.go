@@ -66,6 +66,8 @@ func (s *shop) order(customer, ip string) *item {
 
 func customer(n int) string { return fmt.Sprint("customer-", n) }
 
+func prober(n int) string { return fmt.Sprint("prober-", n) }
+
 func address(n int) string { return fmt.Sprint("203.0.113.", n) }
 
 func (s *shop) anyOrder() *item {
@@ -114,7 +116,7 @@ func (s *shop) probes() *request {
 		r.items = append(r.items, s.order(customer(n), ""))
 	}
 	for n := range addressCount {
-		r.items = append(r.items, s.order(fmt.Sprint("prober-", n), address(n)))
+		r.items = append(r.items, s.order(prober(n), address(n)))
 	}
 	for _, it := range r.items {
 		it.entry.Probe = true

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -26,6 +27,8 @@ const (
 	workerOnly target = "worker"
 	both       target = "api+worker"
 	joiner     target = "joiner"
+	payer      target = "payments"
+	notifier   target = "notifications"
 
 	kafka    target = "kafka"
 	postgres target = "postgres"
@@ -37,7 +40,10 @@ const (
 	redisLink    target = "sluice-redis"
 )
 
-var roles = map[target]string{apiOnly: "api", workerOnly: "score,dead-letters", both: "api,score,dead-letters", joiner: "score,dead-letters"}
+var roles = map[target]string{
+	apiOnly: "api", workerOnly: "score,dead-letters", both: "api,score,dead-letters", joiner: "score,dead-letters,payments,notify",
+	payer: "payments", notifier: "notify",
+}
 
 // system is the servers, the Sluice processes, and the proxies between them.
 type system struct {
@@ -46,6 +52,8 @@ type system struct {
 	redis    *servers.RedisServer
 	nodes    map[target]*node
 	links    map[target][]*proxy
+	partners audit.Partners
+	outside  *httptest.Server // where the partners are
 }
 
 // start leaves to close whatever it has started, even if it fails.
@@ -59,8 +67,11 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 	if err := os.WriteFile(rules, []byte(audit.Rules), 0o600); err != nil {
 		return err
 	}
-	program = program.With(settings...).With("SLUICE_RULES=" + rules)
-	for _, name := range []target{apiOnly, both, workerOnly, joiner} {
+	s.outside = httptest.NewServer(&s.partners)
+	// Short waits, so that what a killed process had claimed is soon taken up.
+	program = program.With(settings...).With("SLUICE_RULES="+rules, "SLUICE_PAYMENT_URL="+s.outside.URL+"/charges", "SLUICE_PAYMENT_TIMEOUT=3s",
+		"SLUICE_WEBHOOK_TIMEOUT=3s", "SLUICE_WEBHOOK_RETRIES=1s,1s,1s,2s,2s,2s,5s,5s,5s")
+	for _, name := range []target{apiOnly, both, workerOnly, joiner, payer, notifier} {
 		port, err := child.FreePort()
 		if err != nil {
 			return err
@@ -72,7 +83,7 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 			return err
 		}
 	}
-	for _, name := range []target{apiOnly, both, workerOnly} {
+	for _, name := range []target{apiOnly, both, workerOnly, payer, notifier} {
 		if err := s.nodes[name].start(ctx); err != nil {
 			return err
 		}
@@ -164,6 +175,9 @@ func (s *system) close() (err error) {
 		for _, p := range proxies {
 			err = errors.Join(err, p.Close())
 		}
+	}
+	if s.outside != nil {
+		s.outside.Close()
 	}
 	if s.kafka != nil {
 		err = errors.Join(err, s.kafka.Kill())

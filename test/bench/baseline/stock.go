@@ -18,20 +18,33 @@ func Stock(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	logger := watermill.NewStdLogger(false, false)
-	settings := kafka.DefaultSaramaSubscriberConfig()
-	settings.Version = sarama.V2_8_0_0 // Kafka 4 no longer speaks the default
-	settings.Consumer.Offsets.Initial = sarama.OffsetOldest
-	subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
-		Brokers: cfg.Brokers, ConsumerGroup: cfg.Group, Unmarshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: settings,
-	}, logger)
+	subscriber, err := newSubscriber(cfg, cfg.Group)
 	if err != nil {
 		return err
 	}
-	router := message.NewDefaultRouter(logger)
-	router.AddMiddleware(middleware.Retry{MaxRetries: 3, InitialInterval: 100 * time.Millisecond}.Middleware, middleware.Recoverer)
+	router := newRouter()
 	router.AddConsumerHandler("store", cfg.Topic, subscriber, func(msg *message.Message) error {
 		return s.handle(msg.Context(), msg.Payload)
 	})
 	return router.Run(ctx)
+}
+
+var (
+	logger       = watermill.NewStdLogger(false, false)
+	kafkaVersion = sarama.V2_8_0_0 // Kafka 4 no longer speaks the default
+)
+
+func newSubscriber(cfg Config, group string) (*kafka.Subscriber, error) {
+	settings := kafka.DefaultSaramaSubscriberConfig()
+	settings.Version = kafkaVersion
+	settings.Consumer.Offsets.Initial = sarama.OffsetOldest
+	return kafka.NewSubscriber(kafka.SubscriberConfig{
+		Brokers: cfg.Brokers, ConsumerGroup: group, Unmarshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: settings,
+	}, logger)
+}
+
+func newRouter() *message.Router {
+	router := message.NewDefaultRouter(logger)
+	router.AddMiddleware(middleware.Retry{MaxRetries: 3, InitialInterval: 100 * time.Millisecond}.Middleware, middleware.Recoverer)
+	return router
 }

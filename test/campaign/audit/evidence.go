@@ -22,6 +22,9 @@ type Evidence struct {
 	Events  []Event
 	Letters []Letter
 	Stats   Stats
+	// Charges are the wallets' debits, and those that Partners testify to.
+	Charges  []Charge
+	Webhooks []Webhook
 }
 
 // Row is a row of the orders table.
@@ -76,6 +79,11 @@ func (s Servers) readTables(ctx context.Context, e *Evidence) error {
 		return err
 	}
 	e.Letters, err = query(ctx, db, pgx.RowToStructByPos[Letter], `SELECT partition, "offset", payload FROM dead_letters`)
+	if err != nil {
+		return err
+	}
+	e.Charges, err = query(ctx, db, pgx.RowToStructByPos[Charge], `
+		SELECT order_id, (-e.amount)::text, false FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id WHERE wallet <> '' AND e.amount < 0`)
 	return err
 }
 

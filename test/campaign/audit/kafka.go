@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -67,7 +68,7 @@ const (
 	stalledAfter = 90 * time.Second
 )
 
-// Settle waits until every order and dead letter is handled, and fails if that stops advancing.
+// Settle waits until every order, dead letter, charge and webhook is handled, and fails if that stops advancing.
 func (s Servers) Settle(ctx context.Context) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...))
 	if err != nil {
@@ -77,6 +78,9 @@ func (s Servers) Settle(ctx context.Context) error {
 	var last progress
 	for changed := time.Now(); ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		now, err := readProgress(ctx, kadm.NewClient(client))
+		if err == nil {
+			err = s.addQueued(ctx, &now)
+		}
 		switch {
 		case err == nil && now != last:
 			last, changed = now, time.Now()
@@ -89,9 +93,23 @@ func (s Servers) Settle(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// addQueued counts the work that waits in PostgreSQL as written and not committed.
+func (s Servers) addQueued(ctx context.Context, p *progress) error {
+	db, err := pgx.Connect(ctx, s.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close(ctx)
+	return db.QueryRow(ctx, `
+		SELECT $1 + (SELECT count(*) FROM outbox) + (SELECT count(*) FROM payments.charges WHERE status = 'pending')
+			+ (SELECT count(*) FROM notify.deliveries WHERE state = 'pending')`, p.written).Scan(&p.written)
+}
+
 func readProgress(ctx context.Context, admin *kadm.Client) (p progress, err error) {
-	for topic, group := range map[string]string{"orders": "order-processors", "dead-letters": "order-processors.dead-letters"} {
-		committed, fetchErr := admin.FetchOffsets(ctx, group)
+	for suffix, topic := range map[string]string{
+		"": "orders", ".dead-letters": "dead-letters", ".payments": decidedTopic, ".notify": decidedTopic, ".notify-payments": "payments",
+	} {
+		committed, fetchErr := admin.FetchOffsets(ctx, "order-processors"+suffix)
 		ends, listErr := admin.ListEndOffsets(ctx, topic)
 		if err := errors.Join(fetchErr, listErr, committed.Error(), ends.Error()); err != nil {
 			return p, err

@@ -18,10 +18,19 @@ const (
 	Unannounced Kind = "not announced"
 	WrongStats  Kind = "wrong in /stats"
 	WrongLetter Kind = "wrong dead letters"
+
+	Uncharged    Kind = "not charged"
+	ChargedTwice Kind = "charged twice"
+	WrongCharge  Kind = "wrongly charged"
+	Undelivered  Kind = "webhooks not delivered"
+	WrongWebhook Kind = "wrong webhooks"
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{Lost, StoredTwice, WrongRow, Refused, Overcounted, Uncounted, WrongProbe, Conflict, Unannounced, WrongStats, WrongLetter}
+var Kinds = []Kind{
+	Lost, StoredTwice, WrongRow, Refused, Overcounted, Uncounted, WrongProbe, Conflict, Unannounced, WrongStats, WrongLetter,
+	Uncharged, ChargedTwice, WrongCharge, Undelivered, WrongWebhook,
+}
 
 // Report is the judgement. A campaign has passed if it has no findings.
 type Report struct {

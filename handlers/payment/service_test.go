@@ -1,0 +1,86 @@
+package payment
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+	"sluice/migrations"
+	"sluice/test/servers"
+)
+
+func TestMain(m *testing.M) { servers.Main(m) }
+
+func newStore(t *testing.T) *Store {
+	db := sqlx.MustOpen("pgx", servers.Postgres(t))
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	return &Store{DB: db, Topic: "payments"}
+}
+
+func start(t *testing.T, store *Store, provider, url string) *Service {
+	remote := &Remote{URL: url, Timeout: time.Minute, KeyLife: 24 * time.Hour, Log: slog.Default()}
+	s := New(Config{Store: store, Provider: provider, Remote: remote, MaxWait: time.Hour})
+	require.NoError(t, s.Start(t.Context()))
+	return s
+}
+
+func confirmed(id string) *order.Notice {
+	return &order.Notice{At: now(), OrderJSON: []byte(`{}`), Order: order.Brief{
+		ID: id, Customer: "a", Quantity: 1, Price: order.Int(5), Currency: "USD", Status: order.Confirmed,
+	}}
+}
+
+func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
+	asked, answer := make(chan struct{}), make(chan struct{})
+	first := sync.OnceFunc(func() { close(asked) })
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		first()
+		<-answer
+		fmt.Fprint(w, `{"status":"completed"}`)
+	}))
+	defer provider.Close()
+	store := newStore(t)
+	frozen, successor := start(t, store, HTTP, provider.URL), start(t, store, HTTP, provider.URL)
+	ctx := middleware.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return errors.New("it dies here") })
+
+	verdict, woken := confirmed("o"), make(chan error)
+	go func() { woken <- frozen.Handle(ctx, verdict) }()
+	<-asked
+	assert.NoError(t, successor.Handle(ctx, verdict), "and so the verdict is acknowledged")
+	close(answer)
+	<-woken
+
+	store.DB.MustExec(`UPDATE payments.charges SET ask_at = now() - interval '1 second'`)
+	require.NoError(t, successor.AskAgain(t.Context()))
+	var announced int
+	require.NoError(t, store.DB.Get(&announced, `SELECT count(*) FROM outbox WHERE payload->>'topic' = 'payments'`))
+	assert.Equal(t, 1, announced)
+}
+
+func TestAVerdictIsNeverChargedByAnotherProviderThanItsOwn(t *testing.T) {
+	store := newStore(t)
+	old, earlier := start(t, store, Sandbox, ""), confirmed("earlier")
+	time.Sleep(time.Millisecond) // so that the two moments differ
+	present := start(t, store, Wallet, "")
+
+	assert.True(t, middleware.IsOutage(old.Handle(t.Context(), confirmed("later"))))
+	require.NoError(t, present.Handle(t.Context(), earlier))
+	charges, err := store.List(t.Context(), "", "", 10)
+	require.NoError(t, err)
+	require.Len(t, charges, 1)
+	assert.Equal(t, ProviderChanged, charges[0].Code)
+}
