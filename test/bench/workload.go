@@ -25,6 +25,8 @@ type workload struct {
 
 var (
 	shoppers = workload{"shoppers", 2 * time.Second, func(*order.Order) {}}
+	// History would be neither paid nor notified.
+	liveShoppers = workload{"live-shoppers", 2 * time.Second, func(o *order.Order) { o.History = false }}
 	// The step keeps half a million orders within the ten-minute window.
 	oneAddress = workload{"one-address", time.Millisecond, func(o *order.Order) {
 		o.IP, o.Merchant = "203.0.113.7", "the-merchant"
@@ -49,8 +51,8 @@ var contenders = []contender{
 	{name: "sluice", workload: shoppers},
 	{name: "sluice-one-address", workload: oneAddress},
 	{name: "sluice-one-customer", workload: oneCustomer},
-	{name: "stock-chain", baseline: "chain", workload: shoppers, chain: true},
-	{name: "sluice-chain", workload: shoppers, chain: true},
+	{name: "stock-chain", baseline: "chain", workload: liveShoppers, chain: true},
+	{name: "sluice-chain", workload: liveShoppers, chain: true},
 	{name: "transfers", service: (*bench).transfers},
 	{name: "ledger", service: (*bench).ledger},
 }
