@@ -23,6 +23,7 @@ type versionRequest struct {
 }
 
 func (r *router) ruleRoutes() {
+	r.backtestRoutes()
 	route(r, operation("list-rules", http.MethodGet, "/rules", "List the rules' versions, newest first"),
 		func(ctx context.Context, _ *struct{}) (page Page[scoring.Version], err error) {
 			page.Items, err = r.Epochs.Versions(ctx)

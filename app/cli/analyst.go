@@ -4,5 +4,10 @@ package cli
 type analystCommands struct {
 	Import   importCommand   `cmd:"" help:"Send CSV or JSON Lines files through the pipeline."`
 	Simulate simulateCommand `cmd:"" help:"Send made-up shoppers and attacks, and report what was caught."`
-	Rules    rulesCommand    `cmd:"" help:"Work with rules."`
+	Rules    rulesCommand    `cmd:"" help:"Check, apply, list and roll back rules."`
+	Backtest backtestCommand `cmd:"" help:"Try rules on files or on the stored orders, changing nothing."`
+	Train    trainCommand    `cmd:"" help:"Fit a scorecard to labelled orders, and write it as a rules file."`
+	Labels   labelsCommand   `cmd:"" help:"Say which orders were frauds."`
+	Review   reviewCommand   `cmd:"" help:"Work the review queue."`
+	Lists    listsCommand    `cmd:"" help:"Allow and block customers, cards, e-mail addresses, devices and IP addresses."`
 }

@@ -13,8 +13,12 @@ import (
 )
 
 type rulesCommand struct {
-	Check   rulesCheckCommand   `cmd:"" help:"Find the mistakes in a rules file. Needs no server."`
-	Builtin rulesBuiltinCommand `cmd:"" help:"Print the built-in rules, to start your own from."`
+	Check    rulesCheckCommand    `cmd:"" help:"Find the mistakes in a rules file. Needs no server."`
+	Apply    rulesApplyCommand    `cmd:"" help:"Fill a rules file's windows from the stored orders, then make it live."`
+	List     rulesListCommand     `cmd:"" help:"List the versions, newest first."`
+	Show     rulesShowCommand     `cmd:"" help:"Show how often each rule of a version has fired, or its file."`
+	Rollback rulesRollbackCommand `cmd:"" help:"Make an earlier version live again."`
+	Builtin  rulesBuiltinCommand  `cmd:"" help:"Print the built-in rules, to start your own from."`
 }
 
 type rulesCheckCommand struct {

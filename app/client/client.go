@@ -60,7 +60,30 @@ func (c Client) Call(ctx context.Context, method, path string, body, reply any) 
 	return c.send(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, data, reply)
 }
 
+// Stream posts body as JSON, and hands the answer to read as it arrives.
+func (c Client) Stream(ctx context.Context, path string, body any, read func(io.Reader) error) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.exchange(ctx, http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, data,
+		func(_ string, answer io.Reader) error { return read(answer) })
+}
+
 func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, reply any) error {
+	return c.exchange(ctx, method, path, header, body, func(base string, answer io.Reader) error {
+		data, err := io.ReadAll(answer)
+		if err != nil {
+			return fmt.Errorf("read the answer from %s: %w", base, err)
+		}
+		if err := json.Unmarshal(data, reply); err != nil {
+			return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
+		}
+		return nil
+	})
+}
+
+func (c Client) exchange(ctx context.Context, method, path string, header http.Header, body []byte, read func(base string, answer io.Reader) error) error {
 	base := strings.TrimRight(c.URL, "/")
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
@@ -78,17 +101,10 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 		return fmt.Errorf("cannot reach Sluice (start it, or set --url): %w", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	data, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return fmt.Errorf("read the answer from %s: %w", base, err)
-	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		problem := &api.Problem{Status: resp.StatusCode, Detail: base + path + " answered " + resp.Status}
-		_ = json.Unmarshal(data, problem) // a proxy's error page leaves the status line
+		_ = json.UnmarshalRead(resp.Body, problem) // a proxy's error page leaves the status line
 		return problem
 	}
-	if err := json.Unmarshal(data, reply); err != nil {
-		return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
-	}
-	return nil
+	return read(base, resp.Body)
 }

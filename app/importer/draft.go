@@ -28,7 +28,7 @@ var (
 // whether the order is valid is for order.Intake to say.
 type draft struct {
 	id, customer, currency string
-	createdAt              time.Time
+	createdAt, knownAt     time.Time
 	label                  Label
 	history                bool
 	// sign is a currency sign that did not tell the currency.
@@ -56,6 +56,14 @@ func (d *draft) read(f *file, row table.Row) {
 	}
 }
 
+// labelKnownAt is zero if neither the row nor a delay says when.
+func (d *draft) labelKnownAt(delay *time.Duration) time.Time {
+	if d.knownAt.IsZero() && delay != nil && !d.createdAt.IsZero() {
+		return d.createdAt.Add(*delay)
+	}
+	return d.knownAt
+}
+
 func (d *draft) set(b *binding, v table.Value) error {
 	switch b.field {
 	case fieldID:
@@ -66,6 +74,8 @@ func (d *draft) set(b *binding, v table.Value) error {
 		d.currency = strings.ToUpper(v.Text)
 	case fieldCreatedAt:
 		d.createdAt = v.Time.UTC().Truncate(time.Microsecond)
+	case fieldKnownAt:
+		d.knownAt = v.Time.UTC().Truncate(time.Microsecond)
 	case fieldHistory:
 		d.history = v.Bool
 	case fieldFraud:

@@ -22,9 +22,19 @@ const (
 	fieldCreatedAt = "created_at"
 	fieldHistory   = "history"
 	fieldFraud     = "fraud"
+	fieldKnownAt   = "known_at"
 )
 
-var fieldKinds = map[string]table.Kind{
+// schema is the fields that one kind of file can have.
+type schema struct {
+	kinds      map[string]table.Kind
+	required   []string
+	attributes bool
+}
+
+var orderSchema = schema{kinds: orderKinds, required: []string{fieldCustomer, fieldPrice}, attributes: true}
+
+var orderKinds = map[string]table.Kind{
 	fieldID:        table.Identifier,
 	fieldCustomer:  table.Identifier,
 	fieldPrice:     table.Number,
@@ -32,6 +42,7 @@ var fieldKinds = map[string]table.Kind{
 	fieldCreatedAt: table.Time,
 	fieldHistory:   table.Bool,
 	fieldFraud:     table.Bool,
+	fieldKnownAt:   table.Time,
 	"quantity":     table.Number,
 	"product":      table.Identifier,
 	"merchant":     table.Identifier,
@@ -44,8 +55,11 @@ var fieldKinds = map[string]table.Kind{
 
 // mapping says which column each field comes from.
 type mapping struct {
+	schema   schema
 	columns  map[string]string
 	required []string
+	// header stands in for that of a file without one.
+	header []string
 }
 
 // binding ties a field to a column of one file.
@@ -57,15 +71,14 @@ type binding struct {
 	*table.Parser
 }
 
-func newMapping(given map[string]string, live bool) (mapping, error) {
-	m := mapping{columns: map[string]string{}}
+func newMapping(s schema, given map[string]string) (mapping, error) {
+	m := mapping{schema: s, columns: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		field, known := fieldNamed(name)
+		field, known := s.fieldNamed(name)
 		column := strings.TrimSpace(given[name])
 		switch {
 		case !known:
-			return m, fmt.Errorf("--map: %q is not a field; the fields are: %s, attributes.NAME",
-				name, strings.Join(slices.Sorted(maps.Keys(fieldKinds)), ", "))
+			return m, fmt.Errorf("--map: %q is not a field; the fields are: %s", name, s.names())
 		case column == "":
 			return m, fmt.Errorf("--map: %q needs a column, as in %s=COLUMN", name, table.Printable(field))
 		case m.columns[field] != "":
@@ -74,26 +87,31 @@ func newMapping(given map[string]string, live bool) (mapping, error) {
 		m.columns[field] = column
 		m.required = append(m.required, column)
 	}
-	for _, field := range []string{fieldCustomer, fieldPrice} {
+	for _, field := range s.required {
 		if m.columns[field] == "" {
 			m.required = append(m.required, field)
 		}
 	}
-	for field := range fieldKinds {
+	for field := range s.kinds {
 		m.columns[field] = cmp.Or(m.columns[field], field)
-	}
-	if !live {
-		delete(m.columns, fieldHistory) // all of it is history
 	}
 	return m, nil
 }
 
+func (s schema) names() string {
+	names := slices.Sorted(maps.Keys(s.kinds))
+	if s.attributes {
+		names = append(names, attributePrefix+"NAME")
+	}
+	return strings.Join(names, ", ")
+}
+
 // fieldNamed returns the proper spelling of a field's name.
-func fieldNamed(name string) (string, bool) {
-	if attribute, ok := attributeNamed(name); ok {
+func (s schema) fieldNamed(name string) (string, bool) {
+	if attribute, ok := attributeNamed(name); ok && s.attributes {
 		return attributePrefix + attribute, true
 	}
-	for field := range fieldKinds {
+	for field := range s.kinds {
 		if table.SameName(field, name) {
 			return field, true
 		}
@@ -107,8 +125,8 @@ func attributeNamed(name string) (string, bool) {
 }
 
 func (m mapping) want() table.Want {
-	return table.Want{Required: m.required, Optional: func(name string) bool {
-		_, known := fieldNamed(name)
+	return table.Want{Header: m.header, Required: m.required, Optional: func(name string) bool {
+		_, known := m.schema.fieldNamed(name)
 		return known
 	}}
 }
@@ -128,6 +146,7 @@ func (m mapping) bind(t *table.Table, format table.Format) ([]binding, error) {
 	columns := map[string]int{}
 	for i, name := range t.Columns {
 		attribute, ok := attributeNamed(name)
+		ok = ok && m.schema.attributes
 		field := attributePrefix + attribute
 		if _, twice := columns[field]; ok && twice {
 			return nil, fmt.Errorf("%s: has two columns named %q; rename one", table.Printable(t.Name), name)
@@ -149,7 +168,7 @@ func (m mapping) bind(t *table.Table, format table.Format) ([]binding, error) {
 	var doubts error // all of them at once, so that one more run is enough
 	for _, field := range slices.Sorted(maps.Keys(columns)) {
 		attribute, _ := attributeNamed(field)
-		parser, err := t.Parser(columns[field], cmp.Or(fieldKinds[field], table.Any), format)
+		parser, err := t.Parser(columns[field], cmp.Or(m.schema.kinds[field], table.Any), format)
 		doubts = errors.Join(doubts, err)
 		bindings = append(bindings, binding{field, attribute, columns[field], parser})
 	}

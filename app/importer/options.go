@@ -20,6 +20,8 @@ type Options struct {
 	Dates, Decimal string
 	// Timezone is the IANA zone of times that name none. The default is UTC.
 	Timezone string
+	// LabelDelay, if not nil, is how long after its order a label without known_at became known.
+	LabelDelay *time.Duration
 	// Progress gets a progress bar if it is a terminal.
 	Progress io.Writer
 	// Patience is how long Run goes on while no row is stored. The default is 5 minutes.

@@ -9,17 +9,21 @@ import (
 	"golang.org/x/term"
 )
 
-// progress draws a bar on a terminal, and nothing in a log. Failing to draw
-// never stops an import.
-type progress struct{ bar *progressbar.ProgressBar }
+// Progress draws a bar on a terminal, and nothing in a log. Failing to draw
+// never stops the work.
+type Progress struct {
+	bar   *progressbar.ProgressBar
+	doing string
+}
 
-func newProgress(w io.Writer, rows int) progress {
+// NewProgress starts a bar that says what is being done.
+func NewProgress(w io.Writer, doing string, rows int) Progress {
 	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) || rows == 0 {
-		return progress{}
+		return Progress{}
 	}
-	return progress{progressbar.NewOptions(rows,
+	return Progress{progressbar.NewOptions(rows,
 		progressbar.OptionSetWriter(w),
-		progressbar.OptionSetDescription("Importing"),
+		progressbar.OptionSetDescription(doing),
 		progressbar.OptionSetItsString("rows"),
 		progressbar.OptionShowCount(),
 		progressbar.OptionShowIts(),
@@ -27,10 +31,11 @@ func newProgress(w io.Writer, rows int) progress {
 		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
-	)}
+	), doing}
 }
 
-func (p progress) add(rows int) {
+// Add counts rows as done. None means that the work is held up.
+func (p Progress) Add(rows int) {
 	if p.bar == nil {
 		return
 	}
@@ -38,11 +43,12 @@ func (p progress) add(rows int) {
 		p.bar.Describe("Waiting for Sluice")
 		return
 	}
-	p.bar.Describe("Importing")
+	p.bar.Describe(p.doing)
 	_ = p.bar.Add(rows)
 }
 
-func (p progress) clear() {
+// Clear takes the bar away.
+func (p Progress) Clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}

@@ -29,9 +29,11 @@ type Report struct {
 	AlreadyThere int `json:"already_there"`
 	// Refused includes dead letters.
 	Refused int `json:"refused"`
-	// Labels counts the rows with a value for fraud.
-	Labels int          `json:"labels_not_stored"`
-	Files  []FileReport `json:"files,omitempty"`
+	// Labels counts those that an import of orders added or corrected.
+	Labels int `json:"labels_stored,omitempty"`
+	// Unmatched counts the labels, in a file of them, whose order is not stored.
+	Unmatched int          `json:"unmatched,omitempty"`
+	Files     []FileReport `json:"files,omitempty"`
 	// Refusals has the commonest cause first. A row can have several.
 	Refusals []Refusal `json:"refusals,omitempty"`
 
@@ -108,17 +110,41 @@ var english = message.NewPrinter(language.English)
 // WriteText writes the report for a terminal, with long lists shortened.
 func (r Report) WriteText(w io.Writer) error {
 	var b strings.Builder
-	say := func(format string, args ...any) {
-		b.WriteString(table.Printable(english.Sprintf(format, args...)) + "\n")
-	}
-
+	say := sayTo(&b)
 	say("Read %s: %d stored, %d already there, %d refused.", count(r.Read, "row"), r.Stored, r.AlreadyThere, r.Refused)
 	if left := r.Read - r.Stored - r.AlreadyThere - r.Refused; left > 0 {
 		say("Stopped with %s not confirmed. Run the same import again to finish.", count(left, "row"))
 	}
 	if r.Labels > 0 {
-		say("Labels were not stored: the fraud column was only checked (%s).", count(r.Labels, "label"))
+		say("Stored %s.", count(r.Labels, "label"))
 	}
+	if r.Unmatched > 0 {
+		say("No stored order matches %s. Such a label is kept, and counts once its order arrives.", count(r.Unmatched, "label"))
+	}
+	r.sayDetails(say)
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// WriteDetails writes only the notes and refusals, for a command that stores nothing.
+func (r Report) WriteDetails(w io.Writer) error {
+	var b strings.Builder
+	say := sayTo(&b)
+	if r.Refused > 0 {
+		say("Left out %d of %s.", r.Refused, count(r.Read, "row"))
+	}
+	r.sayDetails(say)
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func sayTo(b *strings.Builder) func(string, ...any) {
+	return func(format string, args ...any) {
+		b.WriteString(table.Printable(english.Sprintf(format, args...)) + "\n")
+	}
+}
+
+func (r Report) sayDetails(say func(string, ...any)) {
 	for _, f := range r.Files {
 		if len(f.Ignored) > 0 {
 			say("%s: ignored columns: %s", f.File, table.List(f.Ignored, shownColumns))
@@ -146,8 +172,6 @@ func (r Report) WriteText(w io.Writer) error {
 	if shortened {
 		say("This list is shortened; --json has every cause and line.")
 	}
-	_, err := io.WriteString(w, b.String())
-	return err
 }
 
 func listLines(lines []int) string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -35,6 +34,8 @@ type Row struct {
 	// CreatedAt is zero if the row has no time.
 	CreatedAt time.Time
 	Label     Label
+	// KnownAt is when the label became known, and zero if nothing says.
+	KnownAt time.Time
 	// JSON is the order as order.Intake takes it. It may hold a full card number.
 	JSON []byte
 }
@@ -48,11 +49,10 @@ type Rows struct {
 	files []file
 	index []entry
 	live  bool
-}
 
-type file struct {
-	*table.Table
-	bindings []binding
+	labelDelay *time.Duration
+	// labels counts the rows with one, and timedLabels those that say when it became known.
+	labels, timedLabels int
 }
 
 type entry struct {
@@ -67,28 +67,19 @@ const undated = math.MaxInt64
 // Load reads and sorts the files, and needs no server. It fails if any file
 // lacks a column or is ambiguous.
 func Load(ctx context.Context, opts Options) (*Rows, error) {
-	if len(opts.Files) == 0 {
-		return nil, errors.New("no file to read; name one, or - for standard input")
-	}
-	format, err := table.NewFormat(opts.Dates, opts.Decimal, opts.Timezone)
+	m, err := newMapping(orderSchema, opts.Map)
 	if err != nil {
 		return nil, err
 	}
-	m, err := newMapping(opts.Map, opts.Live)
-	if err != nil {
+	if !opts.Live {
+		delete(m.columns, fieldHistory) // all of it is history
+	}
+	rs, total := &Rows{live: opts.Live, labelDelay: opts.LabelDelay}, 0
+	if rs.files, err = m.open(ctx, opts); err != nil {
 		return nil, err
 	}
-	rs, total := &Rows{live: opts.Live}, 0
-	for _, name := range opts.Files {
-		t, err := table.ReadFile(ctx, name, m.want())
-		if err != nil {
-			return nil, m.advise(err)
-		}
-		bindings, err := m.bind(t, format)
-		if err != nil {
-			return nil, err
-		}
-		rs.files, total = append(rs.files, file{t, bindings}), total+t.Len()
+	for _, f := range rs.files {
+		total += f.Len()
 	}
 	rs.index = make([]entry, 0, total)
 	for i := range rs.files {
@@ -107,10 +98,7 @@ func Load(ctx context.Context, opts Options) (*Rows, error) {
 // survey indexes one file's readable rows and reports on the others.
 func (rs *Rows) survey(n int) {
 	f, report := &rs.files[n], &rs.Report
-	about := FileReport{File: f.Name, Rows: f.Len() + len(f.Faults)}
-	for _, fault := range f.Faults {
-		report.Refuse(f.Name, fault.Line, fault.Cause.Error())
-	}
+	about := report.open(f)
 	var d draft
 	var withoutTime int
 	var sign string
@@ -125,13 +113,12 @@ func (rs *Rows) survey(n int) {
 			withoutTime++
 		}
 		if d.label != Unlabelled {
-			report.Labels++
+			if rs.labels++; !d.labelKnownAt(rs.labelDelay).IsZero() {
+				rs.timedLabels++
+			}
 		}
 		sign = cmp.Or(sign, d.sign)
 		rs.index = append(rs.index, e)
-	}
-	if about.Rows == 0 {
-		about.note("has no rows")
 	}
 	if withoutTime > 0 {
 		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column", count(withoutTime, "row"))
@@ -139,20 +126,6 @@ func (rs *Rows) survey(n int) {
 	if sign != "" {
 		about.note("prices marked %s are taken in the base currency, as the sign has several meanings", sign)
 	}
-	used := make([]bool, len(f.Columns))
-	for _, b := range f.bindings {
-		if b.Doubt > 0 {
-			about.note("line %d has no line end; check that its %s is whole", b.Doubt, b.field)
-		}
-		used[b.column] = true
-	}
-	for i, name := range f.Columns {
-		if !used[i] && name != "" {
-			about.Ignored = append(about.Ignored, table.Mask(name))
-		}
-	}
-	report.Read += about.Rows
-	report.Files = append(report.Files, about)
 }
 
 func (f *FileReport) note(format string, args ...any) {
@@ -163,14 +136,16 @@ func (f *FileReport) note(format string, args ...any) {
 func (rs *Rows) Len() int { return len(rs.index) }
 
 // All yields the rows oldest first, and those of one time in file order.
-func (rs *Rows) All() iter.Seq[Row] {
+func (rs *Rows) All() iter.Seq[Row] { return rs.rows(rs.index) }
+
+func (rs *Rows) rows(index []entry) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		var d draft
 		var buffer []byte
 		// Identical rows of a file share a time, so only that run need be remembered.
 		var run entry
 		seen := map[string]int{}
-		for _, e := range rs.index {
+		for _, e := range index {
 			f := &rs.files[e.file]
 			row := f.Row(e.ref)
 			d.read(f, row)
@@ -184,7 +159,7 @@ func (rs *Rows) All() iter.Seq[Row] {
 			}
 			d.history = d.history || !rs.live
 			buffer = d.appendJSON(buffer[:0])
-			if !yield(Row{f.Name, row.Line, d.id, d.customer, d.createdAt, d.label, bytes.Clone(buffer)}) {
+			if !yield(Row{f.Name, row.Line, d.id, d.customer, d.createdAt, d.label, d.labelKnownAt(rs.labelDelay), bytes.Clone(buffer)}) {
 				return
 			}
 		}

@@ -28,7 +28,7 @@ const (
 type run struct {
 	client   client.Client
 	patience time.Duration
-	progress progress
+	progress Progress
 	// reached is set once a call has got through to the server.
 	reached atomic.Bool
 
@@ -41,6 +41,18 @@ type run struct {
 // owner is the sender that holds unsettled rows with one id.
 type owner struct{ sender, rows int }
 
+func newRun(c client.Client, opts Options, report *Report, rows int) *run {
+	r := &run{
+		client:   c,
+		patience: cmp.Or(opts.Patience, defaultPatience),
+		progress: NewProgress(opts.Progress, "Importing", rows),
+		report:   report,
+		owners:   map[string]owner{},
+	}
+	r.settled.L = &r.mu
+	return r
+}
+
 // Run imports the files, and returns when every row is stored or refused.
 // Nothing is sent unless every file can be read. After an error the report
 // says how far it got, and the same import can safely be run again.
@@ -49,15 +61,8 @@ func Run(ctx context.Context, c client.Client, opts Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	r := &run{
-		client:   c,
-		patience: cmp.Or(opts.Patience, defaultPatience),
-		progress: newProgress(opts.Progress, rows.Len()),
-		report:   &rows.Report,
-		owners:   map[string]owner{},
-	}
-	r.settled.L = &r.mu
-	defer r.progress.clear()
+	r := newRun(c, opts, &rows.Report, rows.Len())
+	defer r.progress.Clear()
 
 	group, ctx := errgroup.WithContext(ctx)
 	var queues [senders]chan Row
@@ -124,6 +129,9 @@ func (r *run) drain(ctx context.Context, queue <-chan Row) error {
 		for len(queue) > 0 && len(batch) < batchRows && size < batchBytes {
 			row := <-queue
 			batch, size = append(batch, flight{Row: row}), size+len(row.JSON)
+		}
+		if err := r.labelAhead(ctx, batch); err != nil {
+			return err
 		}
 		if err := r.deliver(ctx, batch); err != nil {
 			return err

@@ -41,9 +41,7 @@ type flight struct {
 
 // deliver sends a batch until each of its rows is stored or refused.
 func (r *run) deliver(ctx context.Context, batch []flight) error {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = firstPause, maxPause
-	lastProgress := time.Now()
+	pauses, lastProgress := newPauses(), time.Now()
 	for {
 		before := len(batch)
 		results, err := r.post(ctx, batch)
@@ -64,7 +62,7 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 				batch[i].ours = true
 			}
 		}
-		r.progress.add(0)
+		r.progress.Add(0)
 		if len(batch) < before {
 			lastProgress = time.Now()
 			pauses.Reset()
@@ -99,14 +97,42 @@ func (r *run) post(ctx context.Context, batch []flight) ([]api.BatchResult, erro
 		orders[i] = batch[i].JSON
 	}
 	reply, err := r.client.PostBatch(ctx, orders, client.Batch{Wait: verdictWait, Minimal: true})
-	var problem *api.Problem
-	if err == nil || errors.As(err, &problem) || broke(err) {
-		r.reached.Store(true)
-	}
+	r.noteReached(err)
 	if err == nil && len(reply.Results) != len(batch) {
 		err = fmt.Errorf("%s does not answer like Sluice: %d results for %d orders", r.client.URL, len(reply.Results), len(batch))
 	}
 	return reply.Results, err
+}
+
+// call posts something that can safely be sent twice, and waits out an outage.
+func (r *run) call(ctx context.Context, path string, body, reply any) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		err := r.client.Call(ctx, http.MethodPost, path, body, reply)
+		if r.noteReached(err); err != nil && !r.worthRetrying(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(newPauses()), backoff.WithMaxElapsedTime(r.patience),
+		backoff.WithNotify(func(error, time.Duration) { r.progress.Add(0) }))
+	if err != nil {
+		return printable{err}
+	}
+	return nil
+}
+
+func newPauses() *backoff.ExponentialBackOff {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = firstPause, maxPause
+	return pauses
+}
+
+func (r *run) noteReached(err error) {
+	var problem *api.Problem
+	if err == nil || errors.As(err, &problem) || broke(err) {
+		r.reached.Store(true)
+	}
 }
 
 func (r *run) worthRetrying(err error) bool {
@@ -168,7 +194,7 @@ func (r *run) record(batch []flight, results []api.BatchResult) (again []flight,
 		r.release(f.ID)
 	}
 	r.settled.Broadcast()
-	r.progress.add(len(batch) - len(again))
+	r.progress.Add(len(batch) - len(again))
 	return again, why
 }
 
@@ -177,11 +203,7 @@ func causes(result api.BatchResult, id string) []string {
 	if len(problem.Errors) == 0 {
 		return []string{withoutID(cmp.Or(problem.Detail, problem.Title, "the server answered "+strconv.Itoa(result.Status)), id)}
 	}
-	texts := make([]string, len(problem.Errors))
-	for i := range texts {
-		texts[i] = order.Invalid(problem.Errors[i : i+1]).Error()
-	}
-	return texts
+	return faults(order.Invalid(problem.Errors))
 }
 
 // withoutID lets rows with one cause form one group.

@@ -97,6 +97,9 @@ type header struct {
 
 // findHeader takes the line and separator that give the most wanted names.
 func findHeader(ls *lines, want Want) (header, error) {
+	if want.Header != nil {
+		return header{names: want.Header, separator: separators[0]}, nil
+	}
 	var best header
 	candidates := separators
 	for n := 0; n < headerLines && (best.required == 0 || best.required < len(want.Required)); n++ {

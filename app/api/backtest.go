@@ -1,0 +1,180 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/semaphore"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/backtest"
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/scorecard"
+)
+
+// TrialRequest names a rules file and the stored orders to try it on.
+type TrialRequest struct {
+	RulesRequest
+	From time.Time `json:"from,omitzero" required:"false" doc:"Earlier orders only fill the windows."`
+	To   time.Time `json:"to,omitzero" required:"false" doc:"Orders from this time on are left out."`
+	AsOf time.Time `json:"as_of,omitzero" required:"false" doc:"The time up to which the labels are complete. Now, unless given."`
+}
+
+// BacktestRequest is the body of POST /rules/backtest.
+type BacktestRequest struct {
+	TrialRequest
+	Against string `json:"against,omitempty" doc:"The YAML of the rules to compare with. The live ones, unless given."`
+}
+
+// BacktestStreamRequest is the body of POST /rules/backtest/stream.
+type BacktestStreamRequest struct {
+	BacktestRequest
+	Trials bool `json:"trials,omitempty" doc:"Send a line for each order too."`
+}
+
+// BacktestLine is one line of a streamed backtest. The last has an evaluation or an error.
+type BacktestLine struct {
+	Total      int64                `json:"total,omitempty" doc:"First: at most about this many orders will be read."`
+	Done       int                  `json:"done,omitempty" doc:"This many more have been."`
+	Trial      *backtest.Trial      `json:"trial,omitempty"`
+	Evaluation *backtest.Evaluation `json:"evaluation,omitempty"`
+	Error      *Problem             `json:"error,omitempty"`
+}
+
+// TrainRequest is the body of POST /rules/train.
+type TrainRequest struct {
+	TrialRequest
+	ReviewRate *float64 `json:"review_rate,omitempty" minimum:"0" maximum:"1" default:"0.01" doc:"The share of orders that analysts can review."`
+}
+
+const linesType = "application/x-ndjson"
+
+// trials runs one backtest or training at a time, since each holds all of its
+// windows in memory and shares the cores with live scoring.
+type trials struct {
+	*router
+	turn *semaphore.Weighted
+}
+
+func (r *router) backtestRoutes() {
+	t := trials{r, semaphore.NewWeighted(1)}
+	route(r, operation("backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
+		func(ctx context.Context, in *body[BacktestRequest]) (*backtest.Evaluation, error) {
+			plan, version, err := t.comparison(ctx, in.Body)
+			if err != nil {
+				return nil, err
+			}
+			return t.evaluate(ctx, plan, version, nil)
+		})
+	stream := operation("stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
+	stream.Responses["200"] = r.response("JSON Lines.", linesType, BacktestLine{})
+	huma.Register(r.api, stream, func(ctx context.Context, in *body[BacktestStreamRequest]) (*huma.StreamResponse, error) {
+		plan, version, err := t.comparison(ctx, in.Body.BacktestRequest)
+		if err != nil {
+			return nil, r.problem(err)
+		}
+		return &huma.StreamResponse{Body: func(out huma.Context) { t.stream(out, plan, version, in.Body.Trials) }}, nil
+	})
+	route(r, operation("train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
+}
+
+func (t trials) plan(in TrialRequest) (backtest.Plan, error) {
+	set, err := rules.Parse([]byte(in.Source))
+	if err != nil {
+		return backtest.Plan{}, err
+	}
+	if !in.To.IsZero() && !in.To.After(in.From) {
+		return backtest.Plan{}, invalid(order.FieldError{Field: "to", Message: "must be after from"})
+	}
+	if in.AsOf.IsZero() {
+		in.AsOf = time.Now()
+	}
+	return backtest.Plan{Source: backtest.Stored(t.Epochs.History(set)), Rules: set, From: in.From, To: in.To, AsOf: in.AsOf}, nil
+}
+
+// comparison returns the live version too, if the plan compares with it.
+func (t trials) comparison(ctx context.Context, in BacktestRequest) (plan backtest.Plan, version int64, err error) {
+	if plan, err = t.plan(in.TrialRequest); err != nil {
+		return plan, 0, err
+	}
+	if in.Against != "" {
+		if plan.Against, err = rules.Parse([]byte(in.Against)); err != nil {
+			err = invalid(order.FieldError{Field: "against", Message: err.Error()})
+		}
+		return plan, 0, err
+	}
+	state, live, err := t.Epochs.Rulebook.Load(ctx)
+	plan.Against = live
+	return plan, state.RulesVersion, err
+}
+
+func (t trials) evaluate(ctx context.Context, plan backtest.Plan, version int64, each func(*backtest.Trial) error) (*backtest.Evaluation, error) {
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer t.turn.Release(1)
+	evaluation, err := plan.Evaluate(ctx, each)
+	if err == nil {
+		evaluation.Against.Version = version
+	}
+	return evaluation, err
+}
+
+// stalledAfter frees the turn, and its database connection, from a caller that has stopped reading.
+const stalledAfter = time.Minute
+
+func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, withTrials bool) {
+	out.SetHeader("Content-Type", linesType)
+	w := out.BodyWriter().(http.ResponseWriter)
+	control := http.NewResponseController(w)
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	send := func(line BacktestLine) error {
+		data, err := json.Marshal(line)
+		if err != nil {
+			return err
+		}
+		_ = control.SetWriteDeadline(time.Now().Add(stalledAfter))
+		if _, err = w.Write(append(data, '\n')); err != nil || line.Trial != nil {
+			return err
+		}
+		return control.Flush()
+	}
+	var first, last BacktestLine
+	counts, err := t.Orders.Counts(out.Context())
+	for _, n := range counts {
+		first.Total += n
+	}
+	var each func(*backtest.Trial) error
+	if withTrials {
+		each = func(trial *backtest.Trial) error { return send(BacktestLine{Trial: trial}) }
+	}
+	// A caller that has gone ends the context, and so the backtest.
+	plan.Progress = func(orders int) { _ = send(BacktestLine{Done: orders}) }
+	if err = errors.Join(err, send(first)); err == nil {
+		last.Evaluation, err = t.evaluate(out.Context(), plan, version, each)
+	}
+	if err != nil && out.Context().Err() == nil {
+		last.Error = t.problem(err)
+	}
+	_ = send(last)
+}
+
+func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*scorecard.Trained, error) {
+	plan, err := t.plan(in.Body.TrialRequest)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer t.turn.Release(1)
+	trained, err := scorecard.Train(ctx, plan, []byte(in.Body.Source), *in.Body.ReviewRate)
+	if why, ok := errors.AsType[scorecard.Unlearnable](err); ok {
+		return nil, newProblem(http.StatusUnprocessableEntity, why.Error())
+	}
+	return trained, err
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/alecthomas/kong"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/app"
+	"sluice/app/api"
+	"sluice/app/importer"
+	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/backtest"
+	"sluice/handlers/scoring/rules"
+)
+
+type backtestCommand struct {
+	trialFlags
+	Against  string `help:"Rules to compare with. By default the live ones; on files, only if --url is typed." placeholder:"FILE"`
+	Scores   string `help:"Write id,score as CSV." placeholder:"OUT"`
+	Features string `help:"Write each order's result and features as CSV." placeholder:"OUT"`
+}
+
+type backtestResult struct {
+	*backtest.Evaluation
+	Rows *importer.Report `json:"rows,omitempty"`
+}
+
+func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
+	source, set, err := app.ReadRules(c.Rules)
+	if err != nil {
+		return err
+	}
+	var request api.BacktestStreamRequest
+	if request.TrialRequest, err = c.request(source); err != nil {
+		return err
+	}
+	other, against, err := c.other(ctx, len(c.Files) > 0 && urlTyped(line))
+	if err != nil {
+		return err
+	}
+	var result backtestResult
+	if len(c.Files) == 0 {
+		request.Against, request.Trials = other.Source, c.Scores+c.Features != ""
+		err = c.writing(set, func(each func(*backtest.Trial) error) (err error) {
+			result.Evaluation, err = c.onStored(ctx, request, each)
+			return err
+		})
+	} else {
+		result.Rows, err = c.onFiles(ctx, request.TrialRequest, set, against, func(plan backtest.Plan) error {
+			return c.writing(set, func(each func(*backtest.Trial) error) (err error) {
+				result.Evaluation, err = plan.Evaluate(ctx, each)
+				return err
+			})
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if result.All.Orders == 0 {
+		return errors.New("there are no orders in this period")
+	}
+	if other.Version != 0 {
+		result.Against.Version = other.Version
+	}
+	return leftOut(result.Rows, c.print(result, func(w io.Writer) error { return showEvaluation(w, result.Evaluation, c.Against) }))
+}
+
+// other returns the rules to compare with, if they are to be read here.
+func (c *backtestCommand) other(ctx context.Context, live bool) (v scoring.Version, set *rules.Set, err error) {
+	switch {
+	case c.Against != "":
+		var source []byte
+		source, set, err = app.ReadRules(c.Against)
+		v.Source = string(source)
+	case live:
+		if err = c.client().Call(ctx, http.MethodGet, "/rules/live", nil, &v); err == nil {
+			set, err = rules.Parse([]byte(v.Source))
+		}
+	}
+	return v, set, err
+}
+
+// writing gives work a function that adds a trial to the files that were asked for.
+func (c *backtestCommand) writing(set *rules.Set, work func(each func(*backtest.Trial) error) error) (err error) {
+	var sheets []*backtest.Sheet
+	taken := slices.Concat(c.Files, []string{c.Rules, c.Against})
+	for _, out := range []struct {
+		path  string
+		start func(io.Writer) *backtest.Sheet
+	}{
+		{c.Scores, backtest.NewScoreSheet},
+		{c.Features, func(w io.Writer) *backtest.Sheet { return backtest.NewFeatureSheet(w, set.FeatureNames()) }},
+	} {
+		if out.path == "" {
+			continue
+		}
+		if err := spare(out.path, taken...); err != nil {
+			return err
+		}
+		file, failed := os.Create(out.path)
+		if failed != nil {
+			return failed
+		}
+		sheet := out.start(file)
+		sheets, taken = append(sheets, sheet), append(taken, out.path)
+		defer func() { err = cmp.Or(err, sheet.Flush(), file.Close()) }()
+	}
+	return work(func(t *backtest.Trial) error {
+		for _, sheet := range sheets {
+			if err := sheet.Write(t); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *backtestCommand) onStored(ctx context.Context, request api.BacktestStreamRequest, each func(*backtest.Trial) error) (result *backtest.Evaluation, err error) {
+	var bar importer.Progress
+	defer func() { bar.Clear() }()
+	err = c.client().Stream(ctx, "/rules/backtest/stream", request, func(answer io.Reader) error {
+		for lines := jsontext.NewDecoder(answer); result == nil; {
+			var line api.BacktestLine
+			switch err := json.UnmarshalDecode(lines, &line); {
+			case err != nil:
+				return fmt.Errorf("the backtest was cut short: %w", err)
+			case line.Error != nil:
+				return line.Error
+			case line.Total > 0:
+				bar = importer.NewProgress(os.Stderr, "Scoring", int(line.Total))
+			case line.Done > 0:
+				bar.Add(line.Done)
+			case line.Trial != nil:
+				if err := each(line.Trial); err != nil {
+					return err
+				}
+			}
+			result = line.Evaluation
+		}
+		return nil
+	})
+	return result, err
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"sluice/handlers/scoring/backtest"
+)
+
+// showEvaluation writes a backtest's result. Against names the other rules' file, if they have one.
+func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
+	ranking := "No precision or recall, as no order is a known fraud."
+	if e.AveragePrecision != nil {
+		ranking = fmt.Sprintf("Average precision of the score: %.3f", *e.AveragePrecision)
+	} else if e.All.Fraud > 0 {
+		ranking = "No order is known to be genuine, so precision says nothing; see genuine_after and --as-of."
+	}
+	return errors.Join(
+		say(w, "%d orders, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", e.All.Orders, e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
+			e.All.Fraud, money(e.All.FraudAmount, e.Currency), e.Currency, e.All.Genuine, e.All.Unknown),
+		say(w, "%s", ranking),
+		columns(w, verdictRows(e.Currency, e.Declined, e.Review, e.Flagged)...),
+		columns(w, ruleRows(e)...),
+		showComparison(w, e, against),
+	)
+}
+
+func catchCells(c backtest.Catch, currency string) []any {
+	return []any{grouped(c.Orders), grouped(c.Fraud), grouped(c.Unknown), percent(c.Precision), percent(c.Recall), money(c.FraudAmount, currency), money(c.GenuineAmount, currency)}
+}
+
+var catchHeader = []any{"HITS", "FRAUD", "UNKNOWN", "PRECISION", "RECALL", "MONEY CAUGHT", "GENUINE MONEY"}
+
+func verdictRows(currency string, declined, review, flagged backtest.Catch) [][]any {
+	return [][]any{
+		{},
+		append([]any{"VERDICT"}, catchHeader...),
+		append([]any{"declined"}, catchCells(declined, currency)...),
+		append([]any{"review"}, catchCells(review, currency)...),
+		append([]any{"either"}, catchCells(flagged, currency)...),
+	}
+}
+
+func ruleRows(e *backtest.Evaluation) [][]any {
+	if len(e.Rules) == 0 {
+		return nil
+	}
+	header := append(append([]any{"RULE", "EFFECT"}, catchHeader...), "OF IT DECLINED", "AP GAIN")
+	if e.Against != nil {
+		header = append(header, "CHANGED")
+	}
+	rows := [][]any{{}, header}
+	for _, r := range e.Rules {
+		gain := none
+		if r.AveragePrecisionGain != nil {
+			gain = fmt.Sprintf("%+.3f", *r.AveragePrecisionGain)
+		}
+		row := append([]any{r.Name, effect(r.Rule)}, catchCells(r.Hits, e.Currency)...)
+		rows = append(rows, append(row, money(r.GenuineDeclined, e.Currency), gain, grouped(r.Changed))[:len(header)])
+	}
+	return rows
+}
+
+func showComparison(w io.Writer, e *backtest.Evaluation, name string) error {
+	c := e.Against
+	if c == nil {
+		return nil
+	}
+	if c.Version != 0 {
+		name = fmt.Sprint("the live rules, version ", c.Version)
+	}
+	if len(c.Changes) == 0 {
+		return columns(w, nil, []any{"No verdict would change against " + name + "."})
+	}
+	rows := [][]any{{}, {"WOULD CHANGE", "ORDERS", "FRAUD", "UNKNOWN", "FRAUD MONEY", "GENUINE MONEY", "SUCH AS"}}
+	for _, v := range c.Changes {
+		rows = append(rows, []any{fmt.Sprint(v.From, " to ", v.To), grouped(v.Orders), grouped(v.Fraud), grouped(v.Unknown),
+			money(v.FraudAmount, e.Currency), money(v.GenuineAmount, e.Currency), shorten(strings.Join(v.Examples, " "), 80)})
+	}
+	return errors.Join(
+		columns(w, nil, []any{"Under " + name + ":"}),
+		columns(w, verdictRows(e.Currency, c.Declined, c.Review, c.Flagged)[1:]...),
+		columns(w, rows...),
+	)
+}

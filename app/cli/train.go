@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/app"
+	"sluice/app/api"
+	"sluice/app/importer"
+	"sluice/handlers/scoring/backtest"
+	"sluice/handlers/scoring/scorecard"
+)
+
+type trainCommand struct {
+	trialFlags
+	Out        string `required:"" help:"Where to write the new rules file." placeholder:"FILE"`
+	ReviewRate share  `help:"The share of orders that analysts can review, as 1% or 0.01." default:"1%"`
+}
+
+// share is a flag that takes a fraction or a percentage.
+type share float64
+
+func (s *share) UnmarshalText(text []byte) error {
+	number, isPercent := strings.CutSuffix(string(text), "%")
+	if isPercent {
+		number += "e-2"
+	}
+	value, err := strconv.ParseFloat(number, 64)
+	if *s = share(value); err == nil && value >= 0 && value < 1 {
+		return nil
+	}
+	return errors.New("must be a share below the whole, such as 1% or 0.01")
+}
+
+type trainResult struct {
+	*scorecard.Trained
+	Rows *importer.Report `json:"rows,omitempty"`
+}
+
+func (c *trainCommand) Run(ctx context.Context) error {
+	source, set, err := app.ReadRules(c.Rules)
+	if err != nil {
+		return err
+	}
+	request := api.TrainRequest{ReviewRate: (*float64)(&c.ReviewRate)}
+	if request.TrialRequest, err = c.request(source); err != nil {
+		return err
+	}
+	if err := spare(c.Out, c.Files...); err != nil {
+		return err
+	}
+	var result trainResult
+	if len(c.Files) == 0 {
+		err = c.client().Call(ctx, http.MethodPost, "/rules/train", request, &result.Trained)
+	} else {
+		result.Rows, err = c.onFiles(ctx, request.TrialRequest, set, nil, func(plan backtest.Plan) (err error) {
+			result.Trained, err = scorecard.Train(ctx, plan, source, *request.ReviewRate)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(c.Out, []byte(result.Source), 0o666); err != nil {
+		return err
+	}
+	return leftOut(result.Rows, c.print(result, func(w io.Writer) error { return c.show(w, result.Trained) }))
+}
+
+func (c *trainCommand) show(w io.Writer, t *scorecard.Trained) error {
+	rows := [][]any{{}, {"WHEN", "POINTS", "ORDERS", "FRAUD"}}
+	for _, b := range t.Bins {
+		rows = append(rows, []any{b.When, b.Points, grouped(b.Orders), grouped(b.Frauds)})
+	}
+	rows = append(rows, nil)
+	if len(t.Unused) > 0 {
+		rows = append(rows, []any{"No points for: " + strings.Join(t.Unused, ", ")})
+	}
+	if len(t.Replaced) > 0 {
+		rows = append(rows, []any{"Replaces the points of: " + strings.Join(t.Replaced, ", ")})
+	}
+	return errors.Join(
+		say(w, "Learnt from %d frauds and %d genuine orders, %s to %s; left out %d unknown.",
+			t.Fraud, t.Genuine, t.First.Format(time.DateOnly), t.Last.Format(time.DateOnly), t.Unknown),
+		columns(w, rows...),
+		say(w, "Thresholds: review at %d (%.2f%% of these orders), decline at %d (%.2f%%).",
+			t.Thresholds.Review, 100*t.Thresholds.ReviewRate, t.Thresholds.Decline, 100*t.Thresholds.DeclineRate),
+		say(w, "Wrote %s. Backtest it on later days before you apply it.", c.Out),
+	)
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"sluice/app/api"
+	"sluice/app/importer"
+	"sluice/handlers/scoring/backtest"
+	"sluice/handlers/scoring/rules"
+)
+
+// trialFlags pick the rules and the past orders of a backtest or a training.
+type trialFlags struct {
+	Files []string `arg:"" optional:"" name:"file" help:"Orders, read as by import. Without any, the stored orders of a running Sluice."`
+	Rules string   `required:"" help:"The rules file." placeholder:"FILE"`
+	From  string   `help:"The first day, or a time. Earlier orders only fill the windows." placeholder:"DAY"`
+	To    string   `help:"The last day, or a time; it is included." placeholder:"DAY"`
+	AsOf  moment   `help:"Until when the labels are complete, for genuine_after. By default the files' newest order, or now for stored orders." placeholder:"WHEN"`
+	labelledFileFlags
+	remote
+}
+
+func (f *trialFlags) request(source []byte) (r api.TrialRequest, err error) {
+	if len(f.Files) == 0 && (f.LabelDelay.given || len(f.Map) > 0) {
+		return r, errors.New("--map and --label-delay are for files, and none is named; stored labels have their own times")
+	}
+	zone, err := time.LoadLocation(f.Timezone)
+	if err != nil {
+		return r, fmt.Errorf("--timezone: %w", err)
+	}
+	r.Source, r.AsOf = string(source), f.AsOf.at
+	if r.From, _, err = period("--from", f.From, zone); err != nil {
+		return r, err
+	}
+	if _, r.To, err = period("--to", f.To, zone); err == nil && f.To != "" && !r.To.After(r.From) {
+		err = errors.New("--to is before --from")
+	}
+	return r, err
+}
+
+// period returns the start of a day or an instant, and the first time after it.
+func period(flag, text string, zone *time.Location) (start, after time.Time, err error) {
+	if text == "" {
+		return start, after, nil
+	}
+	if start, err = time.ParseInLocation(time.DateOnly, text, zone); err == nil {
+		return start, start.AddDate(0, 0, 1), nil
+	}
+	if start, err = time.Parse(time.RFC3339Nano, text); err != nil {
+		err = fmt.Errorf("%s must be a day (2026-03-01) or a time (2026-03-01T12:00:00Z)", flag)
+	}
+	return start, start.Add(time.Microsecond), err
+}
+
+// onFiles runs work on the files' orders under a progress bar, and says which rows it left out.
+func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, against *rules.Set, work func(backtest.Plan) error) (*importer.Report, error) {
+	if isTerminal(os.Stderr) {
+		fmt.Fprint(os.Stderr, "Reading…\r")
+	}
+	rows, err := importer.Load(ctx, f.options(f.Files))
+	if err != nil {
+		return nil, err
+	}
+	plan, err := rows.Plan(set, against)
+	if err != nil {
+		return nil, err
+	}
+	if plan.From, plan.To = r.From, r.To; !r.AsOf.IsZero() {
+		plan.AsOf = r.AsOf
+	}
+	bar := importer.NewProgress(os.Stderr, "Scoring", rows.Len())
+	plan.Progress = bar.Add
+	err = work(plan)
+	bar.Clear()
+	if !f.JSON || err != nil {
+		err = errors.Join(err, rows.Report.WriteDetails(os.Stderr))
+	}
+	return &rows.Report, err
+}
+
+// spare refuses to write over a file that is being read.
+func spare(out string, inputs ...string) error {
+	target, err := os.Stat(out)
+	for i := 0; err == nil && i < len(inputs); i++ {
+		if input, err := os.Stat(inputs[i]); err == nil && os.SameFile(input, target) {
+			return fmt.Errorf("%s is already used by this command, and would be overwritten; name another file", out)
+		}
+	}
+	return nil
+}
+
+// leftOut fails a command that has printed its result without some rows, as an import fails.
+func leftOut(rows *importer.Report, err error) error {
+	if err == nil && rows != nil && rows.Refused > 0 {
+		return errReported
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package backtest
+
+import (
+	"time"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/rules"
+)
+
+// Evaluation is the result of a backtest. Unknown orders are in no precision or recall.
+type Evaluation struct {
+	Currency string    `json:"currency" doc:"Of every amount."`
+	First    time.Time `json:"first,omitzero" required:"false" doc:"The oldest order's time."`
+	Last     time.Time `json:"last,omitzero" required:"false"`
+	All      Tally     `json:"all"`
+	Declined Catch     `json:"declined"`
+	Review   Catch     `json:"review"`
+	Flagged  Catch     `json:"flagged" doc:"Declined or sent to review."`
+
+	AveragePrecision *float64     `json:"average_precision" doc:"Of the score. Null unless both frauds and genuine orders are known."`
+	Rules            []RuleEffect `json:"rules" nullable:"false"`
+	Curve            []CurvePoint `json:"curve" nullable:"false" doc:"Precision and recall at up to 200 thresholds, highest first."`
+	Distribution     []ScoreBand  `json:"distribution" nullable:"false" doc:"Up to 40 bands of one width, lowest first."`
+	Against          *Comparison  `json:"against,omitempty"`
+}
+
+// Counts is some orders, by what they turned out to be.
+type Counts struct {
+	Orders  int64 `json:"orders"`
+	Fraud   int64 `json:"fraud"`
+	Genuine int64 `json:"genuine"`
+	Unknown int64 `json:"unknown" doc:"Without a label, and stopped or not yet genuine by silence."`
+}
+
+// Tally is Counts with their money.
+type Tally struct {
+	Counts
+	FraudAmount   order.Decimal `json:"fraud_amount"`
+	GenuineAmount order.Decimal `json:"genuine_amount"`
+	UnknownAmount order.Decimal `json:"unknown_amount"`
+}
+
+// Catch is the orders that a rule or a verdict picked.
+type Catch struct {
+	Tally
+	Precision *float64 `json:"precision" doc:"The frauds' share of its known orders."`
+	Recall    *float64 `json:"recall" doc:"Its share of all frauds."`
+}
+
+// RuleEffect is what one rule did.
+type RuleEffect struct {
+	rules.Rule
+	Hits            Catch         `json:"hits"`
+	GenuineDeclined order.Decimal `json:"genuine_declined" doc:"The money in its genuine hits that ended declined."`
+	// AveragePrecisionGain shows a rule that only repeats others, which its precision does not.
+	AveragePrecisionGain *float64 `json:"average_precision_gain" doc:"What its points add to the average precision, or would if it left shadow."`
+	Changed              int64    `json:"changed" doc:"Its hits that the other rules give another verdict."`
+}
+
+// Comparison is what would change if the rules replaced others.
+type Comparison struct {
+	Version  int64           `json:"version,omitempty" doc:"Of the other rules, if they are the live ones."`
+	Declined Catch           `json:"declined" doc:"By the other rules."`
+	Review   Catch           `json:"review"`
+	Flagged  Catch           `json:"flagged"`
+	Changes  []VerdictChange `json:"changes" nullable:"false"`
+}
+
+// VerdictChange is the orders that would move from one verdict to another.
+type VerdictChange struct {
+	From order.Status `json:"from"`
+	To   order.Status `json:"to"`
+	Tally
+	Examples []string `json:"examples" doc:"The first few ids."`
+}
+
+func (c *Counts) add(truth Truth) {
+	switch c.Orders++; truth {
+	case Fraud:
+		c.Fraud++
+	case Genuine:
+		c.Genuine++
+	default:
+		c.Unknown++
+	}
+}
+
+func (c Counts) plus(o Counts, times int64) Counts {
+	return Counts{c.Orders + times*o.Orders, c.Fraud + times*o.Fraud, c.Genuine + times*o.Genuine, c.Unknown + times*o.Unknown}
+}
+
+func (t *Tally) add(trial *Trial) {
+	switch t.Counts.add(trial.Truth); trial.Truth {
+	case Fraud:
+		addAmount(&t.FraudAmount, trial)
+	case Genuine:
+		addAmount(&t.GenuineAmount, trial)
+	default:
+		addAmount(&t.UnknownAmount, trial)
+	}
+}
+
+func addAmount(sum *order.Decimal, t *Trial) {
+	if t.Amount != nil {
+		sum.Decimal = sum.Add(t.Amount.Decimal)
+	}
+}
+
+// rate leaves precision open where no fraud is known at all, as in a file without labels.
+func (c *Catch) rate(all Counts) {
+	if all.Fraud > 0 {
+		c.Precision, c.Recall = share(c.Fraud, c.Fraud+c.Genuine), share(c.Fraud, all.Fraud)
+	}
+}
+
+func share(part, whole int64) *float64 {
+	if whole == 0 {
+		return nil
+	}
+	return new(float64(part) / float64(whole))
+}

@@ -1,0 +1,137 @@
+package backtest
+
+import (
+	"container/heap"
+	"time"
+
+	"sluice/handlers/order"
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/windows"
+)
+
+// scorer takes orders through one set of rules, in the steps of live scoring.
+type scorer struct {
+	set    *rules.Set
+	memory *windows.Memory
+	news   newsQueue
+	queued int
+
+	reach              time.Duration // the longest window
+	filtered, labelled bool
+}
+
+func newScorer(set *rules.Set) *scorer {
+	s := &scorer{set: set, memory: windows.NewMemory(set.Layout()), labelled: ReadsLabels(set)}
+	for _, f := range set.Windows() {
+		s.reach, s.filtered = max(s.reach, f.Window), s.filtered || f.Where != nil
+	}
+	return s
+}
+
+// earliest is the oldest time that can bear on an order at from. Where verdicts
+// feed the windows, each rests on those before it, all the way back.
+func (s *scorer) earliest(from time.Time) time.Time {
+	if s.filtered || s.labelled || from.IsZero() {
+		return time.Time{}
+	}
+	return from.Add(-s.reach)
+}
+
+// attempt is one order under one set of rules.
+type attempt struct {
+	facts    order.Facts
+	values   []order.Value
+	decision order.Decision
+	decided  bool
+}
+
+// decide is put off where the windows do not need the verdict, so that another core can do it.
+func (a *attempt) decide(set *rules.Set) order.Decision {
+	if !a.decided {
+		a.decision, a.decided = set.Decide(a.facts, a.values), true
+	}
+	return a.decision
+}
+
+// count puts the order into the windows. If it is wanted, a is then ready to decide.
+func (s *scorer) count(p *Past, wanted bool, a *attempt) {
+	for len(s.news) > 0 && !s.news[0].at.After(p.CreatedAt) {
+		s.tell(heap.Pop(&s.news).(news))
+	}
+	a.facts, a.decided = s.set.Facts(p.Order), false
+	subject := windows.Subject{Facts: a.facts, Hash: p.Hash}
+	verdictCounts := s.filtered || s.labelled && !p.History
+	if wanted || verdictCounts {
+		s.memory.Add(&subject, a.values)
+	} else {
+		s.memory.Add(&subject, nil)
+	}
+	if !s.filtered && !s.labelled {
+		return
+	}
+	verdict := order.Confirmed
+	if verdictCounts {
+		verdict = a.decide(s.set).Verdict
+	}
+	// The windows themselves hide a label until it is known.
+	subject.Revision, subject.Fate, subject.Labels = 1, &order.Fate{Verdict: verdict, Standing: verdict}, p.Labels
+	s.memory.Revise(&subject)
+	if len(p.Outcomes) > 0 || p.Review != nil {
+		s.expect(p, subject)
+	}
+}
+
+// expect queues the order's outcomes and review for their own times.
+func (s *scorer) expect(p *Past, subject windows.Subject) {
+	subject.Labels = nil
+	queue := func(n news) {
+		if n.at.Before(p.CreatedAt.Add(s.reach)) {
+			s.queued++
+			n.subject, n.rank = &subject, s.queued
+			heap.Push(&s.news, n)
+		}
+	}
+	for i := range p.Outcomes {
+		queue(news{at: p.Outcomes[i].At, outcome: &p.Outcomes[i]})
+	}
+	// Nobody would have reviewed an order that these rules settle.
+	if p.Review != nil && subject.Fate.Verdict == order.Review {
+		queue(news{at: p.Review.At, standing: p.Review.Status()})
+	}
+}
+
+func (s *scorer) tell(n news) {
+	if fate := n.subject.Fate; n.outcome != nil {
+		fate.Result, fate.Code = n.outcome.Result, n.outcome.Code
+	} else {
+		fate.Standing = n.standing
+	}
+	n.subject.Revision++
+	s.memory.Revise(n.subject)
+}
+
+// news is an outcome or a review that the windows have yet to hear of.
+type news struct {
+	at       time.Time
+	rank     int
+	subject  *windows.Subject
+	outcome  *order.Outcome
+	standing order.Status
+}
+
+// newsQueue is a heap with the earliest on top.
+type newsQueue []news
+
+func (q newsQueue) Len() int      { return len(q) }
+func (q newsQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *newsQueue) Push(n any)   { *q = append(*q, n.(news)) }
+
+func (q newsQueue) Less(i, j int) bool {
+	return q[i].at.Before(q[j].at) || q[i].at.Equal(q[j].at) && q[i].rank < q[j].rank
+}
+
+func (q *newsQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}
