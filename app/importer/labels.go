@@ -50,9 +50,8 @@ func Labels(ctx context.Context, c client.Client, opts Options, allFraud bool) (
 		}
 	}
 	return records[feedback.Label]{
-		read: func(values map[string]table.Value) (feedback.Label, bool, error) {
-			label, err := readLabel(values, opts.LabelDelay, allFraud)
-			return label, false, err
+		read: func(values map[string]table.Value) (feedback.Label, error) {
+			return readLabel(values, opts.LabelDelay, allFraud)
 		},
 		send: func(ctx context.Context, r *run, _ string, _ []int, batch []feedback.Label) error {
 			result, err := r.postLabels(ctx, batch)

@@ -63,7 +63,7 @@ func Lists(ctx context.Context, c client.Client, opts Options, how ListOptions) 
 	return records[lists.Entry]{read: how.read, send: sendEntries}.run(ctx, c, opts, files)
 }
 
-func (how ListOptions) read(values map[string]table.Value) (e lists.Entry, skip bool, err error) {
+func (how ListOptions) read(values map[string]table.Value) (e lists.Entry, err error) {
 	e = how.Defaults
 	e.List = cmp.Or(lists.List(strings.ToLower(values[fieldList].Text)), e.List)
 	e.Value = cmp.Or(values[fieldValue].Text, values[e.Field].Text)
@@ -74,7 +74,7 @@ func (how ListOptions) read(values map[string]table.Value) (e lists.Entry, skip 
 	if e.List != lists.Allow && e.List != lists.Block {
 		err = errors.New("list must be allow or block")
 	}
-	return e, how.NoHeader && strings.HasPrefix(e.Value, "#"), err
+	return e, err
 }
 
 func sendEntries(ctx context.Context, r *run, file string, lines []int, batch []lists.Entry) error {

@@ -12,8 +12,8 @@ const recordsPerCall = 10_000
 
 // records imports files whose rows are stored as they come, in file order.
 type records[T any] struct {
-	// read turns a row's values into a record. An error refuses the row, and skip passes over it.
-	read func(values map[string]table.Value) (record T, skip bool, err error)
+	// read turns a row's values into a record. An error refuses the row.
+	read func(values map[string]table.Value) (T, error)
 	// send stores some records of one file, and counts them in the run's report.
 	send func(ctx context.Context, r *run, file string, lines []int, batch []T) error
 }
@@ -53,16 +53,14 @@ func (rs records[T]) sendFile(ctx context.Context, r *run, f *file) error {
 			r.report.Refuse(f.Name, row.Line, causes...)
 			continue
 		}
-		switch record, skip, err := rs.read(values); {
-		case err != nil:
+		record, err := rs.read(values)
+		if err != nil {
 			r.report.Refuse(f.Name, row.Line, err.Error())
-		case skip:
-			r.report.Read--
-		default:
-			batch, lines = append(batch, record), append(lines, row.Line)
-			for _, v := range values {
-				size += len(v.Text)
-			}
+			continue
+		}
+		batch, lines = append(batch, record), append(lines, row.Line)
+		for _, v := range values {
+			size += len(v.Text)
 		}
 		if len(batch) == recordsPerCall || size >= batchBytes {
 			if err := flush(); err != nil {

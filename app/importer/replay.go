@@ -36,7 +36,7 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 	rs.sortTies()
 	// The fingerprints only have to agree with one another.
 	intake := order.Intake{Currency: set.Currency, Cards: order.CardKey(rand.Text())}
-	plan := backtest.Plan{Rules: set, Against: against}
+	plan := backtest.Plan{Rules: set, Against: against, AllHistory: !rs.live}
 	plan.Source = func(_ context.Context, from, to time.Time, visit func(backtest.Past) error) error {
 		defer rs.Report.sort()
 		return rs.replay(rs.index[rs.before(from):rs.before(to)], intake, visit)

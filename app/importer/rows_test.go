@@ -125,7 +125,7 @@ func TestReportText(t *testing.T) {
 	var b strings.Builder
 	require.NoError(t, report.WriteText(&b))
 	require.Equal(t, `Read 13 rows: 1 stored, 0 already there, 12 refused.
-Labels were not stored: the fraud column was only checked (1 label).
+Stored 1 label.
 f: ignored columns: \x1b[2Jnote
 f: prices marked $ are taken in the base currency, as the sign has several meanings
 

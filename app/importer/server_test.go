@@ -18,6 +18,7 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/client"
+	"sluice/handlers/feedback"
 	"sluice/handlers/order"
 )
 
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// server stands in for POST /orders/batch.
+// server stands in for POST /orders/batch and POST /labels.
 type server struct {
 	client.Client
 	// before may answer a call itself, and after may change what is said of a row.
@@ -49,6 +50,12 @@ func newServer(t *testing.T) *server {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	if r.URL.Path == "/labels" {
+		var request api.LabelsRequest
+		_ = json.Unmarshal(body, &request)
+		_ = json.NewEncoder(w).Encode(feedback.Labelled{Stored: len(request.Labels)})
+		return
+	}
 	lines := bytes.Split(body, []byte("\n"))
 	s.mu.Lock()
 	s.calls++

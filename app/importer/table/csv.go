@@ -44,11 +44,13 @@ func (t *Table) readCSV(ls *lines, want Want) error {
 		}
 	}
 	r := csvReader{header: h, source: ls}
-	r.usualWidth = r.sampleWidth()
+	if r.usualWidth = len(want.Header); want.Header == nil {
+		r.usualWidth = r.sampleWidth()
+	}
 	var packed []byte
 	for first, ok := ls.peek(0); ok; first, ok = ls.peek(0) {
 		record, err := r.next(first)
-		if err == nil && r.isFiller() {
+		if err == nil && r.isFiller() || want.Header != nil && strings.HasPrefix(first.text, "#") {
 			continue
 		}
 		if err == nil {

@@ -21,7 +21,7 @@ type Want struct {
 	Required []string
 	// Optional, if not nil, picks further columns by name.
 	Optional func(name string) bool
-	// Header, if not nil, names the columns of a CSV file that has no header.
+	// Header, if not nil, names the columns of a CSV file that has no header. A line may then be a # comment.
 	Header []string
 }
 

@@ -96,7 +96,7 @@ func (t *Table) identifiers(column int) func(cell) (Value, error) {
 
 // cutFraction splits digits around one point or comma.
 func cutFraction(text string) (integer, fraction string, ok bool) {
-	at := strings.IndexAny(text, ".,")
+	at := strings.IndexFunc(text, func(r rune) bool { return r == '.' || r == ',' }) // IndexAny is slow on short text
 	if at < 0 {
 		return text, "", false
 	}

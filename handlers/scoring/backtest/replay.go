@@ -15,7 +15,9 @@ import (
 // Plan says what to try on which orders.
 type Plan struct {
 	Source Source
-	Rules  *rules.Set
+	// AllHistory promises that every order of the Source is history, so fewer need be read.
+	AllHistory bool
+	Rules      *rules.Set
 	// Against, if not nil, is scored too, for comparison.
 	Against *rules.Set
 	// The orders in [From, To) are scored, and earlier ones only fill the windows.
@@ -113,7 +115,7 @@ func newBatch(scorers []*scorer) *batch {
 func (p Plan) read(ctx context.Context, scorers []*scorer, free <-chan *batch, out chan<- *batch) error {
 	var starts []time.Time
 	for _, s := range scorers {
-		starts = append(starts, s.earliest(p.From))
+		starts = append(starts, s.earliest(p.From, p.AllHistory))
 	}
 	b := <-free
 	err := p.Source(ctx, slices.MinFunc(starts, time.Time.Compare), cmp.Or(p.To, Never), func(past Past) error {

@@ -2,6 +2,7 @@ package backtest
 
 import (
 	"container/heap"
+	"strings"
 	"time"
 
 	"sluice/handlers/order"
@@ -18,20 +19,29 @@ type scorer struct {
 
 	reach              time.Duration // the longest window
 	filtered, labelled bool
+	// readsVerdict is set if a filter may, which it cannot without naming the field.
+	readsVerdict bool
 }
 
 func newScorer(set *rules.Set) *scorer {
 	s := &scorer{set: set, memory: windows.NewMemory(set.Layout()), labelled: ReadsLabels(set)}
 	for _, f := range set.Windows() {
 		s.reach, s.filtered = max(s.reach, f.Window), s.filtered || f.Where != nil
+		if f.Where != nil && (strings.Contains(f.Where.Text, "verdict") || strings.Contains(f.Where.Text, "status")) {
+			s.readsVerdict = true
+		}
 	}
 	return s
 }
 
+// verdictCounts reports whether the windows need an order's verdict. History
+// went through whatever its verdict, so features of labels do not.
+func (s *scorer) verdictCounts(history bool) bool { return s.readsVerdict || s.labelled && !history }
+
 // earliest is the oldest time that can bear on an order at from. Where verdicts
 // feed the windows, each rests on those before it, all the way back.
-func (s *scorer) earliest(from time.Time) time.Time {
-	if s.filtered || s.labelled || from.IsZero() {
+func (s *scorer) earliest(from time.Time, allHistory bool) time.Time {
+	if s.verdictCounts(allHistory) || from.IsZero() {
 		return time.Time{}
 	}
 	return from.Add(-s.reach)
@@ -60,7 +70,7 @@ func (s *scorer) count(p *Past, wanted bool, a *attempt) {
 	}
 	a.facts, a.decided = s.set.Facts(p.Order), false
 	subject := windows.Subject{Facts: a.facts, Hash: p.Hash}
-	verdictCounts := s.filtered || s.labelled && !p.History
+	verdictCounts := s.verdictCounts(p.History)
 	if wanted || verdictCounts {
 		s.memory.Add(&subject, a.values)
 	} else {

@@ -11,8 +11,8 @@ import (
 const (
 	maxSteps = 40
 	// minGain is the log-likelihood that a step must earn. The best of some
-	// hundred useless cuts earns nearly as much by chance.
-	minGain = 6
+	// hundred useless cuts rarely earns as much by chance.
+	minGain = 4
 	// minBinOrders keeps a bin from resting on one or two orders.
 	minBinOrders = 5
 	// triedPerRound is how many of the likeliest steps get a full regression.
