@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"sluice/app/api"
@@ -60,6 +61,10 @@ func period(flag, text string, zone *time.Location) (start, after time.Time, err
 func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, against *rules.Set, work func(backtest.Plan) error) (*importer.Report, error) {
 	if isTerminal(os.Stderr) {
 		fmt.Fprint(os.Stderr, "Reading…\r")
+	}
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly bytes, which cost little to collect, so it need not double first.
+		debug.SetGCPercent(30)
 	}
 	rows, err := importer.Load(ctx, f.options(f.Files))
 	if err != nil {
