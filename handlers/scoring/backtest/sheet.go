@@ -66,7 +66,7 @@ func (s *Sheet) Flush() error {
 
 // inert puts an apostrophe before text that a spreadsheet would run as a formula.
 func inert(text string) string {
-	if start := strings.TrimLeft(text, " "); start == "" || !strings.Contains("=+-@\t\r\n", start[:1]) {
+	if start := strings.TrimLeft(text, " "); start == "" || !strings.ContainsAny(start[:1], "=+-@\t\r\n") {
 		return text
 	}
 	if _, err := order.ParseDecimal(text); err == nil {
