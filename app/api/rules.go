@@ -15,7 +15,7 @@ type RulesRequest struct {
 
 // RollbackRequest is the optional body of POST /rules/rollback.
 type RollbackRequest struct {
-	To int64 `json:"to,omitempty" minimum:"1" doc:"The version before the live one, unless given."`
+	To int64 `json:"to,omitzero" required:"false" minimum:"1" doc:"The version before the live one, unless given."`
 }
 
 type versionRequest struct {
@@ -23,6 +23,7 @@ type versionRequest struct {
 }
 
 func (r *router) ruleRoutes() {
+	r.backtestRoutes()
 	route(r, operation("list-rules", http.MethodGet, "/rules", "List the rules' versions, newest first"),
 		func(ctx context.Context, _ *struct{}) (page Page[scoring.Version], err error) {
 			page.Items, err = r.Epochs.Versions(ctx)
