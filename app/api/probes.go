@@ -51,7 +51,11 @@ func (r *router) health(context.Context, *struct{}) (Health, error) {
 
 func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
 	status, reply := http.StatusOK, Readiness{Status: "ready", Down: slices.Sorted(maps.Keys(r.Probe(req.Context())))}
-	if reply.Held = r.Held(); len(reply.Down) > 0 || reply.Held != "" || !r.open.Load() {
+	open := r.open.Load()
+	if open { // it says that orders are accepted
+		reply.Held = r.Held()
+	}
+	if len(reply.Down) > 0 || reply.Held != "" || !open {
 		status, reply.Status = http.StatusServiceUnavailable, "not_ready"
 	}
 	return writeJSON(w, status, reply)

@@ -82,13 +82,13 @@ func (b *bench) ledger(_ context.Context, databaseURL string, db *sqlx.DB) (t tu
 		return t, err
 	}
 	t.Process, err = b.sluice.Start(b.dir, "ledger", b.serveArgs(group, databaseURL, "--roles=ledger", "--amqp-url", b.rabbit.URL(), "--ledger-queue", group)...)
-	t.done = func() (n int, _ error) {
+	t.done = func() (n int, err error) {
 		// Counting a growing table this often would be part of the load, and each insert is near its end.
 		_ = db.Get(&n, `SELECT coalesce(max(event_key)::int, 0) FROM ledger.events`) // there is no table at first
 		if n == b.Orders {
-			return n, db.Get(&n, `SELECT count(*) FROM ledger.events`)
+			err = db.Get(&n, `SELECT count(*) FROM ledger.events`)
 		}
-		return n, nil
+		return n, err
 	}
 	return t, err
 }
