@@ -7,20 +7,7 @@ import (
 
 	"sluice/app"
 	"sluice/app/apptest"
-	"sluice/app/cli"
 )
-
-func ExampleRegister() {
-	cli.Main(func(a *app.App) {
-		app.Register(a, app.Handler[app.Event]{
-			Name: "receipts", Topic: a.Topics().DecidedTopic,
-			Handle: func(ctx context.Context, e app.Event) error {
-				a.Log().InfoContext(ctx, "receipt", "order", e.Order.ID)
-				return nil
-			},
-		})
-	})
-}
 
 func ExampleEmit() {
 	type parcel struct {

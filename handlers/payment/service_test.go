@@ -62,7 +62,7 @@ func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
 	<-asked
 	assert.NoError(t, successor.Handle(ctx, verdict), "and so the verdict is acknowledged")
 	close(answer)
-	<-woken
+	assert.NoError(t, <-woken, "it has nothing to announce")
 
 	store.DB.MustExec(`UPDATE payments.charges SET ask_at = now() - interval '1 second'`)
 	require.NoError(t, successor.AskAgain(t.Context()))

@@ -157,7 +157,7 @@ func TestAnUnknownOutcomeIsAskedAgainAndThenHeld(t *testing.T) {
 	// A day passes for the one, and more than the limit for the other.
 	s.exec(`UPDATE payments.charges SET ask_at = now(), ask_until = ask_until - interval '24 hours' WHERE status = 'pending'`)
 	n.score(`"id":"stale","customer":"a","price":1.5`)
-	payer = s.serve(append(flags, "--payment-max-wait=1us")...)
+	s.serve(append(flags, "--payment-max-wait=1us")...)
 	s.awaitCount(2, `payments.charges WHERE status = 'held'`)
 	held := get[pageJSON[paymentJSON]](n, "/payments?status=held").Items
 	assert.Equal(t, []string{"waited_too_long", "outcome_unknown"}, []string{held[0].Code, held[1].Code})
