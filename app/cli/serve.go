@@ -9,7 +9,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"time"
 
 	"sluice/app"
@@ -39,7 +38,7 @@ func (c *serveCommand) Run(ctx context.Context, own setups) error {
 
 // run runs the app, and calls ready once it is.
 func (p process) run(ctx context.Context, cfg app.Config, own setups, ready func(*app.App)) error {
-	defer runtime.KeepAlive(paceCollector())
+	paceCollector()
 	if err := p.serveProfiler(); err != nil {
 		return err
 	}
@@ -52,17 +51,6 @@ func (p process) run(ctx context.Context, cfg app.Config, own setups, ready func
 		ready(a)
 	}()
 	return a.Run(ctx)
-}
-
-// paceCollector lets the heap grow by half plus 64 MiB between collections. The
-// live heap is small and the garbage is not, so Go's default would collect many
-// times a second. The ballast is never touched, and so takes no real memory.
-func paceCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	debug.SetGCPercent(50)
-	return make([]byte, 128<<20)
 }
 
 func (p process) serveProfiler() error {
