@@ -53,8 +53,10 @@ func (c clients) close() {
 const maxConnections = 16
 
 // A process that freezes inside a transaction loses its locks after the timeout.
+// One whose host dies loses them once the keep-alives fail.
 // JIT takes longer to compile Sluice's queries than they take to run.
-const sessionSettings = `SET idle_in_transaction_session_timeout = '15s'; SET jit = off`
+const sessionSettings = `SET idle_in_transaction_session_timeout = '15s'; SET jit = off;
+	SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`
 
 func openDatabase(url string) (*sqlx.DB, error) {
 	cfg, err := pgx.ParseConfig(url)

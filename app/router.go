@@ -146,17 +146,21 @@ func (a *App) runRouter(life context.Context, routes []route, started func()) er
 	if err != nil {
 		return err
 	}
-	handlers := make([]*message.Handler, len(routes))
-	for i, r := range routes {
+	handlers := make(map[string]*message.Handler, len(routes))
+	for _, r := range routes {
 		subscriber, err := kafka.NewSubscriber(a.kafka, r.group, a.log)
 		if err != nil {
 			return err
 		}
 		defer subscriber.Close() // a router that fails to start leaves those before it subscribed
 		subscriber.From = r.from
-		handlers[i] = router.AddConsumerHandler(r.name, r.topic, subscriber, subscriber.Deliver(r.handle))
+		handlers[r.name] = router.AddConsumerHandler(r.name, r.topic, subscriber, subscriber.Deliver(r.handle))
 	}
+	return supervise(life, router, handlers, started)
+}
 
+// supervise runs the router until life ends, or fails as soon as one handler stops.
+func supervise(life context.Context, router *message.Router, handlers map[string]*message.Handler, started func()) error {
 	group, life := errgroup.WithContext(life)
 	group.Go(func() error { return router.Run(context.WithoutCancel(life)) })
 	select {
@@ -168,11 +172,11 @@ func (a *App) runRouter(life context.Context, routes []route, started func()) er
 		<-life.Done()
 		return router.Close()
 	})
-	for i, handler := range handlers {
+	for name, handler := range handlers {
 		// The router would carry on without a handler that has stopped.
 		group.Go(func() error {
 			<-handler.Stopped()
-			return unlessStopped(life, fmt.Errorf("handler %s stopped", routes[i].name))
+			return unlessStopped(life, fmt.Errorf("handler %s stopped", name))
 		})
 	}
 	started()

@@ -95,7 +95,11 @@ func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
 		}
 	}
 	if unavailable == len(items) {
-		return newProblem(http.StatusServiceUnavailable, reply.Results[0].Error.Detail)
+		p := newProblem(http.StatusServiceUnavailable, reply.Results[0].Error.Detail)
+		for _, result := range reply.Results {
+			p.IDs = append(p.IDs, result.ID)
+		}
+		return p
 	}
 	return writeJSON(w, http.StatusOK, reply)
 }

@@ -26,6 +26,7 @@ type Problem struct {
 	Errors     []order.FieldError `json:"errors,omitempty" doc:"Each bad field."`
 	Mistakes   rules.Errors       `json:"mistakes,omitempty" doc:"Each mistake in a rules file."`
 	ID         string             `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
+	IDs        []string           `json:"ids,omitempty" doc:"The same for a whole batch, in the order sent."`
 	DeadLetter *DeadLetterRef     `json:"dead_letter,omitempty"`
 
 	cause error // for the log only

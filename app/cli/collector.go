@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 )
 
-const heapHeadroom = 96 << 20
+const heapHeadroom = 80 << 20
 
 // paceCollector lets the heap grow by heapHeadroom, or by half if that is more,
 // between collections. A worker's live heap is small and its garbage is not, so

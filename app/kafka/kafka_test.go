@@ -224,7 +224,7 @@ func TestPublishesAreBatchedAcknowledgedByAllAndEndWithTheirDeadline(t *testing.
 	var requests atomic.Int64
 	var silent atomic.Bool
 	answer := make(chan struct{})
-	cluster.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake's signature
+	cluster.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		request := r.(*kmsg.ProduceRequest)
 		var batch kmsg.RecordBatch
 		assert.NoError(t, batch.ReadFrom(request.Topics[0].Partitions[0].Records))

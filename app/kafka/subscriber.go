@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,7 +82,6 @@ func (s *Subscriber) Close() error {
 // for ever and hold up the rebalance.
 func (s *Subscriber) Deliver(next message.HandlerFunc) message.NoPublishHandlerFunc {
 	return func(msg *message.Message) error {
-		growStack()
 		ctx, work := msg.Context(), s.work.Load()
 		origin := middleware.Origin{Topic: s.topic}
 		origin.Partition, _ = wmkafka.MessagePartitionFromCtx(ctx)
@@ -98,15 +96,6 @@ func (s *Subscriber) Deliver(next message.HandlerFunc) message.NoPublishHandlerF
 		}
 		return err
 	}
-}
-
-// growStack gives the router's new goroutine its full stack while there is next
-// to nothing to move. Growing it from inside the middleware costs 4% of a worker.
-//
-//go:noinline
-func growStack() {
-	var frame [9 << 10]byte
-	runtime.KeepAlive(&frame)
 }
 
 // workContext has the lifetime of the work and the values of the message.

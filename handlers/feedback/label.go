@@ -2,6 +2,7 @@ package feedback
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,6 +37,9 @@ type Labelled struct {
 func (l Label) Check() error {
 	if (l.ID == "") == (l.Reference == "") {
 		return order.Invalid{{Field: "id", Message: "or reference must be given, and not both"}}
+	}
+	if strings.Contains(l.Reference, "\x00") {
+		return order.Invalid{{Field: "reference", Message: "must not contain a NUL character"}}
 	}
 	if l.ID != "" {
 		if err := order.CheckID(l.ID); err != nil {

@@ -126,13 +126,17 @@ func TestWithKafkaDownAnOrderGets503AndItsRetryIsTheSameOrder(t *testing.T) {
 	problem := expect[problemJSON](n, 503, refused)
 	assert.Contains(t, problem.Detail, "kafka")
 	assert.NotEmpty(t, refused.header.Get("Retry-After"))
+	assert.Len(t, expect[struct{ IDs []string }](n, 503, n.post("/orders/batch", alice+"\n"+alice, "Idempotency-Key: b")).IDs, 2)
 	n.requireDown("kafka")
 	assert.Nil(t, get[statsJSON](n, "/stats").Lag)
 
 	require.NoError(t, kafka.Start())
 	eventually(t, "the retry is accepted", func() bool { return n.post("/orders", alice, "Idempotency-Key: k").status == 201 })
 	assert.Equal(t, "confirmed", get[orderJSON](n, "/orders/"+problem.ID, wait).Status)
-	n.settle(2, 0)
+	eventually(t, "the batch's retry is accepted", func() bool {
+		return strings.Contains(string(n.post("/orders/batch", alice+"\n"+alice, "Idempotency-Key: b").body), `"accepted":2`)
+	})
+	n.settle(4, 0)
 }
 
 func TestServersThatAreLateAreWaitedFor(t *testing.T) {

@@ -37,11 +37,11 @@ type versionJSON struct {
 	}
 }
 
-func (n *node) applyRules(source string) versionJSON {
+func (n *node) applyRules(source string) {
 	n.t.Helper()
 	body, err := json.Marshal(map[string]string{"source": source})
 	require.NoError(n.t, err)
-	return expect[versionJSON](n, http.StatusOK, n.post("/rules", string(body)))
+	expect[versionJSON](n, http.StatusOK, n.post("/rules", string(body)))
 }
 
 func (n *node) tell(path, body string) string {

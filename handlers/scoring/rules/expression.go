@@ -169,25 +169,28 @@ func (e *expression) attribute(n *ast.MemberNode) term {
 }
 
 func (e *expression) name(n ast.Node, name string) (t term) {
+	f, isFeature := e.features[name]
+	field, isField := order.FieldNamed(name)
 	fate, isFate := order.FateFieldNamed(name)
-	if f, ok := e.features[name]; ok {
+	switch {
+	case isFeature:
 		if start := slices.Index(e.compiling, name); start >= 0 {
 			return e.fail(n, "the feature %s depends on itself: %s -> %s", name, strings.Join(e.compiling[start:], " -> "), name)
 		}
 		e.compileFeature(f)
 		t = f.term
-	} else if field, ok := order.FieldNamed(name); ok {
+	case isField:
 		t = e.fieldTerm(field)
-	} else if isFate && e.inFilter {
+	case isFate && e.inFilter:
 		t = e.fieldTerm(fate)
-	} else if isFate {
+	case isFate:
 		return e.fail(n, "%s is not known while an order is scored; only a feature's where can read it", name)
-	} else if e.inFilter && name != "null" {
+	case name == "null":
+		return e.fail(n, "there is no null; test for an absent value with missing(x)")
+	case e.inFilter:
 		e.unknown(e.at(n), "field (where cannot read features)", name, append(order.FieldNames(), fateNames...))
 		return mistaken
-	} else if name == "null" {
-		return e.fail(n, "there is no null; test for an absent value with missing(x)")
-	} else {
+	default:
 		e.unknown(e.at(n), "field or feature", name, append(slices.Sorted(maps.Keys(e.features)), order.FieldNames()...))
 		return mistaken
 	}
