@@ -67,7 +67,7 @@ func securedKafka(t *testing.T, server, client identity) *servers.KafkaBroker {
 // provision does what docs/connections.md asks of a cluster's owner.
 func (s *system) provision(admin *kadm.Client) {
 	ctx := s.Context()
-	topics := []string{s.name("orders"), s.name("orders.decided"), s.name("dead-letters"), s.name("replays")}
+	topics := []string{s.name("orders"), s.name("orders.decided"), s.name("payments"), s.name("audit"), s.name("dead-letters"), s.name("replays")}
 	for _, acl := range []*kadm.ACLBuilder{
 		kadm.NewACLs().Topics(topics...).ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead, kadm.OpWrite),
 		kadm.NewACLs().Groups(s.name("order-processors")).ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpRead),
