@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -31,6 +32,14 @@ type client struct {
 
 func newClient(apis, brokers []string) (*client, error) {
 	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic("orders"), kgo.MetadataMinAge(250*time.Millisecond))
+	if err != nil {
+		return nil, err
+	}
+	// Now, while all brokers are up: asked of one that is being killed, it fails the record that asked.
+	_, err = backoff.Retry(context.Background(), func() (int64, error) {
+		id, _, err := producer.ProducerID(context.Background())
+		return id, err
+	}, backoff.WithMaxElapsedTime(time.Minute))
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	return &client{apis, &http.Client{Transport: transport, Timeout: 30 * time.Second}, producer}, err
 }
