@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"time"
 
 	"sluice/app/api"
@@ -48,9 +47,8 @@ func (f letterFilter) query() url.Values {
 
 type dlqListCommand struct {
 	letterFilter
-	ByCause bool   `help:"Group them by cause."`
-	Limit   int    `help:"Most letters to list." default:"50"`
-	Cursor  string `help:"Go on where the last list ended."`
+	ByCause bool `help:"Group them by cause."`
+	paging
 	remote
 }
 
@@ -58,15 +56,9 @@ func (c *dlqListCommand) Run(ctx context.Context) error {
 	if c.ByCause {
 		return c.listCauses(ctx)
 	}
-	all := api.Page[deadletter.Letter]{Items: []deadletter.Letter{}, NextCursor: c.Cursor}
-	for more, query := true, c.query(); more; more = all.NextCursor != "" && len(all.Items) < c.Limit {
-		query.Set("limit", strconv.Itoa(min(1000, c.Limit-len(all.Items))))
-		query.Set("cursor", all.NextCursor)
-		var page api.Page[deadletter.Letter]
-		if err := c.client().Call(ctx, http.MethodGet, "/dead-letters?"+query.Encode(), nil, &page); err != nil {
-			return err
-		}
-		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
+	all, err := fetchPages[deadletter.Letter](ctx, c.remote, "/dead-letters", c.query(), c.paging)
+	if err != nil {
+		return err
 	}
 	return c.print(all, func(w io.Writer) error {
 		rows := [][]any{{"ID", "STATE", "FAILED", "HANDLER", "FROM", "ERROR"}}

@@ -34,15 +34,9 @@ func (l listing[T]) show(ctx context.Context, r remote, p paging) error {
 			query.Set(name, value)
 		}
 	}
-	all := api.Page[T]{Items: []T{}, NextCursor: p.Cursor}
-	for more := true; more; more = all.NextCursor != "" && len(all.Items) < p.Limit {
-		query.Set("limit", strconv.Itoa(min(1000, p.Limit-len(all.Items))))
-		query.Set("cursor", all.NextCursor)
-		var page api.Page[T]
-		if err := r.client().Call(ctx, http.MethodGet, l.path+"?"+query.Encode(), nil, &page); err != nil {
-			return err
-		}
-		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
+	all, err := fetchPages[T](ctx, r, l.path, query, p)
+	if err != nil {
+		return err
 	}
 	return r.print(all, func(w io.Writer) error {
 		if len(all.Items) == 0 {
@@ -57,4 +51,19 @@ func (l listing[T]) show(ctx context.Context, r remote, p paging) error {
 		}
 		return columns(w, rows...)
 	})
+}
+
+// fetchPages joins the API's pages until the limit is reached or the list ends.
+func fetchPages[T any](ctx context.Context, r remote, path string, query url.Values, p paging) (api.Page[T], error) {
+	all := api.Page[T]{Items: []T{}, NextCursor: p.Cursor}
+	for more := true; more; more = all.NextCursor != "" && len(all.Items) < p.Limit {
+		query.Set("limit", strconv.Itoa(min(1000, p.Limit-len(all.Items))))
+		query.Set("cursor", all.NextCursor)
+		var page api.Page[T]
+		if err := r.client().Call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &page); err != nil {
+			return all, err
+		}
+		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
+	}
+	return all, nil
 }
