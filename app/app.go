@@ -108,6 +108,11 @@ func (a *App) Run(ctx context.Context) error {
 	if err := a.seal(); err != nil {
 		return errors.Join(err, a.listener.Close())
 	}
+	stopTracing, err := a.startTracing(ctx)
+	if err != nil {
+		return errors.Join(err, a.listener.Close())
+	}
+	defer stopTracing()
 	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
 	server := &http.Server{
 		Handler:           front,
@@ -137,7 +142,7 @@ func (a *App) Run(ctx context.Context) error {
 			return unlessStopped(ctx, err)
 		}
 		return a.work(ctx, working, func() {
-			front.Open(a.backend())
+			front.Open(a.backend(front))
 			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.roles())
 			close(a.ready)
 		})

@@ -28,6 +28,7 @@ func (a *App) chores() (chores []Chore) {
 		add("listen for verdicts", time.Second, func(ctx context.Context) error { return a.orders.Listen(ctx, a.waiter.Wake) })
 		add("prune claims", 5*time.Minute, a.claims.Prune)
 	}
+	chores = append(append(chores, a.expiryChores()...), a.gaugeChores()...)
 	forwards := a.cfg.has(RoleAPI) || a.cfg.has(RoleAudit) || a.cfg.has(RolePayments)
 	for _, h := range a.handlers() {
 		chores, forwards = append(chores, h.chores...), forwards || h.usesOutbox

@@ -53,6 +53,8 @@ type Options struct {
 	Payment Payments `embed:"" prefix:"payment-"`
 	Webhook Webhooks `embed:"" prefix:"webhook-"`
 	Ledger
+	Expiry
+	Tracing
 }
 
 // Topics names what Sluice uses in Kafka, and says how to create it.

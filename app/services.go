@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 
 	"sluice/app/api"
@@ -170,7 +171,7 @@ func (a *App) orderIDOf(l middleware.Letter) string {
 }
 
 // backend is nil for a process that serves no API.
-func (a *App) backend() *api.Backend {
+func (a *App) backend(front http.Handler) *api.Backend {
 	if !a.cfg.has(RoleAPI) {
 		return nil
 	}
@@ -191,6 +192,9 @@ func (a *App) backend() *api.Backend {
 		Webhooks: a.webhooks,
 		Trail:    a.trail,
 		Ledger:   a.ledger,
+		Insight:  a.insight(),
+		Privacy:  a.privacy(),
+		Pages:    a.pages(front),
 		Lag:      func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"sluice/handlers/audit"
+	"sluice/handlers/keys"
 	"sluice/handlers/sink"
 )
 
@@ -14,7 +15,7 @@ type auditRequest struct {
 }
 
 func (r *router) auditRoutes() {
-	route(r, operation("list-audit", http.MethodGet, "/audit", "Read the audit trail, newest first"), r.listAudit)
+	route(r, operation(keys.Analyst, "list-audit", http.MethodGet, "/audit", "Read the audit trail, newest first"), r.listAudit)
 }
 
 func (r *router) listAudit(ctx context.Context, in *auditRequest) (page Page[audit.Event], err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/semaphore"
 
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/backtest"
 	"sluice/handlers/scoring/rules"
@@ -62,7 +63,7 @@ type trials struct {
 
 func (r *router) backtestRoutes() {
 	t := trials{r, semaphore.NewWeighted(1)}
-	route(r, operation("backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
+	route(r, operation(keys.Analyst, "backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
 		func(ctx context.Context, in *body[BacktestRequest]) (*backtest.Evaluation, error) {
 			plan, version, err := t.comparison(ctx, in.Body)
 			if err != nil {
@@ -70,7 +71,7 @@ func (r *router) backtestRoutes() {
 			}
 			return t.evaluate(ctx, plan, version, nil)
 		})
-	stream := operation("stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
+	stream := operation(keys.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
 	stream.Responses["200"] = r.response("JSON Lines.", linesType, BacktestLine{})
 	huma.Register(r.api, stream, func(ctx context.Context, in *body[BacktestStreamRequest]) (*huma.StreamResponse, error) {
 		plan, version, err := t.comparison(ctx, in.Body.BacktestRequest)
@@ -79,7 +80,7 @@ func (r *router) backtestRoutes() {
 		}
 		return &huma.StreamResponse{Body: func(out huma.Context) { t.stream(out, plan, version, in.Body.Trials) }}, nil
 	})
-	route(r, operation("train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
+	route(r, operation(keys.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
 }
 
 func (t trials) plan(in TrialRequest) (backtest.Plan, error) {

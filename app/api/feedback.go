@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/handlers/feedback"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 )
@@ -45,7 +46,7 @@ type aboutOrder[T any] struct {
 }
 
 func (r *router) feedbackRoutes() {
-	route(r, operation("label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
+	route(r, operation(keys.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
 		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
 			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}
 			if err := label.Check(); err != nil {
@@ -54,11 +55,11 @@ func (r *router) feedbackRoutes() {
 			defer r.updateWindows(ctx)
 			return r.Feedback.Label(ctx, []feedback.Label{label})
 		})
-	many := operation("label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
+	many := operation(keys.Ingest, "label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
 	many.MaxBodyBytes = 16 << 20
 	route(r, many, r.labelOrders)
-	route(r, operation("record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
-	route(r, operation("review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
+	route(r, operation(keys.Ingest, "record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
+	route(r, operation(keys.Analyst, "review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
 }
 
 func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feedback.Labelled, error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice/app/kafka"
+	"sluice/handlers/keys"
 )
 
 // GroupsTimeout bounds a look at the groups, or a seek.
@@ -17,14 +18,14 @@ type seekRequest struct {
 }
 
 func (r *router) groupRoutes() {
-	route(r, operation("list-groups", http.MethodGet, "/groups", "List the cluster's consumer groups, with members and lag"),
+	route(r, operation(keys.Analyst, "list-groups", http.MethodGet, "/groups", "List the cluster's consumer groups, with members and lag"),
 		func(ctx context.Context, _ *struct{}) (page Page[kafka.Group], err error) {
 			ctx, cancel := context.WithTimeout(ctx, GroupsTimeout)
 			defer cancel()
 			page.Items, err = r.Groups.List(ctx)
 			return page, err
 		})
-	route(r, operation("seek-group", http.MethodPost, "/groups/{name}/seek", "Move a stopped consumer group"),
+	route(r, operation(keys.Admin, "seek-group", http.MethodPost, "/groups/{name}/seek", "Move a stopped consumer group"),
 		func(ctx context.Context, in *seekRequest) (kafka.Moves, error) {
 			ctx, cancel := context.WithTimeout(ctx, GroupsTimeout)
 			defer cancel()

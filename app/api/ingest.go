@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"sluice/handlers/ingest"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 )
 
@@ -26,7 +27,7 @@ func (r *router) ingestRoutes() {
 		header("Prefer", preferDoc+" In a batch, return=minimal leaves the orders out of the results."),
 		header(keyHeader, "Any text of up to 255 bytes. A repeat returns the first order; other content gets 422."),
 	}
-	one := operation("place-order", http.MethodPost, "/orders", "Place an order")
+	one := operation(keys.Ingest, "place-order", http.MethodPost, "/orders", "Place an order")
 	one.Parameters = headers
 	one.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{jsonType: {Schema: r.schema(newOrder{})}}}
 	one.Responses["201"] = &huma.Response{
@@ -38,7 +39,7 @@ func (r *router) ingestRoutes() {
 	one.Responses["202"] = r.response("Kafka has the order, but the wait ended before its verdict.", jsonType, order.Order{})
 	r.rawRoute(one, r.placeOrder)
 
-	many := operation("place-orders", http.MethodPost, "/orders/batch", "Place up to 10,000 orders")
+	many := operation(keys.Ingest, "place-orders", http.MethodPost, "/orders/batch", "Place up to 10,000 orders")
 	many.Parameters = headers
 	many.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
 		jsonType:               {Schema: r.schema([]newOrder{})},

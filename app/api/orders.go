@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/handlers/deadletter"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 )
@@ -36,9 +37,9 @@ type Stats struct {
 }
 
 func (r *router) orderRoutes() {
-	route(r, operation("get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict"), r.getOrder)
-	route(r, operation("list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
-	route(r, operation("stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
+	route(r, operation(keys.Ingest, "get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict"), r.getOrder)
+	route(r, operation(keys.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
+	route(r, operation(keys.Analyst, "stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
 }
 
 // OrderView is a stored order with the latest that has been said of it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
 )
@@ -14,10 +15,10 @@ type listPaymentsRequest struct {
 }
 
 func (r *router) paymentRoutes() {
-	route(r, operation("list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
-	route(r, operation("get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
+	route(r, operation(keys.Analyst, "list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
+	route(r, operation(keys.Analyst, "get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
 		func(ctx context.Context, in *idRequest) (*payment.Charge, error) { return r.Payments.Get(ctx, in.ID) })
-	route(r, operation("resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
+	route(r, operation(keys.Admin, "resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
 		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
 			return r.Payments.Resolve(ctx, in.ID, in.Body)
 		})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"sluice/handlers/keys"
 )
 
 const jsonType = "application/json"
@@ -27,14 +29,14 @@ type Readiness struct {
 }
 
 func (r *router) probeRoutes() {
-	route(r, operation("health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
+	route(r, operation(keys.Anyone, "health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
 
-	ready := operation("ready", http.MethodGet, "/ready", "Probe each server")
+	ready := operation(keys.Anyone, "ready", http.MethodGet, "/ready", "Probe each server")
 	ready.Responses["200"] = r.response("All servers answer.", jsonType, Readiness{})
 	ready.Responses["503"] = r.response("A server is down, scoring is held back, or the process is starting or stopping.", jsonType, Readiness{})
 	r.rawRoute(ready, r.ready)
 
-	metrics, serve := operation("metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
+	metrics, serve := operation(keys.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
 	metrics.Responses["200"] = &huma.Response{Description: "The text format.", Content: map[string]*huma.MediaType{"text/plain": {}}}
 	r.rawRoute(metrics, func(w http.ResponseWriter, req *http.Request) error {
 		serve.ServeHTTP(w, req)

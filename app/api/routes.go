@@ -14,6 +14,7 @@ import (
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
+	"sluice/handlers/keys"
 	"sluice/handlers/ledger"
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
@@ -43,8 +44,18 @@ type Backend struct {
 	Webhooks *notify.Store
 	Trail    *audit.Trail
 	Ledger   *ledger.Store
+	Insight
+	Privacy
+	Pages []Mount
 	// Lag counts the orders that Kafka holds and the workers have yet to finish.
 	Lag func(context.Context) (int64, error)
+}
+
+// Mount is a route that /openapi.json leaves out: a page of the console.
+type Mount struct {
+	Pattern string
+	Role    keys.Role
+	Handler http.Handler
 }
 
 // router registers routes, and describes them in /openapi.json.
@@ -82,6 +93,11 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 		r.webhookRoutes()
 		r.auditRoutes()
 		r.ledgerRoutes()
+		r.insightRoutes()
+		r.privacyRoutes()
+		for _, page := range b.Pages {
+			r.serveMux.Handle(page.Pattern, page.Handler)
+		}
 	}
 	return r.serveMux
 }
@@ -110,8 +126,8 @@ func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *h
 	})
 }
 
-func operation(id, method, path, summary string) huma.Operation {
-	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Responses: map[string]*huma.Response{}}
+func operation(role keys.Role, id, method, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Metadata: map[string]any{"role": role}, Responses: map[string]*huma.Response{}}
 }
 
 func (r *router) schema(example any) *huma.Schema {

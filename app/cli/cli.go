@@ -22,6 +22,9 @@ type commands struct {
 	DLQ    dlqCommand    `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
 	Groups groupsCommand `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
 	Verify verifyCommand `cmd:"" help:"Reconcile Kafka, PostgreSQL, Redis and wallets, and repair what differs."`
+	keyCommands
+	privacyCommands
+	programCommands
 }
 
 // errReported ends a command that has already said what is wrong.

@@ -1,0 +1,3 @@
+package app
+
+func (a *App) gaugeChores() []Chore { return nil }
