@@ -77,45 +77,63 @@ CREATE TABLE order_counts (
     declined  bigint NOT NULL
 ) WITH (fillfactor = 10);
 
--- How often each rule has fired, in slots likewise. The rule '' counts all of a version's orders.
-CREATE TABLE rule_hits (
-    version bigint,
-    rule    text,
-    slot    integer,
-    hits    bigint NOT NULL,
-    PRIMARY KEY (version, rule, slot)
-) WITH (fillfactor = 30);
-
--- The functions bracket each COPY into orders, in its transaction.
-
--- The share lock holds a change of epoch back until the orders have committed.
--- +goose StatementBegin
-CREATE FUNCTION admit_orders(scored_under bigint) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM FROM scoring_state WHERE epoch = scored_under FOR SHARE;
-    IF NOT FOUND THEN
-        RAISE 'epoch % is over', scored_under USING ERRCODE = 'SL001';
-    END IF;
-END $$;
--- +goose StatementEnd
-
 -- +goose StatementBegin
 CREATE FUNCTION count_orders(bigint, bigint, bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO order_counts AS c VALUES (pg_backend_pid() % 16, $1, $2, $3)
     ON CONFLICT (slot) DO UPDATE SET confirmed = c.confirmed + $1, review = c.review + $2, declined = c.declined + $3;
-    NOTIFY sluice_orders;
 END $$;
 -- +goose StatementEnd
 
--- It follows count_orders, whose lock keeps two users of one slot from deadlocking here.
+-- What each batch of orders adds to the three tables below. One insert costs far
+-- less than updating them, so they are brought up to date in the background.
+CREATE TABLE batch_sums (
+    scored_at timestamptz NOT NULL DEFAULT now(),
+    sums      json NOT NULL
+);
+
+-- How often each rule has fired. The rule '' counts all of a version's orders.
+CREATE TABLE rule_hits (
+    version bigint,
+    rule    text,
+    hits    bigint NOT NULL,
+    PRIMARY KEY (version, rule)
+) WITH (fillfactor = 30);
+
+-- What was scored from start for so many seconds, history aside.
+CREATE TABLE activity (
+    seconds         integer,
+    start           timestamptz,
+    confirmed       bigint NOT NULL,
+    review          bigint NOT NULL,
+    declined        bigint NOT NULL,
+    declined_amount numeric NOT NULL,
+    total_delay_ms  numeric NOT NULL,
+    max_delay_ms    bigint NOT NULL,
+    PRIMARY KEY (seconds, start)
+);
+
+CREATE TABLE rule_activity (
+    seconds integer,
+    start   timestamptz,
+    rule    text,
+    hits    bigint NOT NULL,
+    PRIMARY KEY (seconds, start, rule)
+);
+
+-- It ends the transaction of each COPY into orders. The share lock holds a
+-- change of epoch back until the orders have committed.
 -- +goose StatementBegin
-CREATE FUNCTION count_hits(hits_json bytea) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION admit_orders(scored_under bigint, confirmed bigint, review bigint, declined bigint, sums_hex text)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO rule_hits AS h
-    SELECT version, rule, pg_backend_pid() % 16, hits
-    FROM json_to_recordset(convert_from(hits_json, 'UTF8')::json) AS given (version bigint, rule text, hits bigint)
-    ON CONFLICT (version, rule, slot) DO UPDATE SET hits = h.hits + excluded.hits;
+    PERFORM FROM scoring_state WHERE epoch = scored_under FOR SHARE;
+    IF NOT FOUND THEN
+        RAISE 'epoch % is over', scored_under USING ERRCODE = 'SL001';
+    END IF;
+    INSERT INTO batch_sums (sums) VALUES (convert_from(decode(sums_hex, 'hex'), 'UTF8')::json);
+    PERFORM count_orders(confirmed, review, declined);
+    NOTIFY sluice_orders;
 END $$;
 -- +goose StatementEnd
 

@@ -2,9 +2,11 @@ package sink
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/middleware"
 )
 
 // Activity is what was scored in each step of a stretch of time, by the time of scoring. History is left out.
@@ -21,10 +23,10 @@ type Step struct {
 	Review    int64     `json:"review"`
 	Declined  int64     `json:"declined"`
 	// DeclinedAmount is in the rules' currency.
-	DeclinedAmount order.Decimal `json:"declined_amount"`
+	DeclinedAmount order.Decimal `json:"declined_amount" db:"declined_amount"`
 	// The time from created_at to the verdict, in milliseconds.
-	MeanDelayMS int64 `json:"mean_delay_ms"`
-	MaxDelayMS  int64 `json:"max_delay_ms"`
+	MeanDelayMS int64 `json:"mean_delay_ms" db:"mean_delay_ms"`
+	MaxDelayMS  int64 `json:"max_delay_ms" db:"max_delay_ms"`
 }
 
 // RuleCount is how often a rule fired.
@@ -35,6 +37,30 @@ type RuleCount struct {
 
 // Activity reads counters, so its time does not depend on how many orders are stored.
 // They are kept by 10 seconds for two hours, and by 10 minutes for 31 days; step must be a multiple of that.
-func (s *Store) Activity(ctx context.Context, since time.Time, step time.Duration) (Activity, error) {
-	return Activity{}, nil
+func (s *Store) Activity(ctx context.Context, since time.Time, step time.Duration) (a Activity, err error) {
+	kept := coarse
+	if step%coarse.length != 0 {
+		kept = fine
+	}
+	if step <= 0 || step%kept.length != 0 {
+		return a, fmt.Errorf("a step of %s is not a multiple of %s", step, fine.length)
+	}
+	if err := s.AddUp(ctx); err != nil {
+		return a, err
+	}
+	since, a.Rules = since.Truncate(step), []RuleCount{}
+	err = s.db.SelectContext(ctx, &a.Steps, `
+		SELECT steps.start, coalesce(sum(confirmed), 0) AS confirmed, coalesce(sum(review), 0) AS review,
+			coalesce(sum(declined), 0) AS declined, coalesce(sum(declined_amount), 0) AS declined_amount,
+			coalesce(round(sum(total_delay_ms) / sum(confirmed + review + declined)), 0) AS mean_delay_ms,
+			coalesce(max(max_delay_ms), 0) AS max_delay_ms
+		FROM generate_series($2::timestamptz, now(), make_interval(secs => $3)) AS steps (start)
+		LEFT JOIN activity a ON seconds = $1 AND a.start >= $2 AND date_bin(make_interval(secs => $3), a.start, $2) = steps.start
+		GROUP BY steps.start ORDER BY steps.start`, kept.seconds(), since, step.Seconds())
+	if err == nil {
+		err = s.db.SelectContext(ctx, &a.Rules, `
+			SELECT rule, sum(hits) AS hits FROM rule_activity WHERE seconds = $1 AND start >= $2
+			GROUP BY rule ORDER BY hits DESC, rule`, kept.seconds(), since)
+	}
+	return a, middleware.FromPostgres(err)
 }

@@ -3,9 +3,6 @@ package sink
 import (
 	"context"
 
-	"github.com/go-json-experiment/json"
-
-	"sluice/handlers/order"
 	"sluice/middleware"
 )
 
@@ -15,48 +12,33 @@ type hits struct {
 	Version int64  `json:"version"`
 	Rule    string `json:"rule"`
 	Hits    int64  `json:"hits"`
-}
-
-// hitCounts is keyed by hits without a count.
-type hitCounts map[hits]int64
-
-func (c hitCounts) add(s *order.Scored) {
-	c[hits{Version: s.RulesVersion}]++
-	for _, reasons := range [...]order.Reasons{s.Reasons, s.Shadow} {
-		for i := range reasons {
-			c[hits{Version: s.RulesVersion, Rule: reasons[i].Rule}]++
-		}
-	}
-}
-
-func (c hitCounts) json() []byte {
-	all := make([]hits, 0, len(c))
-	for h, count := range c {
-		h.Hits = count
-		all = append(all, h)
-	}
-	data, _ := json.Marshal(all) // rules' names are valid text
-	return data
+	Live    int64  `json:"live"` // those that were not history
 }
 
 // Hits returns how often each rule of a version has fired.
 func (s *Store) Hits(ctx context.Context, version int64) (map[string]int64, error) {
-	var all []hits
-	err := s.db.SelectContext(ctx, &all, `SELECT rule, sum(hits) AS hits FROM rule_hits WHERE version = $1 GROUP BY rule`, version)
+	all, err := s.hitsWhere(ctx, `version = $1`, version)
 	byRule := make(map[string]int64, len(all))
 	for _, h := range all {
 		byRule[h.Rule] = h.Hits
 	}
-	return byRule, middleware.FromPostgres(err)
+	return byRule, err
 }
 
 // OrdersByVersion returns how many orders each version of the rules has scored.
 func (s *Store) OrdersByVersion(ctx context.Context) (map[int64]int64, error) {
-	var all []hits
-	err := s.db.SelectContext(ctx, &all, `SELECT version, sum(hits) AS hits FROM rule_hits WHERE rule = '' GROUP BY version`)
+	all, err := s.hitsWhere(ctx, `rule = ''`)
 	byVersion := make(map[int64]int64, len(all))
 	for _, h := range all {
 		byVersion[h.Version] = h.Hits
 	}
-	return byVersion, middleware.FromPostgres(err)
+	return byVersion, err
+}
+
+func (s *Store) hitsWhere(ctx context.Context, condition string, args ...any) (all []hits, err error) {
+	if err := s.AddUp(ctx); err != nil {
+		return nil, err
+	}
+	err = s.db.SelectContext(ctx, &all, `SELECT version, rule, hits FROM rule_hits WHERE `+condition, args...)
+	return all, middleware.FromPostgres(err)
 }

@@ -107,16 +107,15 @@ func (s *Store) withoutTaken(ctx context.Context, rows []*insertCall) (free []*i
 // copyIn is one round trip and one transaction.
 func (s *Store) copyIn(ctx context.Context, rows []*insertCall, epoch int64) error {
 	s.buffer = append(s.buffer[:0], copyHeader...)
-	counts, hits := map[order.Status]int{}, hitCounts{}
+	counts, added := map[order.Status]int{}, sums{}
 	for _, row := range rows {
 		s.buffer = append(s.buffer, row.In.encoded...)
 		counts[row.In.Status]++
-		hits.add(&row.In.Scored)
+		added.add(row.In.Row)
 	}
 	s.buffer = append(s.buffer, copyTrailer...)
-	sql := fmt.Sprintf(`SELECT admit_orders(%d); COPY orders (%s) FROM STDIN (FORMAT binary);
-		SELECT count_orders(%d, %d, %d); SELECT count_hits(decode('%x', 'hex'))`,
-		epoch, copyColumns, counts[order.Confirmed], counts[order.Review], counts[order.Declined], hits.json())
+	sql := fmt.Sprintf(`COPY orders (%s) FROM STDIN (FORMAT binary); SELECT admit_orders(%d, %d, %d, %d, '%x')`,
+		copyColumns, epoch, counts[order.Confirmed], counts[order.Review], counts[order.Declined], added.json())
 
 	conn, err := s.db.Conn(ctx)
 	if err != nil {

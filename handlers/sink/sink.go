@@ -15,7 +15,7 @@ import (
 	"sluice/middleware/batch"
 )
 
-// channel is what count_orders notifies.
+// channel is what admit_orders notifies.
 const channel = "sluice_orders"
 
 // Row is a stored order.

@@ -1,0 +1,53 @@
+package sink
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice/handlers/order"
+)
+
+func TestCountersAreExactWhileSeveralProcessesAddThemUp(t *testing.T) {
+	db, ctx := database(t), t.Context()
+	const quoted = `it's "odd" \`
+	price, _ := order.ParseDecimal("0.1")
+	var all sync.WaitGroup
+	for worker := range 3 {
+		all.Go(func() {
+			s := New(db)
+			for i := range 30 {
+				row := newRow(fmt.Sprint(worker, "-", i), 0)
+				row.ScoredAt, row.History, row.RulesVersion = row.CreatedAt.Add(time.Duration(i)*time.Second), i >= 20, 7
+				if i%2 == 0 {
+					row.Verdict, row.BaseAmount, row.Reasons = order.Declined, order.NumberValue(price), order.Reasons{{Rule: quoted}}
+				}
+				_, err := s.Insert(ctx, row, firstEpoch)
+				assert.NoError(t, err)
+				assert.NoError(t, s.AddUp(ctx))
+			}
+		})
+	}
+	all.Wait()
+	s := New(db)
+	fired, err := s.Hits(ctx, 7)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]int64{"": 90, quoted: 45}, fired)
+
+	for _, step := range []time.Duration{30 * time.Second, time.Hour} {
+		a, err := s.Activity(ctx, time.Now().Add(-100*step), step)
+		require.NoError(t, err)
+		assert.GreaterOrEqual(t, len(a.Steps), 101, "steps without orders are there too")
+		var sum Step
+		for _, step := range a.Steps {
+			sum.Confirmed, sum.Declined, sum.MaxDelayMS = sum.Confirmed+step.Confirmed, sum.Declined+step.Declined, max(sum.MaxDelayMS, step.MaxDelayMS)
+			sum.DeclinedAmount.Decimal = sum.DeclinedAmount.Add(step.DeclinedAmount.Decimal)
+		}
+		assert.Equal(t, "30 30 3 19000", fmt.Sprint(sum.Confirmed, sum.Declined, sum.DeclinedAmount, sum.MaxDelayMS))
+		assert.Equal(t, []RuleCount{{quoted, 30}}, a.Rules)
+	}
+}
