@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"sluice/handlers/payment"
 	"sluice/middleware"
 )
 
@@ -20,8 +21,11 @@ type Config struct {
 	Roles []Role `help:"What this process does: api, score, dead-letters, payments, notify, audit, ledger, or your own handler's name. By default, all that are configured." placeholder:"ROLE"`
 
 	// Dev refuses requests that do not come from this machine's own programs.
-	Dev bool         `kong:"-"`
-	Log *slog.Logger `kong:"-"`
+	Dev bool `kong:"-"`
+	// Demo says that the orders are made up. Nothing that they cause leaves the
+	// process, whatever the other settings say.
+	Demo bool         `kong:"-"`
+	Log  *slog.Logger `kong:"-"`
 }
 
 // Servers says how to reach Kafka, PostgreSQL and Redis.
@@ -99,6 +103,11 @@ func (c *Config) complete() error {
 	}
 	if c.Log == nil {
 		c.Log = slog.Default()
+	}
+	if c.Demo {
+		// Webhooks, the ledger's queue and a program's own handlers all reach real systems.
+		c.Roles = []Role{RoleAPI, RoleScore, RoleDeadLetters, RolePayments, RoleAudit}
+		c.Payment.Provider, c.AMQPURL = payment.Sandbox, ""
 	}
 	var problems []error
 	need := func(ok bool, message string) {

@@ -13,7 +13,10 @@ import (
 
 	"sluice/app"
 	"sluice/app/api"
+	"sluice/app/client"
+	"sluice/app/demo"
 	"sluice/app/embedded"
+	"sluice/app/kafka"
 	"sluice/handlers/payment"
 )
 
@@ -21,6 +24,7 @@ type devCommand struct {
 	Data      string `help:"Folder that keeps the data." default:".sluice" placeholder:"DIR"`
 	KafkaPort int    `help:"Port of the embedded broker; 0 picks a free one." default:"9092"`
 	CardKey   string `help:"Secret that turns full card numbers into fingerprints. By default one is made in the data folder." placeholder:"SECRET"`
+	Demo      bool   `help:"Show a made-up shop, with attacks on it. It starts afresh each time, in a folder of its own, and charges and notifies nobody."`
 	app.Options
 	process
 }
@@ -37,6 +41,13 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 	log := slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{
 		Level: c.LogLevel, TimeFormat: time.TimeOnly, NoColor: !isTerminal(os.Stderr),
 	}))
+	if c.Demo {
+		var release func() error
+		if c.Data, release, err = embedded.Scratch(c.Data, "demo"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, release()) }()
+	}
 	stack, err := embedded.Start(ctx, embedded.Config{Dir: c.Data, KafkaPort: c.KafkaPort, Log: log})
 	if err != nil {
 		return err
@@ -44,26 +55,40 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 	defer func() { err = errors.Join(err, stack.Close()) }()
 
 	c.Payment.Provider = cmp.Or(c.Payment.Provider, payment.Sandbox)
-	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Log: log, Servers: app.Servers{
+	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Demo: c.Demo, Log: log, Servers: app.Servers{
 		Kafka:       app.KafkaServers{Brokers: stack.KafkaBrokers},
 		DatabaseURL: stack.DatabaseURL,
 		RedisURL:    stack.RedisURL,
 		CardKey:     cmp.Or(c.CardKey, stack.CardKey),
 	}}, own, func(a *app.App) {
 		fmt.Printf(banner, a.Addr(), c.Data, stack.KafkaKind, stack.KafkaBrokers[0], c.DecidedTopic,
-			stack.PostgresKind, stack.DatabaseURL, stack.RedisKind, stack.RedisURL, describeProvider(c.Payment.Provider))
+			stack.PostgresKind, stack.DatabaseURL, stack.RedisKind, stack.RedisURL, c.describePayments())
+		if !c.Demo {
+			return
+		}
+		err := demo.Run(ctx, demo.Config{
+			Client: client.Client{URL: a.Addr().String()}, Kafka: kafka.Config{Brokers: stack.KafkaBrokers}, OrdersTopic: c.OrdersTopic, Log: log,
+		})
+		if err != nil && ctx.Err() == nil {
+			log.Error("the demo has stopped", "error", err)
+		}
 	})
 }
 
-func describeProvider(name string) string {
-	if name == payment.Sandbox {
+func (c *devCommand) describePayments() string {
+	switch {
+	case c.Demo:
+		return "sandbox. This is a demo: its orders are made up, no money moves and no webhook is sent"
+	case c.Payment.Provider == payment.Sandbox:
 		return "sandbox (no money moves)"
 	}
-	return name
+	return c.Payment.Provider
 }
 
 const banner = `
-Sluice is ready on http://%[1]s, with its data in %[2]s. Ctrl-C stops it.
+Open the console: http://%[1]s
+
+Sluice is ready, with its data in %[2]s. Ctrl-C stops it.
 
   Place an order and wait for its verdict
     curl http://%[1]s/orders -H 'Prefer: wait=5' -H 'Content-Type: application/json' \
