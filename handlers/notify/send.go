@@ -26,6 +26,8 @@ const (
 	pollInterval = time.Second
 )
 
+var errNotTaken = errors.New("the endpoint did not take the webhook")
+
 // sender serves one endpoint, with requests of its own, so that a slow one delays no other.
 type sender struct {
 	Endpoint
@@ -37,8 +39,10 @@ type sender struct {
 type claimed struct {
 	ID       int64
 	EventID  string `db:"event_id"`
+	OrderID  string `db:"order_id"`
 	Failures int
 	Body     []byte
+	Trace    string
 }
 
 type result struct {
@@ -137,7 +141,8 @@ func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []c
 			SELECT id FROM notify.deliveries WHERE endpoint_id = $1 AND state = 'pending' AND next_at <= now()
 				AND (SELECT removed_at IS NULL FROM notify.endpoints WHERE id = $1)
 			ORDER BY next_at LIMIT $3 FOR UPDATE SKIP LOCKED))
-		RETURNING id, event_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id)`, replan, endpoint, s.Timeout.Seconds()+5, limit)
+		RETURNING id, event_id, order_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id),
+			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, replan, endpoint, s.Timeout.Seconds()+5, limit)
 	return due, middleware.FromPostgres(err)
 }
 
@@ -162,9 +167,12 @@ func (s *Service) deliver(ctx context.Context, to Endpoint, d claimed) {
 func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
+	ctx, step := middleware.StartStep(middleware.ResumeTrace(ctx, d.Trace), "webhook", d.OrderID)
+	step.Note("sluice.webhook.endpoint", to.ID)
 	a := Attempt{At: time.Now().UTC()}
 	header, err := sign(to.Secret, d, a.At)
 	if err == nil {
+		middleware.TraceCall(ctx, header)
 		a.Status, _, err = post.JSON(ctx, to.URL, header, d.Body)
 	}
 	switch {
@@ -175,6 +183,10 @@ func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
 	case a.Status/100 == 3:
 		a.Error = "redirects are not followed"
 	}
+	if step.NoteStatus(a.Status); err == nil && a.Status/100 != 2 {
+		err = errNotTaken
+	}
+	step.End(err)
 	return a
 }
 

@@ -29,12 +29,18 @@ type Config struct {
 // no endpoint can hold up a topic.
 type Service struct {
 	Config
-	queues   *batch.Batcher[*order.Notice, bool]
+	queues   *batch.Batcher[event, bool]
 	results  *batch.Batcher[result, struct{}]
 	attempts *prometheus.CounterVec
 
 	mu      sync.Mutex
 	senders map[int64]*sender
+}
+
+// event is a notice with its place in a trace.
+type event struct {
+	*order.Notice
+	trace string
 }
 
 // New returns a Service.
@@ -45,6 +51,9 @@ func New(cfg Config) *Service {
 	s.attempts = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_webhook_attempts_total", Help: "Requests to webhook endpoints, by the state in which they left the delivery.",
 	}, []string{"state"})
+	for _, state := range []string{"delivered", "pending", "failed"} {
+		s.attempts.WithLabelValues(state) // so that the first one shows as an increase
+	}
 	return s
 }
 
@@ -53,7 +62,7 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 	if !n.Live() || time.Since(n.At) > keep-24*time.Hour {
 		return nil
 	}
-	news, err := s.queues.Do(ctx, n)
+	news, err := s.queues.Do(ctx, event{n, middleware.TraceOf(ctx)})
 	if p := n.Payment; news && p != nil {
 		s.Log.Info("confirmation: payment "+string(p.Status), "order", n.Order.ID, "amount", p.Amount.String(), "currency", p.Currency, "provider", p.Provider)
 	}
@@ -63,13 +72,13 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 // An event that no endpoint wants is stored only if it is a payment, to be logged once.
 const queueSQL = `
 	WITH given AS (
-		SELECT id COLLATE "C" AS id, type, order_id, at, body, ARRAY(
+		SELECT id COLLATE "C" AS id, type, order_id, at, body, trace, ARRAY(
 			SELECT e.id FROM notify.endpoints e WHERE removed_at IS NULL AND created_at <= at AND (types = '[]' OR types ? type)
 		) AS endpoints
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::bytea[]) AS g (id, type, order_id, at, body)
+		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::bytea[], $6::text[]) AS g (id, type, order_id, at, body, trace)
 	), news AS (
-		INSERT INTO notify.events (id, at, body)
-		SELECT id, at, CASE WHEN endpoints <> '{}' THEN body END FROM given WHERE endpoints <> '{}' OR type LIKE 'payment.%'
+		INSERT INTO notify.events (id, at, trace, body)
+		SELECT id, at, trace, CASE WHEN endpoints <> '{}' THEN body END FROM given WHERE endpoints <> '{}' OR type LIKE 'payment.%'
 		ORDER BY id ON CONFLICT DO NOTHING RETURNING id
 	), queued AS (
 		INSERT INTO notify.deliveries (endpoint_id, event_id, event_at, type, order_id, next_at)
@@ -78,8 +87,8 @@ const queueSQL = `
 	SELECT id FROM news`
 
 // queueAll sets Out for the events that are news.
-func (s *Service) queueAll(ctx context.Context, calls []batch.Call[*order.Notice, bool]) error {
-	var ids, types, orders, news []string
+func (s *Service) queueAll(ctx context.Context, calls []batch.Call[event, bool]) error {
+	var ids, types, orders, traces, news []string
 	var times []time.Time
 	var bodies [][]byte
 	first := make(map[string]*bool, len(calls))
@@ -87,9 +96,10 @@ func (s *Service) queueAll(ctx context.Context, calls []batch.Call[*order.Notice
 		if n := call.In; first[n.ID] == nil {
 			first[n.ID] = &calls[i].Out
 			ids, types, orders, times, bodies = append(ids, n.ID), append(types, n.Type), append(orders, n.Order.ID), append(times, n.At), append(bodies, n.JSON)
+			traces = append(traces, n.trace)
 		}
 	}
-	if err := s.DB.SelectContext(ctx, &news, queueSQL, replan, ids, types, orders, times, bodies); err != nil {
+	if err := s.DB.SelectContext(ctx, &news, queueSQL, replan, ids, types, orders, times, bodies, traces); err != nil {
 		return middleware.FromPostgres(err)
 	}
 	for _, id := range news {

@@ -55,7 +55,9 @@ func (r *Remote) ask(ctx context.Context, c Charge) *Charge {
 	return &c
 }
 
-func (r *Remote) call(ctx context.Context, c *Charge) error {
+func (r *Remote) call(ctx context.Context, c *Charge) (err error) {
+	ctx, step := middleware.StartStep(middleware.ResumeTrace(ctx, c.Trace), "charge", c.OrderID)
+	defer func() { step.End(err) }()
 	body, err := json.Marshal(struct {
 		OrderID  string         `json:"order_id"`
 		Customer string         `json:"customer"`
@@ -71,7 +73,9 @@ func (r *Remote) call(ctx context.Context, c *Charge) error {
 	if r.Token != "" {
 		header.Set("Authorization", "Bearer "+r.Token)
 	}
+	middleware.TraceCall(ctx, header)
 	status, reply, err := post.JSON(ctx, r.URL, header, body)
+	step.NoteStatus(status)
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,16 @@ type Config struct {
 // Service is the handler of verdicts that charges them.
 type Service struct {
 	Config
-	opens   *batch.Batcher[*order.Notice, opened]
+	opens   *batch.Batcher[verdict, opened]
 	answers *batch.Batcher[*Charge, *Charge]
 	asking  *semaphore.Weighted
 	open    *prometheus.GaugeVec
+}
+
+// verdict is a confirmed order, with its place in a trace.
+type verdict struct {
+	*order.Notice
+	trace string
 }
 
 // opened is an order's charge, which is nil if it gets none.
@@ -84,7 +90,9 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 		}
 		defer s.asking.Release(1)
 	}
-	o, err := s.opens.Do(ctx, n)
+	_, step := middleware.StartStep(ctx, "store payment", n.Order.ID)
+	o, err := s.opens.Do(ctx, verdict{n, middleware.TraceOf(ctx)})
+	step.End(err)
 	if err != nil || o.Charge == nil || o.Status != order.PaymentPending {
 		return o.Charge, err
 	}
@@ -109,7 +117,7 @@ func (s *Service) handOver(ctx context.Context, orderID string) (*Charge, error)
 	return s.Get(ctx, orderID)
 }
 
-func (s *Service) openAll(ctx context.Context, calls []batch.Call[*order.Notice, opened]) error {
+func (s *Service) openAll(ctx context.Context, calls []batch.Call[verdict, opened]) error {
 	ids := make([]string, len(calls))
 	for i, call := range calls {
 		ids[i] = call.In.Order.ID
@@ -145,9 +153,9 @@ func (s *Service) openAll(ctx context.Context, calls []batch.Call[*order.Notice,
 }
 
 // draft returns the row for an order that has none, or nil if it is not to be charged.
-func (s *Service) draft(n *order.Notice, chosen []choice) (*Charge, error) {
+func (s *Service) draft(n verdict, chosen []choice) (*Charge, error) {
 	o, provider := n.Order, providerAt(chosen, n.At)
-	c := &Charge{OrderID: o.ID, Customer: o.Customer, OrderJSON: n.OrderJSON, Payment: order.Payment{
+	c := &Charge{OrderID: o.ID, Customer: o.Customer, OrderJSON: n.OrderJSON, Trace: n.trace, Payment: order.Payment{
 		Status: order.PaymentPending, Provider: provider, Amount: o.Amount(), Currency: o.Currency, At: now(),
 	}}
 	switch {

@@ -38,6 +38,7 @@ type Charge struct {
 	AskAt     *time.Time `json:"-" db:"ask_at"`
 	AskUntil  *time.Time `json:"-" db:"ask_until"`
 	OrderJSON []byte     `json:"-" db:"order_json"`
+	Trace     string     `json:"-"`
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
@@ -97,9 +98,9 @@ func (s *Store) List(ctx context.Context, status order.PaymentStatus, after stri
 // The rows are in id order, or two workers' batches could deadlock.
 const (
 	insertSQL = `
-		INSERT INTO payments.charges AS c (order_id, customer, status, provider, amount, currency, reference, code, at, ask_at, ask_until, asks, order_json)
+		INSERT INTO payments.charges AS c (order_id, customer, status, provider, amount, currency, reference, code, at, ask_at, ask_until, asks, order_json, trace)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]::numeric[], $6::text[], $7::text[], $8::text[],
-			$9::timestamptz[], $10::timestamptz[], $11::timestamptz[], $12::int[], $13::bytea[]) AS given (id)
+			$9::timestamptz[], $10::timestamptz[], $11::timestamptz[], $12::int[], $13::bytea[], $14::text[]) AS given (id)
 		ORDER BY id COLLATE "C" ON CONFLICT (order_id) DO `
 	// An outcome is never replaced.
 	updateSQL = insertSQL + `UPDATE SET (status, provider, reference, code, at, ask_at, ask_until, asks, order_json) =
@@ -108,7 +109,7 @@ const (
 )
 
 func columns(charges []*Charge) []any {
-	var ids, customers, statuses, providers, amounts, currencies, references, codes []string
+	var ids, customers, statuses, providers, amounts, currencies, references, codes, traces []string
 	var ats, askAts, askUntils []*time.Time
 	var asks []int
 	orders := make([][]byte, len(charges))
@@ -117,11 +118,12 @@ func columns(charges []*Charge) []any {
 		providers, amounts, currencies = append(providers, c.Provider), append(amounts, c.Amount.String()), append(currencies, c.Currency)
 		references, codes, asks = append(references, c.Reference), append(codes, c.Code), append(asks, c.Asks)
 		ats, askAts, askUntils = append(ats, &c.At), append(askAts, c.AskAt), append(askUntils, c.AskUntil)
+		traces = append(traces, c.Trace)
 		if !c.Settled() {
 			orders[i] = c.OrderJSON
 		}
 	}
-	return []any{ids, customers, statuses, providers, amounts, currencies, references, codes, ats, askAts, askUntils, asks, orders}
+	return []any{ids, customers, statuses, providers, amounts, currencies, references, codes, ats, askAts, askUntils, asks, orders, traces}
 }
 
 // update writes charges that tx has locked, and announces the outcomes among
@@ -138,7 +140,7 @@ func (s *Store) update(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) err
 		if err != nil {
 			return err
 		}
-		if err := outbox.Add(tx, s.Topic, middleware.NewMessage(ctx, c.Customer, event)); err != nil {
+		if err := outbox.Add(tx, s.Topic, middleware.NewMessage(middleware.ResumeTrace(ctx, c.Trace), c.Customer, event)); err != nil {
 			return err
 		}
 	}
