@@ -14,6 +14,7 @@ const KeyMetadata = "_key"
 func NewMessage(ctx context.Context, key string, payload []byte) *message.Message {
 	msg := &message.Message{Payload: payload, Metadata: message.Metadata{KeyMetadata: key}}
 	msg.SetContext(ctx)
+	traceMessage(ctx, msg)
 	return msg
 }
 

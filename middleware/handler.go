@@ -40,6 +40,7 @@ func Wrap[T any](s Stack, h Handler[T]) (message.HandlerFunc, error) {
 	builtIn := []message.HandlerMiddleware{
 		s.Metrics.middleware(h.Name),
 		poison,
+		traceHandler(h.Name),
 		s.retry(h.Name, MaxFaults),
 		watermill.Recoverer, // inside the poison queue, or a panic would bypass it
 		decode(h.Decode),

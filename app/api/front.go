@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
+
+	"sluice/middleware"
 )
 
 // Process is what every process can say of itself, whatever its roles.
@@ -72,6 +74,7 @@ func (f *Front) Shutdown(server *http.Server) error {
 }
 
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r, step := middleware.TraceRequest(r)
 	reply := &reply{ResponseWriter: w, request: r, starting: !f.open.Load(), status: http.StatusOK}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if problem := f.refuse(r); problem != nil {
@@ -79,6 +82,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		f.mux.Load().ServeHTTP(reply, r)
 	}
+	step.EndRequest(r.Pattern, reply.status)
 	method, route, matched := strings.Cut(r.Pattern, " ")
 	if !matched {
 		method, route = "other", "other" // callers' own words would make labels without end

@@ -65,7 +65,9 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 			return err
 		}
 		row.Status = row.Verdict
-		if stored, err = s.Orders.Insert(ctx, row, e.Number); err != nil {
+		_, step := middleware.StartStep(ctx, "store order", in.ID)
+		stored, err = s.Orders.Insert(ctx, row, e.Number)
+		if step.End(err); err != nil {
 			return err
 		}
 		if stored == row {
