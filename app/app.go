@@ -32,6 +32,7 @@ type App struct {
 	ruleSet  *rules.Set
 	metrics  *prometheus.Registry
 	listener net.Listener
+	front    *api.Front
 	ready    chan struct{}
 	held     atomic.Bool // scoring waits for a repair
 
@@ -114,6 +115,7 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	defer stopTracing()
 	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
+	a.front = front
 	server := &http.Server{
 		Handler:           front,
 		ReadHeaderTimeout: 10 * time.Second,

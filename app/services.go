@@ -11,6 +11,7 @@ import (
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
@@ -37,6 +38,7 @@ type services struct {
 	verifier *verify.Verifier
 	feedback *feedback.Store
 	lists    *lists.Store
+	keys     *keys.Ring
 }
 
 func (s *services) close() {
@@ -56,6 +58,9 @@ func (a *App) start(ctx, life context.Context) error {
 		return err
 	}
 	if err := a.await(ctx, middleware.Kafka, func() error { return a.prepareKafka(ctx) }); err != nil {
+		return err
+	}
+	if err := a.openKeys(ctx, life); err != nil {
 		return err
 	}
 	a.assemble(life)
@@ -192,6 +197,7 @@ func (a *App) backend(front http.Handler) *api.Backend {
 		Webhooks: a.webhooks,
 		Trail:    a.trail,
 		Ledger:   a.ledger,
+		Keys:     a.keys,
 		Insight:  a.insight(),
 		Privacy:  a.privacy(),
 		Pages:    a.pages(front),

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/feedback"
 	"sluice/handlers/keys"
 	"sluice/handlers/order"
@@ -35,7 +36,7 @@ type OutcomeRequest struct {
 // ReviewRequest is the body of POST /orders/{id}/review.
 type ReviewRequest struct {
 	Decision string `json:"decision" enum:"approve,decline"`
-	By       string `json:"by,omitempty" maxLength:"256" doc:"Who decided."`
+	By       string `json:"by,omitempty" maxLength:"256" doc:"Who decided. The key's name, unless given."`
 	Note     string `json:"note,omitempty" maxLength:"4000" doc:"Why."`
 }
 
@@ -93,7 +94,7 @@ func (r *router) reviewOrder(ctx context.Context, in *aboutOrder[ReviewRequest])
 		return nil, invalid(order.FieldError{Field: "note", Message: "and by must not contain a NUL character"})
 	}
 	defer r.updateWindows(ctx)
-	return r.Feedback.Review(ctx, in.ID, order.Reviewed{Decision: in.Body.Decision, By: cmp.Or(in.Body.By, "anonymous"), Note: in.Body.Note})
+	return r.Feedback.Review(ctx, in.ID, order.Reviewed{Decision: in.Body.Decision, By: cmp.Or(in.Body.By, audit.ActorOf(ctx, audit.Anonymous)), Note: in.Body.Note})
 }
 
 // updateWindows lets the caller's next order see what it has just said. Should

@@ -4,9 +4,7 @@ package api
 import (
 	"context"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -33,7 +31,7 @@ type Process struct {
 // Front is a process's HTTP handler. Until Open it serves only the probes.
 type Front struct {
 	Process
-	mux      atomic.Pointer[http.ServeMux]
+	table    atomic.Pointer[table]
 	open     atomic.Bool
 	requests *prometheus.CounterVec
 	origins  *http.CrossOriginProtection
@@ -51,13 +49,13 @@ func NewFront(p Process) *Front {
 	f.requests = promauto.With(p.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "http_requests_total", Help: "HTTP requests answered.",
 	}, []string{"method", "route", "status"})
-	f.mux.Store(f.routes(nil))
+	f.table.Store(f.routes(nil))
 	return f
 }
 
 // Open starts serving the API, if b is not nil, and lets /ready succeed.
 func (f *Front) Open(b *Backend) {
-	f.mux.Store(f.routes(b))
+	f.table.Store(f.routes(b))
 	f.open.Store(true)
 }
 
@@ -76,11 +74,14 @@ func (f *Front) Shutdown(server *http.Server) error {
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r, step := middleware.TraceRequest(r)
 	reply := &reply{ResponseWriter: w, request: r, starting: !f.open.Load(), status: http.StatusOK}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if problem := f.refuse(r); problem != nil {
+	confine(w.Header())
+	if problem := f.refuseForeign(r); problem != nil {
 		writeProblem(reply, problem)
 	} else {
-		f.mux.Load().ServeHTTP(reply, r)
+		f.table.Load().mux.ServeHTTP(reply, r)
+	}
+	if r.Context().Value(internalKey{}) != nil {
+		return
 	}
 	step.EndRequest(r.Pattern, reply.status)
 	method, route, matched := strings.Cut(r.Pattern, " ")
@@ -90,25 +91,11 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.requests.WithLabelValues(method, route, strconv.Itoa(reply.status)).Inc()
 }
 
-// refuse keeps web pages from using a browser's reach into this network.
-func (f *Front) refuse(r *http.Request) *Problem {
-	if f.origins.Check(r) != nil {
-		return newProblem(http.StatusForbidden, "requests from another site's pages are refused")
-	}
-	if f.Dev && !IsLoopback(r.Host) {
-		return newProblem(http.StatusForbidden, "sluice dev answers only under localhost or a loopback address")
-	}
-	return nil
-}
+type internalKey struct{}
 
-// IsLoopback reports whether a host, with or without a port, names this machine alone.
-func IsLoopback(hostPort string) bool {
-	host, _, err := net.SplitHostPort(hostPort)
-	if err != nil {
-		host = strings.Trim(hostPort, "[]")
-	}
-	addr, _ := netip.ParseAddr(host)
-	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
+// Internal marks a call that a page makes to its own process. http_requests_total leaves it out.
+func Internal(ctx context.Context) context.Context {
+	return context.WithValue(ctx, internalKey{}, true)
 }
 
 // problem is problemOf, with the cause logged.

@@ -129,13 +129,15 @@ func readBody(req *http.Request, limit int64) ([]byte, error) {
 
 // place validates, accepts and, if asked, waits for each order.
 func (r *router) place(ctx context.Context, how placement, items []item) []BatchResult {
-	intake, now := r.Intake(), time.Now()
+	intake, now, role := r.Intake(), time.Now(), r.caller(ctx).Role
 	results := make([]BatchResult, len(items))
 	subs, resultOf := make([]*ingest.Submission, 0, len(items)), make([]*BatchResult, 0, len(items))
 	for i, item := range items {
 		results[i].Line = item.line
 		if o, err := intake.Parse(item.data, now); err != nil {
 			results[i].refuse(r.problem(err))
+		} else if o.History && !role.Covers(keys.Analyst) {
+			results[i].refuse(historyRefused(role))
 		} else {
 			subs, resultOf = append(subs, &ingest.Submission{Order: o, Key: item.key}), append(resultOf, &results[i])
 		}
@@ -155,6 +157,13 @@ func (r *router) place(ctx context.Context, how placement, items []item) []Batch
 		r.addVerdicts(ctx, now.Add(how.wait), subs, resultOf)
 	}
 	return results
+}
+
+// historyRefused keeps a checkout's key from placing orders that nobody reviews or is told of.
+func historyRefused(role keys.Role) *Problem {
+	p := tooLow("history", keys.Analyst, role)
+	p.Errors = []order.FieldError{{Field: "history", Message: "needs the role analyst"}}
+	return p
 }
 
 func (b *BatchResult) refuse(p *Problem) { b.Status, b.Error, b.Order = p.Status, p, nil }

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"sluice/app/kafka"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/verify"
@@ -74,6 +75,9 @@ func problemOf(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
+	if refusal, ok := errors.AsType[keys.Refusal](err); ok {
+		return newProblem(http.StatusUnauthorized, refusal.Error())
+	}
 	if fields, ok := errors.AsType[order.Invalid](err); ok {
 		return invalid(fields...)
 	}
@@ -107,6 +111,9 @@ func problemOf(err error) *Problem {
 }
 
 func writeProblem(w http.ResponseWriter, p *Problem) {
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
+	}
 	body, _ := json.Marshal(p) // a Problem always encodes
 	write(w, p.Status, problemType, body)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/app/kafka"
 	"sluice/handlers/audit"
@@ -44,6 +43,7 @@ type Backend struct {
 	Webhooks *notify.Store
 	Trail    *audit.Trail
 	Ledger   *ledger.Store
+	Keys     *keys.Ring
 	Insight
 	Privacy
 	Pages []Mount
@@ -62,22 +62,14 @@ type Mount struct {
 type router struct {
 	*Front
 	*Backend
-	serveMux *http.ServeMux
-	api      huma.API
+	served *table
+	api    huma.API
 }
 
-func (f *Front) routes(b *Backend) *http.ServeMux {
-	config := huma.DefaultConfig("Sluice", "1")
-	config.Info.Description = "Fraud scoring for payments. Errors are RFC 9457 problem documents."
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
-	config.RejectUnknownQueryParameters = true // a misspelt filter must not match everything
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Decimal](), reflect.TypeFor[exactNumber]())
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[order.Values](), reflect.TypeFor[flatObject]())
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[anyJSON]())
-
-	r := &router{Front: f, Backend: b, serveMux: http.NewServeMux()}
-	r.api = humago.New(r.serveMux, config)
+func (f *Front) routes(b *Backend) *table {
+	r := &router{Front: f, Backend: b, served: &table{}}
+	r.api = huma.NewAPI(r.config(), adapter{r})
+	r.documentRoute()
 	r.probeRoutes()
 	if b != nil {
 		r.ingestRoutes()
@@ -93,13 +85,26 @@ func (f *Front) routes(b *Backend) *http.ServeMux {
 		r.webhookRoutes()
 		r.auditRoutes()
 		r.ledgerRoutes()
+		r.keyRoutes()
+		r.sessionRoutes()
 		r.insightRoutes()
 		r.privacyRoutes()
 		for _, page := range b.Pages {
-			r.serveMux.Handle(page.Pattern, page.Handler)
+			r.add(page, refusePage)
 		}
 	}
-	return r.serveMux
+	return r.served
+}
+
+// adapter has huma put its routes behind the gate.
+type adapter struct{ *router }
+
+func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
+	a.addOperation(op, func(w http.ResponseWriter, req *http.Request) { handle(humago.NewContext(op, req, w)) })
+}
+
+func (r *router) addOperation(op *huma.Operation, handle http.HandlerFunc) {
+	r.add(Mount{op.Method + " " + op.Path, roleOf(op), handle}, refuseCall)
 }
 
 type body[T any] struct{ Body T }
@@ -119,7 +124,7 @@ func route[In, Out any](r *router, op huma.Operation, handle func(context.Contex
 func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
 	op.Responses["default"] = r.response("An error.", problemType, Problem{})
 	r.api.OpenAPI().AddOperation(&op)
-	r.serveMux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, req *http.Request) {
+	r.addOperation(&op, func(w http.ResponseWriter, req *http.Request) {
 		if err := handle(w, req); err != nil {
 			writeProblem(w, r.problem(err))
 		}
@@ -128,6 +133,11 @@ func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *h
 
 func operation(role keys.Role, id, method, path, summary string) huma.Operation {
 	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Metadata: map[string]any{"role": role}, Responses: map[string]*huma.Response{}}
+}
+
+func roleOf(op *huma.Operation) keys.Role {
+	role, _ := op.Metadata["role"].(keys.Role)
+	return role
 }
 
 func (r *router) schema(example any) *huma.Schema {

@@ -35,7 +35,8 @@ func (r *router) webhookRoutes() {
 		func(ctx context.Context, in *body[NewEndpoint]) (*notify.Endpoint, error) {
 			return r.Webhooks.Add(ctx, in.Body.URL, in.Body.Types)
 		})
-	route(r, operation(keys.Analyst, "list-webhooks", http.MethodGet, "/webhooks", "List the endpoints"),
+	// An endpoint's URL may hold a secret.
+	route(r, operation(keys.Admin, "list-webhooks", http.MethodGet, "/webhooks", "List the endpoints"),
 		func(ctx context.Context, _ *struct{}) (page Page[notify.Endpoint], err error) {
 			page.Items, err = r.Webhooks.Endpoints(ctx)
 			return page, err

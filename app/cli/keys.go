@@ -1,3 +1,133 @@
 package cli
 
-type keyCommands struct{}
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"sluice/app"
+	"sluice/app/api"
+	"sluice/app/client"
+	"sluice/handlers/audit"
+	"sluice/handlers/keys"
+)
+
+type keyCommands struct {
+	Keys struct {
+		Create keysCreateCommand `cmd:"" help:"Make a key, and print it this once."`
+		List   keysListCommand   `cmd:"" help:"List the keys, oldest first."`
+		Revoke keysRevokeCommand `cmd:"" help:"Revoke a key, and end its sessions."`
+	} `cmd:"" help:"Create, list and revoke API keys."`
+}
+
+// keeper is a keys.Store, in this process or behind the API.
+type keeper interface {
+	Create(context.Context, keys.Request) (keys.Issued, error)
+	List(context.Context) ([]keys.Key, error)
+	Revoke(ctx context.Context, nameOrID string) (keys.Key, error)
+}
+
+// keyFlags go straight to PostgreSQL if they name it, and else through a running Sluice.
+type keyFlags struct {
+	DatabaseURL string `name:"database-url" help:"PostgreSQL, to work without a running Sluice or a key." placeholder:"URL"`
+	remote
+}
+
+func (f keyFlags) reach(ctx context.Context, line *kong.Context, work func(context.Context, keeper) error) error {
+	if f.DatabaseURL != "" && !urlTyped(line) {
+		ctx = audit.WithActor(ctx, "shell:"+userName()) // no key's name has a colon
+		return app.WithKeys(ctx, f.DatabaseURL, func(s keys.Store) error { return work(ctx, s) })
+	}
+	err := work(ctx, remoteKeys{f.client()})
+	if err != nil && f.APIKey == "" {
+		return fmt.Errorf("%w\nWith SLUICE_DATABASE_URL set, this command needs neither a running Sluice nor a key", err)
+	}
+	return err
+}
+
+type remoteKeys struct{ client.Client }
+
+func (r remoteKeys) Create(ctx context.Context, request keys.Request) (made keys.Issued, err error) {
+	err = r.Call(ctx, http.MethodPost, "/keys", request, &made)
+	return made, err
+}
+
+func (r remoteKeys) List(ctx context.Context) ([]keys.Key, error) {
+	var page api.Page[keys.Key]
+	err := r.Call(ctx, http.MethodGet, "/keys", nil, &page)
+	return page.Items, err
+}
+
+func (r remoteKeys) Revoke(ctx context.Context, nameOrID string) (key keys.Key, err error) {
+	err = r.Call(ctx, http.MethodDelete, "/keys/"+url.PathEscape(nameOrID), nil, &key)
+	return key, err
+}
+
+type keysCreateCommand struct {
+	Role keys.Role `required:"" enum:"ingest,analyst,admin" help:"What it may do: ingest, analyst or admin." placeholder:"ROLE"`
+	Name string    `help:"Who or what holds it, for the audit trail." placeholder:"NAME"`
+	keyFlags
+}
+
+func (c *keysCreateCommand) Run(ctx context.Context, line *kong.Context) error {
+	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+		made, err := k.Create(ctx, keys.Request{Role: c.Role, Name: c.Name})
+		if err != nil {
+			return err
+		}
+		return c.print(made, func(w io.Writer) error {
+			if isTerminal(os.Stderr) {
+				_ = say(os.Stderr, "Made the %s key %s. Keep it now: it is not shown again.", made.Role, made.Name)
+			}
+			return say(w, "%s", made.Secret)
+		})
+	})
+}
+
+type keysListCommand struct{ keyFlags }
+
+func (c *keysListCommand) Run(ctx context.Context, line *kong.Context) error {
+	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+		all, err := k.List(ctx)
+		if err != nil {
+			return err
+		}
+		return c.print(api.Page[keys.Key]{Items: all}, func(w io.Writer) error {
+			if len(all) == 0 {
+				return say(w, "There are no keys. Make one with: sluice keys create --role admin")
+			}
+			rows := [][]any{{"ID", "NAME", "ROLE", "CREATED", "REVOKED"}}
+			for _, key := range all {
+				var revoked any = "-"
+				if key.RevokedAt != nil {
+					revoked = *key.RevokedAt
+				}
+				rows = append(rows, []any{key.ID, key.Name, key.Role, key.CreatedAt, revoked})
+			}
+			return columns(w, rows...)
+		})
+	})
+}
+
+type keysRevokeCommand struct {
+	Key string `arg:"" help:"Its name, its id, or the key itself."`
+	keyFlags
+}
+
+func (c *keysRevokeCommand) Run(ctx context.Context, line *kong.Context) error {
+	if id, ok := keys.IDOf(c.Key); ok {
+		c.Key = id // the secret stays out of URLs
+	}
+	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+		key, err := k.Revoke(ctx, c.Key)
+		if err != nil {
+			return err
+		}
+		return c.print(key, func(w io.Writer) error { return say(w, "The %s key %s is revoked.", key.Role, key.Name) })
+	})
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -48,15 +49,21 @@ type reviewDecideCommand struct {
 }
 
 func (c *reviewDecideCommand) Run(ctx context.Context, line *kong.Context) error {
-	if me, err := user.Current(); c.By == "" && err == nil {
-		c.By = me.Username
-	}
 	var decided order.Scored
-	request := api.ReviewRequest{Decision: line.Selected().Name, By: c.By, Note: c.Note}
+	request := api.ReviewRequest{Decision: line.Selected().Name, By: cmp.Or(c.By, userName()), Note: c.Note}
 	if err := c.client().Call(ctx, http.MethodPost, orderPath(c.ID, "review"), request, &decided); err != nil {
 		return err
 	}
 	return c.print(decided, func(w io.Writer) error { return say(w, "Order %s is %s.", decided.ID, decided.Status) })
+}
+
+// userName is empty for a user whom the system has no name for, as in some containers.
+func userName() string {
+	me, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return me.Username
 }
 
 func orderPath(id, action string) string { return "/orders/" + url.PathEscape(id) + "/" + action }

@@ -1,4 +1,4 @@
-// Package keys owns API keys and what each role may do.
+// Package keys owns API keys, the sessions made from them, and what each role may do.
 package keys
 
 // Role is what a key may do. Each role may do all that those before it may.
@@ -11,3 +11,24 @@ const (
 	Analyst Role = "analyst"
 	Admin   Role = "admin"
 )
+
+// rank is zero for what is no role.
+func (r Role) rank() int {
+	switch r {
+	case Anyone:
+		return 1
+	case Ingest:
+		return 2
+	case Analyst:
+		return 3
+	case Admin:
+		return 4
+	}
+	return 0
+}
+
+// Valid reports whether r is one of the constants.
+func (r Role) Valid() bool { return r.rank() > 0 }
+
+// Covers reports whether r may do what takes the needed role.
+func (r Role) Covers(needed Role) bool { return needed.Valid() && r.rank() >= needed.rank() }

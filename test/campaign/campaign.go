@@ -68,8 +68,8 @@ func (c *campaign) run(ctx context.Context) (err error) {
 }
 
 func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, err error) {
-	servers := audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: s.nodes[apiOnly].process.URL}
-	client, err := newClient(s.apiURLs(), s.kafka.Addrs())
+	servers := audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: s.nodes[apiOnly].process.URL, APIKey: s.adminKey}
+	client, err := newClient(s.ingestKey, s.apiURLs(), s.kafka.Addrs())
 	if err != nil {
 		return e, err
 	}

@@ -25,12 +25,13 @@ const retryPause = 500 * time.Millisecond
 
 // client sends orders as a careful caller would.
 type client struct {
+	key   string
 	apis  []string
 	http  *http.Client
 	kafka *kgo.Client
 }
 
-func newClient(apis, brokers []string) (*client, error) {
+func newClient(key string, apis, brokers []string) (*client, error) {
 	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic("orders"), kgo.MetadataMinAge(250*time.Millisecond))
 	if err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func newClient(apis, brokers []string) (*client, error) {
 		return id, err
 	}, backoff.WithMaxElapsedTime(time.Minute))
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
-	return &client{apis, &http.Client{Transport: transport, Timeout: 30 * time.Second}, producer}, err
+	return &client{key, apis, &http.Client{Transport: transport, Timeout: 30 * time.Second}, producer}, err
 }
 
 func (c *client) close() {
@@ -129,6 +130,7 @@ func (c *client) post(ctx context.Context, api string, r *request, items []*item
 		return nil, retryPause, err
 	}
 	req.Header.Set("Content-Type", mediaType)
+	req.Header.Set("Authorization", "Bearer "+c.key)
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
 	}

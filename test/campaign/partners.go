@@ -15,7 +15,7 @@ import (
 
 // introduce adds the webhook endpoint and, if they are to pay, the customers' wallets.
 func (c *campaign) introduce(ctx context.Context, s *system) error {
-	admin := sluice.Client{URL: s.nodes[apiOnly].process.URL}
+	admin := sluice.Client{URL: s.nodes[apiOnly].process.URL, APIKey: s.adminKey}
 	var endpoint notify.Endpoint
 	if err := admin.Call(ctx, http.MethodPost, "/webhooks", api.NewEndpoint{URL: s.outside.URL + "/hooks"}, &endpoint); err != nil {
 		return err

@@ -54,6 +54,8 @@ type system struct {
 	links    map[target][]*proxy
 	partners audit.Partners
 	outside  *httptest.Server // where the partners are
+
+	ingestKey, adminKey string
 }
 
 // start leaves to close whatever it has started, even if it fails.
@@ -61,6 +63,12 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 	s.nodes, s.links = map[target]*node{}, map[target][]*proxy{}
 	settings, err := s.startServers(dir)
 	if err != nil {
+		return err
+	}
+	if s.ingestKey, err = program.NewKey(s.postgres.URL(), "ingest"); err != nil {
+		return err
+	}
+	if s.adminKey, err = program.NewKey(s.postgres.URL(), "admin"); err != nil {
 		return err
 	}
 	rules := filepath.Join(dir, "rules.yaml")

@@ -62,18 +62,18 @@ func TestEachChangeIsAuditedIfAndOnlyIfItCommits(t *testing.T) {
 
 	assert.Empty(t, n.trail(""), "no worker has run yet")
 	s.serve("--roles=audit")
-	s.awaitCount(12, "audit.events")
+	s.awaitCount(13, "audit.events")
 	assert.Equal(t, []string{
-		"rules.apply", "wallet.deposit", "wallet.deposit", "wallet.transfer", "order.review", "order.label", "rules.apply", "rules.rollback",
+		"rules.apply", "key.create", "wallet.deposit", "wallet.deposit", "wallet.transfer", "order.review", "order.label", "rules.apply", "rules.rollback",
 		"lists.add", "lists.remove", "dead-letter.discard", "dead-letter.replay",
 	}, n.trail(""))
-	assert.Equal(t, []string{"order.review"}, n.trail("actor=analyst"))
+	assert.Empty(t, n.trail("actor=analyst"), "a caller cannot choose its name")
 	assert.Equal(t, []string{"order.review", "order.label"}, n.trail("subject=order:o"))
-	assert.Equal(t, []string{"wallet.deposit", "wallet.transfer"}, n.trail("subject=wallet:b&actor=anonymous"))
+	assert.Equal(t, []string{"wallet.deposit", "wallet.transfer"}, n.trail("subject=wallet:b&actor="+get[struct{ Name string }](n, "/session").Name))
 	added := get[pageJSON[auditJSON]](n, "/audit?action=lists.add").Items[0]
 	assert.JSONEq(t, `{"block":1,"changed":1}`, string(added.Detail))
 	assert.Len(t, n.trail("since="+added.At.Format(time.RFC3339Nano)), 4)
-	assert.Len(t, n.trail("until="+added.At.Format(time.RFC3339Nano)), 8)
+	assert.Len(t, n.trail("until="+added.At.Format(time.RFC3339Nano)), 9)
 	for _, sql := range []string{`UPDATE audit.events SET actor = 'x'`, `DELETE FROM audit.events`, `TRUNCATE audit.subjects`} {
 		_, err := s.db.Exec(sql)
 		require.ErrorContains(t, err, "append-only")

@@ -33,7 +33,9 @@ type groupJSON struct {
 }
 
 // overHTTP is a command line that knows nothing but where the node listens.
-func (n *node) overHTTP() rig.Program { return sluice.With("SLUICE_URL=" + n.URL) }
+func (n *node) overHTTP() rig.Program {
+	return sluice.With("SLUICE_URL="+n.URL, "SLUICE_API_KEY="+n.system.key)
+}
 
 // kafkaOnly is a command line that knows nothing but the brokers.
 func (s *system) kafkaOnly() rig.Program {

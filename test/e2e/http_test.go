@@ -63,7 +63,10 @@ type (
 
 const wait = "Prefer: wait=60"
 
-var httpClient = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+var httpClient = &http.Client{
+	Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 type response struct {
 	status int
@@ -71,7 +74,7 @@ type response struct {
 	body   []byte
 }
 
-// try may be called from any goroutine. Each header is "Name: value".
+// try may be called from any goroutine. Each header is "Name: value". The admin's key is sent unless one is Authorization.
 func (n *node) try(method, path, body string, headers ...string) (response, error) {
 	req, err := http.NewRequestWithContext(n.t.Context(), method, n.URL+path, strings.NewReader(body))
 	if err != nil {
@@ -85,6 +88,9 @@ func (n *node) try(method, path, body string, headers ...string) (response, erro
 		if req.Header.Add(name, value); name == "Host" {
 			req.Host = value
 		}
+	}
+	if req.Header["Authorization"] == nil {
+		req.Header.Set("Authorization", "Bearer "+n.system.key)
 	}
 	resp, err := httpClient.Do(req)
 	if err != nil {

@@ -54,6 +54,7 @@ type system struct {
 	prefix  string // of its topics and groups
 	db      *sqlx.DB
 	started int
+	key     string // an admin's, once a process has been ready
 }
 
 func newSystem(t *testing.T, at addresses) *system {
@@ -101,6 +102,7 @@ func (s *system) file(name, content string) string {
 type node struct {
 	*rig.Process
 	t       *testing.T
+	system  *system
 	program rig.Program
 }
 
@@ -117,7 +119,7 @@ func (s *system) launch(args ...string) *node {
 			s.Logf("%s ends:\n%s", name, log[max(0, len(log)-6000):])
 		}
 	})
-	return &node{p, s.T, s.program.With("SLUICE_URL=" + p.URL)}
+	return &node{p, s.T, s, s.program.With("SLUICE_URL="+p.URL, "SLUICE_API_KEY="+s.key)}
 }
 
 func (s *system) serve(flags ...string) *node {
@@ -130,7 +132,19 @@ func (n *node) ready() *node {
 	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
 	defer cancel()
 	require.NoError(n.t, n.AwaitReady(ctx))
+	// Not before, so that it is the processes that migrate the database.
+	if s := n.system; s.key == "" && s.database != "" {
+		s.key = s.newKey("admin")
+	}
+	n.program = n.program.With("SLUICE_API_KEY=" + n.system.key)
 	return n
+}
+
+func (s *system) newKey(role string) string {
+	s.Helper()
+	key, err := sluice.NewKey(s.database, role)
+	require.NoError(s, err)
+	return key
 }
 
 // run runs a command to its end, and returns all that it printed and its exit code.

@@ -44,6 +44,18 @@ func (p Program) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// NewKey makes an API key with the role in a database, which may be empty.
+func (p Program) NewKey(databaseURL, role string) (string, error) {
+	var complaint strings.Builder
+	cmd := p.Command("keys", "create", "--role", role, "--database-url", databaseURL)
+	cmd.Stderr = &complaint
+	key, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("sluice keys create: %w: %s", err, &complaint)
+	}
+	return strings.TrimSpace(string(key)), nil
+}
+
 // Process is a running sluice serve or sluice dev.
 type Process struct {
 	*child.Process

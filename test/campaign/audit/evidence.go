@@ -12,8 +12,8 @@ import (
 
 // Servers says where the evidence is.
 type Servers struct {
-	Brokers          []string
-	DatabaseURL, API string
+	Brokers                  []string
+	DatabaseURL, API, APIKey string
 }
 
 // Evidence is what the servers hold after a campaign.
@@ -100,6 +100,7 @@ func (s Servers) readStats(ctx context.Context) (stats Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
+	req.Header.Set("Authorization", "Bearer "+s.APIKey)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return stats, err

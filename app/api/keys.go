@@ -1,0 +1,32 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"sluice/handlers/keys"
+)
+
+type keyRequest struct {
+	Name string `path:"name" doc:"Its name or its id."`
+}
+
+func (r *router) keyRoutes() {
+	route(r, created(operation(keys.Admin, "create-key", http.MethodPost, "/keys", "Make an API key, and show it this once")),
+		func(ctx context.Context, in *body[keys.Request]) (keys.Issued, error) {
+			return r.Keys.Create(ctx, in.Body)
+		})
+	route(r, operation(keys.Admin, "list-keys", http.MethodGet, "/keys", "List the keys, oldest first"),
+		func(ctx context.Context, _ *struct{}) (page Page[keys.Key], err error) {
+			page.Items, err = r.Keys.List(ctx)
+			return page, err
+		})
+	route(r, operation(keys.Admin, "revoke-key", http.MethodDelete, "/keys/{name}", "Revoke a key, and end its sessions"),
+		func(ctx context.Context, in *keyRequest) (keys.Key, error) {
+			defer r.refreshKeys(ctx)
+			return r.Keys.Revoke(ctx, in.Name)
+		})
+}
+
+// refreshKeys lets the caller's next request meet what it has just changed. Should that fail, the next refresh does it.
+func (r *router) refreshKeys(ctx context.Context) { _ = r.Keys.Refresh(ctx) }
