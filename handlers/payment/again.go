@@ -98,6 +98,7 @@ func (s *Service) CountOpen(ctx context.Context) error {
 		SELECT (SELECT count(*) FROM payments.charges WHERE status = 'pending'), (SELECT count(*) FROM payments.charges WHERE status = 'held')`,
 		replan).Scan(&pending, &held)
 	if err != nil {
+		s.open.Reset() // or an old count would outvote the other processes' fresh ones
 		return middleware.FromPostgres(err)
 	}
 	s.open.WithLabelValues(string(order.PaymentPending)).Set(float64(pending))
