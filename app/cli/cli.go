@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	completion "github.com/jotaen/kong-completion"
 
 	"sluice/app"
 )
@@ -42,9 +43,13 @@ func Main(setup ...app.Setup) {
 		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
+	completion.Register(parser) // answers and exits, if it is a shell that asks
 	args := os.Args[1:]
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "--version": // as a flag, it would show in every command's help
+		args[0] = "version"
 	}
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
