@@ -45,6 +45,8 @@ func readComposeKafka() (composeKafka, error) {
 			kafka.properties[spell.Replace(strings.ToLower(name))] = value
 		}
 	}
+	// It makes up for compose.yaml's lack of replicas, and matters only when the machine loses power.
+	delete(kafka.properties, "log.flush.interval.messages")
 	return kafka, nil
 }
 
