@@ -1,11 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/jmoiron/sqlx"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/test/rig"
@@ -15,59 +19,110 @@ import (
 // bench is the servers that all contenders share.
 type bench struct {
 	options
-	dir       string
-	sluice    rig.Program
-	kafka     *servers.KafkaCluster
-	postgres  *servers.PostgresServer
-	redis     *servers.RedisServer
-	client    *kgo.Client
-	cache     *redis.Client
-	rabbit    *servers.RabbitServer // once a contender has needed it
-	customers map[string]bool
-	filled    map[string]bool
-	turns     int
-	closers   []func() error
+	dir      string
+	sluice   rig.Program
+	kafka    *servers.KafkaCluster
+	postgres *servers.PostgresServer
+	redis    *servers.RedisServer
+	producer *kgo.Client
+	admin    *kadm.Client
+	cluster  *sqlx.DB // makes and drops databases
+	// freeCaches has the numbers of Redis's databases that no site uses.
+	freeCaches chan int
+	// templatePrefix starts the names of the large databases. It changes with the migrations.
+	templatePrefix string
+	serial         int
+
+	// made has the fixtures, which last for one group of rows.
+	made              map[string]any
+	fixtures, servers cleanup
 }
 
-// newBench returns a bench to close even if it fails.
-func newBench(o options) (b *bench, err error) {
-	b = &bench{options: o, filled: map[string]bool{}, customers: map[string]bool{}}
+// cleanup is what must be undone, latest first.
+type cleanup []func() error
+
+func (c *cleanup) add(undo func() error) { *c = append(*c, undo) }
+
+func (c *cleanup) run() (err error) {
+	for _, undo := range slices.Backward(*c) {
+		err = errors.Join(err, undo())
+	}
+	*c = nil
+	return err
+}
+
+// fixture returns what build made under the name, and calls it only the first time.
+func fixture[T any](b *bench, name string, build func() (T, error)) (T, error) {
+	if made, ok := b.made[name]; ok {
+		return made.(T), nil
+	}
+	made, err := build()
+	if err == nil {
+		b.made[name] = made
+	}
+	return made, err
+}
+
+func (b *bench) dropFixtures() error {
+	clear(b.made)
+	return b.fixtures.run()
+}
+
+// newBench returns a bench whose servers must be cleaned up even if it fails.
+func newBench(ctx context.Context, o options) (b *bench, err error) {
+	b = &bench{options: o, made: map[string]any{}}
 	if b.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return b, err
 	}
-	b.closers = append(b.closers, func() error { return os.RemoveAll(b.dir) })
+	b.servers.add(func() error { return os.RemoveAll(b.dir) })
 	if b.sluice, err = rig.Build(b.dir); err != nil {
 		return b, err
 	}
+	for _, start := range []func(context.Context) error{b.startKafka, b.startPostgres, b.startRedis} {
+		if err := start(ctx); err != nil {
+			return b, err
+		}
+	}
+	b.servers.add(b.dropFixtures)
+	return b, nil
+}
+
+func (b *bench) startKafka(context.Context) (err error) {
 	var broker servers.KafkaOptions
-	if o.Real {
+	if !b.Embedded {
 		broker = servers.KafkaOptions{Real: true, JVMFlags: []string{"-XX:TieredStopAtLevel=4"}}
 	}
 	if b.kafka, err = servers.StartKafka(filepath.Join(b.dir, "kafka"), broker); err != nil {
-		return b, err
+		return err
 	}
-	b.closers = append(b.closers, b.kafka.Kill)
-	if b.postgres, err = servers.StartPostgres(filepath.Join(b.dir, "postgres"), servers.PostgresOptions{Real: true}); err != nil {
-		return b, err
-	}
-	b.closers = append(b.closers, b.postgres.Kill)
-	if b.redis, err = servers.StartRedis(filepath.Join(b.dir, "redis"), servers.RedisOptions{Real: true}); err != nil {
-		return b, err
-	}
-	b.closers = append(b.closers, b.redis.Kill)
-	opts, err := redis.ParseURL(b.redis.URL())
-	if err != nil {
-		return b, err
-	}
-	b.cache = redis.NewClient(opts)
+	b.servers.add(b.kafka.Kill)
 	// Uncompressed, as Sluice's own API writes them.
-	b.client, err = kgo.NewClient(kgo.SeedBrokers(b.kafka.Addrs()...), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	return b, err
+	b.producer, err = kgo.NewClient(kgo.SeedBrokers(b.kafka.Addrs()...), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	b.admin = kadm.NewClient(b.producer)
+	return err
 }
 
-func (b *bench) close() (err error) {
-	for i := len(b.closers) - 1; i >= 0; i-- {
-		err = errors.Join(err, b.closers[i]())
+func (b *bench) startPostgres(ctx context.Context) (err error) {
+	b.postgres, err = servers.StartPostgres(filepath.Join(cmp.Or(b.Keep, b.dir), "postgres"), servers.PostgresOptions{
+		Real: true, Parameters: map[string]string{"track_commit_timestamp": "on"}, // for the latency rows
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	b.servers.add(b.postgres.Stop)
+	b.cluster = sqlx.MustOpen("pgx", b.postgres.URL())
+	b.servers.add(b.cluster.Close)
+	return b.dropLeftovers(ctx)
+}
+
+func (b *bench) startRedis(context.Context) (err error) {
+	if b.redis, err = servers.StartRedis(filepath.Join(b.dir, "redis"), servers.RedisOptions{Real: true}); err != nil {
+		return err
+	}
+	b.servers.add(b.redis.Kill)
+	b.freeCaches = make(chan int, 16)
+	for number := range cap(b.freeCaches) {
+		b.freeCaches <- number
+	}
+	return nil
 }

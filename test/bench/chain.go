@@ -3,44 +3,76 @@ package main
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
-	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"sluice/migrations"
+	"sluice/handlers/order"
+	"sluice/handlers/sink"
 	"sluice/test/bench/baseline"
 )
 
-// fundCustomers gives each customer of the backlog a wallet that covers all their orders.
-func (b *bench) fundCustomers(ctx context.Context, c contender, db *sqlx.DB) (err error) {
-	table := "payments.wallets"
-	if c.baseline == "" {
-		err = migrations.Apply(ctx, db.DB)
-	} else {
-		table = "wallets"
-		_, err = db.ExecContext(ctx, `CREATE TABLE wallets (id text PRIMARY KEY, currency text NOT NULL, balance numeric NOT NULL)`)
+func sluiceChain(ctx context.Context, t *turn) (result, error) {
+	if err := t.open(ctx); err != nil {
+		return result{}, err
 	}
-	if err == nil {
-		_, err = db.ExecContext(ctx, `INSERT INTO `+table+` (id, currency, balance) SELECT unnest($1::text[]), 'USD', 1e12`, slices.Collect(maps.Keys(b.customers)))
+	if err := t.serveAPI(ctx, "admin", "--payment-provider=wallet"); err != nil {
+		return result{}, err
 	}
-	return err
+	// An order leaves the chain when its payment is confirmed in the log, or when the rules stop it.
+	orders := sink.New(t.db)
+	t.done = func(ctx context.Context) (n int, err error) {
+		committed, _ := t.admin.FetchOffsets(ctx, t.name+".notify-payments") // the group does not exist at first
+		committed.Each(func(o kadm.OffsetResponse) { n += int(max(0, o.At)) })
+		counts, err := orders.Counts(ctx)
+		return n + int(counts[order.Review]+counts[order.Declined]), err
+	}
+	return t.chain(ctx, t.Orders/8, "payments.wallets",
+		`orders WHERE status = 'confirmed' AND NOT EXISTS (SELECT FROM payments.charges WHERE order_id = id AND status = 'completed')`)
 }
 
-// notified counts the orders that have left the chain: those whose payment is
-// confirmed in the log, and those that Sluice's rules stopped.
-func (b *bench) notified(ctx context.Context, c contender, group string, db *sqlx.DB) (n int, err error) {
-	if c.baseline != "" {
-		if n, err = b.cache.Get(ctx, baseline.Notified).Int(); errors.Is(err, redis.Nil) {
+func stockChain(ctx context.Context, t *turn) (result, error) {
+	if err := t.open(ctx); err != nil {
+		return result{}, err
+	}
+	if _, err := t.db.ExecContext(ctx, `CREATE TABLE wallets (id text PRIMARY KEY, currency text NOT NULL, balance numeric NOT NULL)`); err != nil {
+		return result{}, err
+	}
+	if err := t.runBaseline("chain"); err != nil {
+		return result{}, err
+	}
+	t.done = func(ctx context.Context) (int, error) {
+		n, err := t.cache.Get(ctx, baseline.Notified).Int()
+		if errors.Is(err, redis.Nil) {
 			return 0, nil
 		}
 		return n, err
 	}
-	committed, _ := kadm.NewClient(b.client).FetchOffsets(ctx, group+".notify-payments") // the group does not exist at first
-	committed.Each(func(o kadm.OffsetResponse) { n += int(max(0, o.At)) })
-	var stopped int
-	err = db.GetContext(ctx, &stopped, `SELECT coalesce(sum(review + declined), 0) FROM order_counts`)
-	return n + stopped, err
+	return t.chain(ctx, t.Orders/50, "wallets", `orders WHERE NOT EXISTS (SELECT FROM payments WHERE order_id = id)`)
+}
+
+// chain times n orders from their publishing until all have left the chain.
+// Cutting it short would charge a contender for early steps that ran ahead.
+func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result, error) {
+	orders := t.liveShoppers("a").take(warmUpOrders + n)
+	customers := make([]string, len(orders))
+	for i := range orders {
+		customers[i] = orders[i].Order.Customer
+	}
+	_, err := t.db.ExecContext(ctx, `INSERT INTO `+wallets+` (id, currency, balance) SELECT DISTINCT unnest($1::text[]), 'USD', 1e12`, customers)
+	if err != nil {
+		return result{}, err
+	}
+	if err := t.warmUp(ctx, orders[:warmUpOrders]); err != nil {
+		return result{}, err
+	}
+	clock := t.startClock()
+	if err := t.publish(ctx, t.ordersTopic, orders[warmUpOrders:]); err != nil {
+		return result{}, err
+	}
+	r, err := t.finish(ctx, clock, 0, n)
+	if err != nil {
+		return r, err
+	}
+	return r, t.checkCount(ctx, 0, unpaid)
 }

@@ -4,200 +4,150 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"os"
 	"strconv"
-	"strings"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver
-	"github.com/jmoiron/sqlx"
-	"github.com/twmb/franz-go/pkg/kadm"
-
-	"sluice/app/embedded/child"
-	"sluice/test/rig"
+	"sluice/app/simulator"
+	"sluice/handlers/order"
 )
 
-// result is one turn's figures.
-type result struct {
-	rate                      float64 // orders a second
-	cpu                       usage   // microseconds for each order
-	peakMiB                   float64
-	redisBytes, postgresBytes float64 // for each order
+// clockFromFirst starts the clock at the first finished order, which leaves out start-up.
+func (t *turn) clockFromFirst(ctx context.Context) (clock stopwatch, first int, err error) {
+	if first, err = t.until(ctx, func(done int) bool { return done > 0 }); err != nil {
+		return clock, 0, err
+	}
+	return t.startClock(), first, nil
 }
 
-// turn is one contender at work, on an empty database and an empty Redis.
-type turn struct {
-	*rig.Process
-	// done counts the orders that have been through every step.
-	done func() (int, error)
+// drainAll times Sluice on the orders that wait in the turn's topic.
+func (t *turn) drainAll(ctx context.Context, orders int, flags ...string) (result, error) {
+	if err := t.serve(flags...); err != nil {
+		return result{}, err
+	}
+	clock, first, err := t.clockFromFirst(ctx)
+	if err != nil {
+		return result{}, err
+	}
+	if first >= orders {
+		return result{}, errors.New("the backlog is too small to time")
+	}
+	return t.finish(ctx, clock, first, orders)
 }
 
-func (b *bench) drain(ctx context.Context, c contender) (r result, err error) {
-	var topic string
-	if c.service == nil {
-		if topic, err = b.backlog(ctx, c.workload); err != nil {
+// drainAwhile takes the rate of a contender that is too slow to wait for.
+func (t *turn) drainAwhile(ctx context.Context, w workload, start func() error) (result, error) {
+	if err := t.openOn(ctx, w, t.Orders); err != nil {
+		return result{}, err
+	}
+	if err := start(); err != nil {
+		return result{}, err
+	}
+	clock, first, err := t.clockFromFirst(ctx)
+	if err != nil {
+		return result{}, err
+	}
+	done, err := t.until(ctx, func(done int) bool { return done >= t.Orders || done > first && time.Since(clock.start) >= t.Turn })
+	return clock.stop(done - first), errors.Join(err, t.check(ctx, done, t.Orders))
+}
+
+// openOn opens a turn that reads a shared backlog.
+func (t *turn) openOn(ctx context.Context, w workload, orders int) (err error) {
+	if t.ordersTopic, err = t.backlog(ctx, w, orders); err != nil {
+		return err
+	}
+	return t.open(ctx)
+}
+
+// openWith opens a turn with a backlog of its own.
+func (t *turn) openWith(ctx context.Context, orders []simulator.Sample) error {
+	if err := t.open(ctx); err != nil {
+		return err
+	}
+	return t.publish(ctx, t.ordersTopic, orders)
+}
+
+func drainBaseline(name string, w workload) play {
+	return func(ctx context.Context, t *turn) (result, error) {
+		return t.drainAwhile(ctx, w, func() error { return t.runBaseline(name) })
+	}
+}
+
+func drainOneCustomer(ctx context.Context, t *turn) (result, error) {
+	return t.drainAwhile(ctx, oneCustomer, func() error { return t.serve() })
+}
+
+func drainSluice(w workload, orders int, flags ...string) play {
+	return func(ctx context.Context, t *turn) (result, error) {
+		if err := t.openOn(ctx, w, orders); err != nil {
+			return result{}, err
+		}
+		before := t.redisMemory(ctx)
+		r, err := t.drainAll(ctx, orders, flags...)
+		if err != nil {
 			return r, err
 		}
-	}
-	url, drop, err := b.postgres.NewDatabase(ctx)
-	if err != nil {
+		r.redisBytes = (t.redisMemory(ctx) - before) / float64(orders)
+		err = t.db.GetContext(ctx, &r.postgresBytes, `SELECT pg_total_relation_size('orders')::float8 / $1`, orders)
 		return r, err
 	}
-	db := sqlx.MustOpen("pgx", url)
-	defer func() { err = errors.Join(err, db.Close(), drop()) }()
-	// So that no turn pays for the one before.
-	if _, err := db.ExecContext(ctx, "CHECKPOINT"); err != nil {
-		return r, err
-	}
-	if err := b.cache.FlushAll(ctx).Err(); err != nil {
-		return r, err
-	}
-	emptyRedis := b.redisBytes(ctx)
-	t, err := b.start(ctx, c, topic, url, db)
-	if err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, t.Kill()) }()
-
-	// Sluice drains the whole backlog, unless a lone customer keeps it to one lane.
-	limit := time.Hour
-	if b.Cap > 0 && (c.baseline != "" || c.workload.name == oneCustomer.name) {
-		limit = b.Cap
-	}
-	r, orders, err := b.time(ctx, t, limit)
-	if err != nil {
-		return r, fmt.Errorf("%w\n%.2000s", err, t.Log())
-	}
-	if c.service != nil {
-		return r, nil
-	}
-	var rows, bytes float64
-	if err := db.QueryRowContext(ctx, `SELECT count(*), pg_total_relation_size('orders') FROM orders`).Scan(&rows, &bytes); err != nil {
-		return r, err
-	}
-	if int(rows) < orders {
-		return r, fmt.Errorf("%d orders were done, but only %.0f are stored", orders, rows)
-	}
-	r.postgresBytes, r.redisBytes = bytes/rows, (b.redisBytes(ctx)-emptyRedis)/rows
-	return r, nil
 }
 
-// time starts the clock at the first finished order, which leaves out start-up.
-func (b *bench) time(ctx context.Context, t turn, limit time.Duration) (r result, done int, err error) {
-	var first int
-	var before usage
-	start := time.Now()
-	for done < b.Orders && (first == 0 || time.Since(start) < limit) {
-		time.Sleep(50 * time.Millisecond)
-		if done, err = t.done(); err != nil || ctx.Err() != nil {
-			return r, 0, errors.Join(err, ctx.Err())
-		}
-		switch {
-		case first == 0 && done > 0:
-			first, start, before = done, time.Now(), b.usage(t.PID())
-		case first == 0 && time.Since(start) > time.Minute:
-			return r, 0, errors.New("no order was finished within a minute")
-		}
-	}
-	if done == first {
-		return r, 0, errors.New("the backlog is too small to time")
-	}
-	r.rate = float64(done-first) / time.Since(start).Seconds()
-	r.cpu, r.peakMiB = b.usage(t.PID()).perOrder(before, done-first), peakMiB(t.PID())
-	return r, done, nil
-}
-
-func (b *bench) newGroup() string {
-	b.turns++
-	return fmt.Sprint("turn", b.turns)
-}
-
-// serveArgs give a turn topics of its own.
-func (b *bench) serveArgs(group, databaseURL string, more ...string) []string {
-	return append([]string{
-		"serve", "--kafka-brokers", strings.Join(b.kafka.Addrs(), ","), "--database-url", databaseURL, "--redis-url", b.redis.URL(), "--group", group,
-		"--decided-topic", group + ".decided", "--payments-topic", group + ".payments", "--audit-topic", group + ".audit",
-	}, more...)
-}
-
-func (b *bench) start(ctx context.Context, c contender, topic, databaseURL string, db *sqlx.DB) (t turn, err error) {
-	if c.service != nil {
-		return c.service(b, ctx, databaseURL, db)
-	}
-	group := b.newGroup()
-	if _, err := kadm.NewClient(b.client).CreateTopics(ctx, 3, 1, nil, group+".decided", group+".payments"); err != nil {
-		return t, err
-	}
-	if c.chain {
-		if err := b.fundCustomers(ctx, c, db); err != nil {
-			return t, err
-		}
-	}
-	if c.baseline != "" {
-		t, err = b.startBaseline(ctx, c, topic, group, databaseURL)
-	} else {
-		t, err = b.startSluice(ctx, c, topic, group, databaseURL)
-	}
-	if c.chain {
-		t.done = func() (int, error) { return b.notified(ctx, c, group, db) }
-	}
-	return t, err
-}
-
-func (b *bench) startBaseline(ctx context.Context, c contender, topic, group, databaseURL string) (t turn, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return t, err
-	}
-	t.Process, err = rig.Program{Path: self}.Start(b.dir, c.name, "baseline", c.baseline, "--brokers", strings.Join(b.kafka.Addrs(), ","),
-		"--database-url", databaseURL, "--redis-url", b.redis.URL(), "--topic", topic, "--group", group)
-	t.done = func() (int, error) {
-		marks, err := b.cache.DBSize(ctx).Result()
-		return int(marks), err
-	}
-	return t, err
-}
-
-func (b *bench) startSluice(ctx context.Context, c contender, topic, group, databaseURL string) (t turn, err error) {
-	args := b.serveArgs(group, databaseURL, "--orders-topic", topic)
-	if c.chain {
-		args = append(args, "--payment-provider=wallet")
-	}
-	if b.Profile != "" {
-		port, err := child.FreePort()
-		if err != nil {
-			return t, err
-		}
-		args = append(args, "--pprof", child.Loopback(port))
-		go profile(child.Loopback(port), b.Profile)
-	}
-	t.Process, err = b.sluice.Start(b.dir, c.name, args...)
-	t.done = func() (announced int, err error) {
-		ends, err := kadm.NewClient(b.client).ListEndOffsets(ctx, group+".decided")
-		ends.Each(func(end kadm.ListedOffset) { announced += int(max(0, end.Offset)) })
-		return announced, err
-	}
-	return t, err
-}
-
-func profile(addr, file string) {
-	time.Sleep(2 * time.Second)
-	resp, err := http.Get("http://" + addr + "/debug/pprof/profile?seconds=5")
-	if err == nil {
-		defer resp.Body.Close()
-		var data []byte
-		if data, err = io.ReadAll(resp.Body); err == nil {
-			err = os.WriteFile(file, data, 0o600)
-		}
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "no profile:", err)
-	}
-}
-
-func (b *bench) redisBytes(ctx context.Context) float64 {
-	bytes, _ := strconv.ParseFloat(b.cache.InfoMap(ctx, "memory").Item("Memory", "used_memory"), 64) // zero shows in the table
+func (t *turn) redisMemory(ctx context.Context) float64 {
+	bytes, _ := strconv.ParseFloat(t.cache.InfoMap(ctx, "memory").Item("Memory", "used_memory"), 64) // zero shows in the table
 	return bytes
+}
+
+// shortBacklog is for the turns that are slower, or that add to a site.
+func (o *options) shortBacklog() int { return o.Orders / 3 }
+
+func drainManyRules(ctx context.Context, t *turn) (result, error) {
+	file, err := t.writeRules(manyRules())
+	if err != nil {
+		return result{}, err
+	}
+	return drainSluice(generated, t.shortBacklog(), "--rules", file)(ctx, t)
+}
+
+// shop is a site that outlasts turns, with the orders that are yet to come to it.
+type shop struct {
+	*site
+	orders source
+}
+
+// drainMore times Sluice on the shop's next orders.
+func (t *turn) drainMore(ctx context.Context, s shop, orders int) (result, error) {
+	t.site = s.site
+	if err := t.openWith(ctx, s.orders.take(orders)); err != nil {
+		return result{}, err
+	}
+	return t.drainAll(ctx, orders)
+}
+
+// drainBusy adds to a window that was filled once.
+func drainBusy(ctx context.Context, t *turn) (result, error) {
+	busy, err := fixture(t.bench, "busy", func() (s shop, err error) {
+		const shortestWindow = 10 * time.Minute // of the built-in rules, by address
+		s.orders = t.shoppers("a").paced(opening, shortestWindow/time.Duration(t.Window)).with(func(o *order.Order) {
+			o.IP, o.Merchant = "203.0.113.7", "the-merchant"
+		})
+		if s.site, err = t.newSite(ctx, &t.fixtures, ""); err != nil {
+			return s, err
+		}
+		filling := t.newTurn()
+		_, err = filling.drainMore(ctx, s, t.Window)
+		return s, errors.Join(err, filling.end.run())
+	})
+	if err != nil {
+		return result{}, err
+	}
+	r, err := t.drainMore(ctx, busy, t.shortBacklog())
+	if err != nil {
+		return r, err
+	}
+	var seen int
+	err = t.db.GetContext(ctx, &seen, `SELECT (features->>'ip_orders_1h')::int FROM orders ORDER BY created_at DESC LIMIT 1`)
+	if err == nil && seen < t.Window {
+		err = fmt.Errorf("the newest order saw only %d in its window", seen)
+	}
+	return r, err
 }

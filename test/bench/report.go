@@ -5,55 +5,80 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"text/tabwriter"
+	"strings"
 )
 
-func report(out io.Writer, o options, contenders []contender, results map[string][]result) error {
-	broker := "the embedded broker"
-	if o.Real {
-		broker = "Apache Kafka"
+var mainColumns = []string{"Path", "Beside", "Sluice", "Baseline", "Ratio", "Target", "Met"}
+
+const failed = "**failed**"
+
+func printSetting(out io.Writer, o options) {
+	broker := "Apache Kafka"
+	if o.Embedded {
+		broker = "the embedded broker"
 	}
-	fmt.Fprintf(out, "\nA backlog of %d orders (seed %d) on %s, %d cores, median of %d. CPU is in µs for each order.\n\n",
-		o.Orders, o.Seed, broker, runtime.NumCPU(), o.Runs)
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(w, "\tper second\trange\tx plain\tx stock\town CPU\tKafka\tPostgreSQL\tRedis\tpeak MiB\tRedis B\tPostgreSQL B\t")
-	for _, c := range contenders {
-		turns := results[c.name]
-		rates := sorted(turns, func(i int) float64 { return turns[i].rate })
-		plain, stock := results["plain"], results["stock"]
-		if c.chain {
-			plain, stock = nil, results["stock-chain"]
-		} else if c.service != nil {
-			plain, stock = nil, nil
+	fmt.Fprintf(out, "On %s and %d cores, with a backlog of %s orders from seed %d. Medians of %d runs, with their ranges.\n",
+		broker, runtime.NumCPU(), commas(o.Orders), o.Seed, o.Runs)
+}
+
+func printHead(out io.Writer, columns ...string) {
+	fmt.Fprintln(out)
+	printCells(out, columns...)
+	fmt.Fprintln(out, strings.Repeat("|---", len(columns))+"|")
+}
+
+func printCells(out io.Writer, cells ...string) {
+	fmt.Fprintln(out, "|", strings.Join(cells, " | "), "|")
+}
+
+func (r row) cells(played records, runs int) []string {
+	return append([]string{r.path, r.beside}, compare(played.of(r.sluice), played.of(r.baseline), r.figure, r.target, runs)...)
+}
+
+// compare returns both figures, their ratio, the target and whether it is met.
+// Without a baseline the target is a limit, which every run must keep.
+func compare(sluice, baseline *record, f figure, goal target, runs int) []string {
+	sides := []*record{sluice}
+	if baseline != nil {
+		sides = append(sides, baseline)
+	}
+	cells, finished := make([]string, 5), runs
+	for i, side := range sides {
+		if finished = min(finished, len(side.turns)); side.err != nil {
+			cells[i] = failed
+		} else if len(side.turns) > 0 {
+			cells[i] = f.show(f.over(side.turns))
 		}
-		fmt.Fprintf(w, "%s\t%.0f\t%.0f-%.0f\t%s\t%s\t", c.name, median(rates), rates[0], rates[len(rates)-1],
-			ratio(turns, plain), ratio(turns, stock))
+	}
+	switch {
+	case finished == 0 || slices.Contains(cells, failed):
+		cells[4] = "not measured"
+		return cells
+	case baseline == nil:
+		cells[3], cells[4] = goal.show(f.unit), goal.judge(slices.Max(f.over(sluice.turns)))
+	default:
+		ratios := f.ratios(sluice.turns, baseline.turns)
+		cells[2], cells[3], cells[4] = times.show(ratios), goal.show(times.unit), goal.judge(ratios.median())
+	}
+	if finished < runs {
+		cells[4] += fmt.Sprintf(" (%d of %d runs)", finished, runs)
+	}
+	return cells
+}
+
+// printCosts gives the CPU time for each order, or whatever else a contender counts.
+func printCosts(out io.Writer, all records) {
+	all = slices.DeleteFunc(slices.Clone(all), func(r *record) bool { return r.err != nil || len(r.turns) == 0 || r.turns[0].cpu == usage{} })
+	if len(all) == 0 {
+		return
+	}
+	printHead(out, "CPU µs an order", "Its own", "Kafka", "PostgreSQL", "Redis", "The benchmark", "Peak MiB")
+	for _, r := range all {
+		cells := []string{r.name}
 		for part := range len(usage{}) {
-			fmt.Fprintf(w, "%.0f\t", median(sorted(turns, func(i int) float64 { return turns[i].cpu[part] })))
+			cpu := figure{of: func(r result) float64 { return r.cpu[part] }}
+			cells = append(cells, fmt.Sprintf("%.1f", cpu.over(r.turns).median()))
 		}
-		fmt.Fprintf(w, "%.0f\t%.0f\t%.0f\t\n",
-			slices.Max(sorted(turns, func(i int) float64 { return turns[i].peakMiB })),
-			median(sorted(turns, func(i int) float64 { return turns[i].redisBytes })),
-			median(sorted(turns, func(i int) float64 { return turns[i].postgresBytes })))
+		printCells(out, append(cells, fmt.Sprintf("%.0f", slices.Max(peakMemory.over(r.turns))))...)
 	}
-	return w.Flush()
 }
-
-// ratio is the median of the ratios within each run, which cancels a machine's drift.
-func ratio(turns, base []result) string {
-	if base == nil {
-		return "-"
-	}
-	return fmt.Sprintf("%.1f", median(sorted(turns, func(i int) float64 { return turns[i].rate / base[i].rate })))
-}
-
-func sorted(turns []result, figure func(turn int) float64) []float64 {
-	figures := make([]float64, len(turns))
-	for i := range turns {
-		figures[i] = figure(i)
-	}
-	slices.Sort(figures)
-	return figures
-}
-
-func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }

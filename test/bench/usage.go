@@ -1,13 +1,20 @@
 package main
 
-import "github.com/prometheus/procfs"
+import (
+	"os"
+	"slices"
 
-// usage is CPU time: the contender's, Kafka's, PostgreSQL's and Redis's.
-// It comes from /proc, and is zero where there is none.
-type usage [4]float64
+	"github.com/prometheus/procfs"
 
-func (b *bench) usage(contender int) usage {
-	var u usage
+	"sluice/test/rig"
+)
+
+// usage is CPU time: the contender's, Kafka's, PostgreSQL's, Redis's and the
+// benchmark's own. It comes from /proc, and is zero where there is none.
+type usage [5]float64
+
+func (t *turn) usage() usage {
+	u := usage{t.commandCPU.Seconds()}
 	all, _ := procfs.AllProcs()
 	for _, process := range all {
 		stat, err := process.Stat()
@@ -15,10 +22,17 @@ func (b *bench) usage(contender int) usage {
 			continue // it has just exited
 		}
 		const ticksPerSecond = 100
-		for i, pid := range [...]int{contender, b.kafka.Brokers[0].PID(), b.postgres.PID(), b.redis.PID()} {
-			if stat.PID == pid || stat.PPID == pid {
-				u[i] += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
-			}
+		switch pid := stat.PID; {
+		case slices.ContainsFunc(t.processes, func(p *rig.Process) bool { return p.PID() == pid }):
+			u[0] += stat.CPUTime()
+		case pid == t.kafka.Brokers[0].PID():
+			u[1] += stat.CPUTime()
+		case pid == t.postgres.PID() || stat.PPID == t.postgres.PID():
+			u[2] += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
+		case pid == t.redis.PID():
+			u[3] += stat.CPUTime()
+		case pid == os.Getpid():
+			u[4] += stat.CPUTime()
 		}
 	}
 	return u
@@ -31,11 +45,13 @@ func (u usage) perOrder(before usage, orders int) usage {
 	return u
 }
 
-func peakMiB(pid int) float64 {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
+// peakMiB is that of the turn's largest server process.
+func (t *turn) peakMiB() (peak float64) {
+	for _, p := range t.processes {
+		if process, err := procfs.NewProc(p.PID()); err == nil {
+			status, _ := process.NewStatus()
+			peak = max(peak, float64(status.VmHWM)/(1<<20))
+		}
 	}
-	status, _ := process.NewStatus()
-	return float64(status.VmHWM) / (1 << 20)
+	return peak
 }

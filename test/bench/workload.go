@@ -1,97 +1,77 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
-
-	"github.com/jmoiron/sqlx"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/app/simulator"
 	"sluice/handlers/order"
 )
 
-// workload is a kind of backlog. Each order carries every entity.
+// The index of entities is divided into periods of event time. Every generated
+// order is dated from one fixed day, two thirds into a period, so that stored
+// orders can fill that same period before it.
+const (
+	indexPeriod = 32 * 24 * time.Hour
+	storedSpan  = indexPeriod * 2 / 3
+	// usualStep is the event time between two shoppers' orders.
+	usualStep = 2 * time.Second
+)
+
+var (
+	periodStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Truncate(indexPeriod)
+	opening     = periodStart.Add(storedSpan)
+)
+
+// source is an endless stream of orders, each with every entity.
+type source func() simulator.Sample
+
+// shoppers are those of sluice simulate. Streams with different tags share no entity but the merchants.
+func (b *bench) shoppers(tag string) source {
+	now := opening
+	generator := simulator.NewGenerator(simulator.Config{Seed: b.Seed, Run: tag, Currency: "USD", Clock: func() time.Time {
+		now = now.Add(usualStep)
+		return now
+	}})
+	return source(generator.Next).with(func(o *order.Order) { o.ID = order.NewID() })
+}
+
+func (s source) with(change func(*order.Order)) source {
+	return func() simulator.Sample {
+		sample := s()
+		change(&sample.Order)
+		return sample
+	}
+}
+
+// paced dates each order a step after the last, and makes none of them history.
+func (s source) paced(at time.Time, step time.Duration) source {
+	return s.with(func(o *order.Order) {
+		at = at.Add(step)
+		o.CreatedAt, o.History = at.Truncate(time.Microsecond), false
+	})
+}
+
+func (b *bench) liveShoppers(tag string) source { return b.shoppers(tag).paced(opening, usualStep) }
+
+func (s source) take(n int) []simulator.Sample {
+	orders := make([]simulator.Sample, n)
+	for i := range orders {
+		orders[i] = s()
+	}
+	return orders
+}
+
+// workload is a kind of backlog.
 type workload struct {
-	name string
-	// step is the event time between two orders.
-	step   time.Duration
-	change func(*order.Order)
+	name  string
+	first func(b *bench, n int) ([]simulator.Sample, error)
 }
 
 var (
-	shoppers = workload{"shoppers", 2 * time.Second, func(*order.Order) {}}
-	// History would be neither paid nor notified.
-	liveShoppers = workload{"live-shoppers", 2 * time.Second, func(o *order.Order) { o.History = false }}
-	// The step keeps half a million orders within the ten-minute window.
-	oneAddress = workload{"one-address", time.Millisecond, func(o *order.Order) {
-		o.IP, o.Merchant = "203.0.113.7", "the-merchant"
+	generated = workload{"generated", func(b *bench, n int) ([]simulator.Sample, error) { return b.shoppers("a").take(n), nil }}
+	handbook  = workload{"handbook", func(b *bench, n int) ([]simulator.Sample, error) { return readHandbook(b.Handbook, n) }}
+
+	oneCustomer = workload{"one customer", func(b *bench, n int) ([]simulator.Sample, error) {
+		return b.liveShoppers("a").with(func(o *order.Order) { o.Customer = "the-customer" }).take(n), nil
 	}}
-	oneCustomer = workload{"one-customer", 2 * time.Second, func(o *order.Order) { o.Customer = "the-customer" }}
 )
-
-// contender is one row of the table.
-type contender struct {
-	name     string
-	baseline string // empty for Sluice
-	workload workload
-	// chain takes each order on through its payment to its notification.
-	chain bool
-	// service starts a contender that handles no orders.
-	service func(b *bench, ctx context.Context, databaseURL string, db *sqlx.DB) (turn, error)
-}
-
-var contenders = []contender{
-	{name: "plain", baseline: "plain", workload: shoppers},
-	{name: "stock", baseline: "stock", workload: shoppers},
-	{name: "sluice", workload: shoppers},
-	{name: "sluice-one-address", workload: oneAddress},
-	{name: "sluice-one-customer", workload: oneCustomer},
-	{name: "stock-chain", baseline: "chain", workload: liveShoppers, chain: true},
-	{name: "sluice-chain", workload: liveShoppers, chain: true},
-	{name: "transfers", service: (*bench).transfers},
-	{name: "ledger", service: (*bench).ledger},
-}
-
-func choose(names []string) (chosen []contender, err error) {
-	if names == nil {
-		return contenders[:3], nil
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(contenders, func(c contender) bool { return c.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no contender %q; see test/bench/workload.go", name)
-		}
-		chosen = append(chosen, contenders[i])
-	}
-	return chosen, nil
-}
-
-// backlog fills the workload's topic, the first time that it is needed.
-func (b *bench) backlog(ctx context.Context, w workload) (topic string, err error) {
-	if b.filled[w.name] {
-		return w.name, nil
-	}
-	b.filled[w.name] = true
-	if _, err := kadm.NewClient(b.client).CreateTopic(ctx, 3, 1, nil, w.name); err != nil {
-		return "", err
-	}
-	now := time.Now().Add(-w.step * time.Duration(b.Orders))
-	generator := simulator.NewGenerator(simulator.Config{Seed: b.Seed, Currency: "USD", Clock: func() time.Time {
-		now = now.Add(w.step)
-		return now
-	}})
-	failure := kgo.AbortingFirstErrPromise(b.client)
-	for range b.Orders {
-		o := generator.Next().Order
-		o.ID, o.Status = order.NewID(), order.Placed
-		w.change(&o)
-		b.customers[o.Customer] = true
-		b.client.Produce(ctx, &kgo.Record{Topic: w.name, Key: []byte(o.Customer), Value: o.AppendJSON(nil)}, failure.Promise())
-	}
-	return w.name, errors.Join(b.client.Flush(ctx), failure.Err())
-}

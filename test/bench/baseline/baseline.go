@@ -23,6 +23,7 @@ type Config struct {
 	RedisURL    string
 	Topic       string
 	Group       string
+	Listen      string `env:"SLUICE_LISTEN"`
 }
 
 type order struct {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"sluice/app/simulator"
+	"sluice/handlers/scoring/rules"
+)
+
+// export returns a CSV file of n orders. Its column "attack" is a label only if it is mapped to one.
+func (b *bench) export(n int) (string, error) {
+	return fixture(b, "export"+commas(n), func() (string, error) {
+		rows := [][]string{{"id", "created_at", "customer", "product", "quantity", "price", "merchant", "card", "email", "ip", "device", "country", "attack"}}
+		for _, sample := range b.shoppers("a").take(n) {
+			o := sample.Order
+			rows = append(rows, []string{
+				o.ID, o.CreatedAt.Format(time.RFC3339), o.Customer, o.Product, strconv.FormatInt(o.Quantity, 10), o.Price.String(),
+				o.Merchant, o.Card, o.Email, o.IP, o.Device, o.Country, strconv.FormatBool(sample.Kind != simulator.Ordinary),
+			})
+		}
+		var text bytes.Buffer
+		if err := csv.NewWriter(&text).WriteAll(rows); err != nil {
+			return "", err
+		}
+		path := filepath.Join(b.dir, b.newName()+".csv")
+		return path, os.WriteFile(path, text.Bytes(), 0o600)
+	})
+}
+
+func importFile(ctx context.Context, t *turn) (result, error) {
+	file, err := t.export(t.shortBacklog())
+	if err != nil {
+		return result{}, err
+	}
+	if err := t.open(ctx); err != nil {
+		return result{}, err
+	}
+	if err := t.serveAPI(ctx, "admin"); err != nil {
+		return result{}, err
+	}
+	clock := t.startClock()
+	if _, err := t.command(ctx, "import", file); err != nil {
+		return result{}, err
+	}
+	return t.finish(ctx, clock, 0, t.shortBacklog())
+}
+
+func backtest(n int) play {
+	return func(ctx context.Context, t *turn) (result, error) { return t.trial(ctx, n, "backtest") }
+}
+
+func train(n int) play {
+	return func(ctx context.Context, t *turn) (result, error) {
+		return t.trial(ctx, n, "train", "--out", filepath.Join(t.dir, t.name+".yaml"))
+	}
+}
+
+// trial times a command that takes a labelled file through the built-in rules.
+func (t *turn) trial(ctx context.Context, n int, command ...string) (result, error) {
+	file, err := t.export(n)
+	if err != nil {
+		return result{}, err
+	}
+	rulesFile, err := t.writeRules(string(rules.Builtin()))
+	if err != nil {
+		return result{}, err
+	}
+	clock := t.startClock()
+	out, err := t.command(ctx, append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")...)
+	if err != nil {
+		return result{}, err
+	}
+	r := clock.stop(n)
+	var report struct {
+		Fraud, Genuine int                  // of a training
+		All            struct{ Orders int } // of a backtest
+	}
+	err = json.Unmarshal(out, &report)
+	if seen := report.Fraud + report.Genuine + report.All.Orders; err == nil && seen != n {
+		err = fmt.Errorf("%s saw %d of %d orders", command[0], seen, n)
+	}
+	return r, err
+}

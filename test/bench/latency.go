@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	steadyStep = time.Second / 500
+	// coldRequests come first and are not counted: they open connections and prepare statements.
+	coldRequests = 250
+)
+
+// request is one order of a steady load.
+type request struct {
+	body           []byte
+	sent, answered time.Time
+	reply          struct{ ID, Verdict string }
+}
+
+// steady posts 500 orders a second, whether or not earlier ones have been answered.
+func (t *turn) steady(ctx context.Context, start design, headers string) ([]request, result, error) {
+	bodies, err := t.openFor(ctx, start, singles)
+	if err != nil {
+		return nil, result{}, err
+	}
+	requests := make([]request, coldRequests+int(t.Turn/steadyStep))
+	due, clock := make(chan *request, len(requests)), t.startClock()
+	go func() {
+		defer close(due)
+		for i := range requests {
+			time.Sleep(time.Until(clock.start.Add(time.Duration(i) * steadyStep)))
+			requests[i].body, requests[i].sent = bodies[i%len(bodies)], time.Now() // a wait for a connection counts
+			due <- &requests[i]
+		}
+	}()
+	err = t.callers(ctx, singles.connections, singles.path, func(_ context.Context, c *caller) error {
+		for r := range due {
+			if err := c.post(headers, r.body, singles.status); err != nil {
+				return err
+			}
+			r.answered = time.Now()
+			if err := json.Unmarshal(c.reply.Bytes(), &r.reply); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, result{}, err
+	}
+	r, err := t.finish(ctx, clock, 0, len(requests))
+	return requests[coldRequests:], r, err
+}
+
+// toRow ends each order's time at the commit of its row, as PostgreSQL recorded
+// it. That is the same on both sides, and costs neither an observer.
+func toRow(start design) play {
+	return func(ctx context.Context, t *turn) (result, error) {
+		requests, r, err := t.steady(ctx, start, "")
+		if err != nil {
+			return r, err
+		}
+		ids := make([]string, len(requests))
+		for i := range requests {
+			ids[i] = requests[i].reply.ID
+		}
+		var commits []time.Time
+		err = t.db.SelectContext(ctx, &commits, `
+			SELECT pg_xact_commit_timestamp(orders.xmin) FROM unnest($1::text[]) WITH ORDINALITY AS given (id, n)
+			LEFT JOIN orders ON orders.id = given.id ORDER BY n`, ids)
+		if err != nil {
+			return r, err
+		}
+		delays := make([]time.Duration, len(requests))
+		for i := range requests {
+			delays[i] = commits[i].Sub(requests[i].sent)
+		}
+		r.p99 = percentile99(delays)
+		return r, nil
+	}
+}
+
+// toAnswer is what a checkout waits for. The plain design has nothing like it.
+func toAnswer(ctx context.Context, t *turn) (result, error) {
+	requests, r, err := t.steady(ctx, wholeSluice, "Prefer: wait=30\r\n")
+	if err != nil {
+		return r, err
+	}
+	delays := make([]time.Duration, len(requests))
+	for i, request := range requests {
+		if request.reply.Verdict == "" {
+			return r, fmt.Errorf("the answer for order %s has no verdict", request.reply.ID)
+		}
+		delays[i] = request.answered.Sub(request.sent)
+	}
+	r.p99 = percentile99(delays)
+	return r, nil
+}
+
+// percentile99 is the least delay that 99% do not exceed.
+func percentile99(delays []time.Duration) time.Duration {
+	slices.Sort(delays)
+	return delays[(len(delays)*99+99)/100-1]
+}

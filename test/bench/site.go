@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver
+	"github.com/jmoiron/sqlx"
+	"github.com/redis/go-redis/v9"
+)
+
+// site is where a contender keeps its orders: a database in PostgreSQL, and one in Redis.
+type site struct {
+	database              string
+	databaseURL, redisURL string
+	db                    *sqlx.DB
+	cache                 *redis.Client
+	// rows is how many orders it held at the last check.
+	rows int
+}
+
+// newSite makes an empty site, or one whose database is a copy of template.
+func (b *bench) newSite(ctx context.Context, end *cleanup, template string) (*site, error) {
+	s, number := &site{database: b.newName()}, <-b.freeCaches
+	end.add(func() error { b.freeCaches <- number; return nil })
+	s.databaseURL, s.redisURL = withPath(b.postgres.URL(), s.database), withPath(b.redis.URL(), strconv.Itoa(number))
+	create := "CREATE DATABASE " + s.database
+	if template != "" {
+		create += " STRATEGY file_copy TEMPLATE " + template
+	}
+	if _, err := b.cluster.ExecContext(ctx, create); err != nil {
+		return nil, err
+	}
+	opts, err := redis.ParseURL(s.redisURL)
+	if err != nil {
+		return nil, err
+	}
+	opts.ReadTimeout = -1 // a flush of millions of keys takes a while
+	s.db, s.cache = sqlx.MustOpen("pgx", s.databaseURL), redis.NewClient(opts)
+	end.add(func() error {
+		return errors.Join(s.db.Close(), b.dropDatabase(s.database), s.cache.FlushDB(context.Background()).Err(), s.cache.Close())
+	})
+	return s, nil
+}
+
+// freeze turns the site's database into a template. Nothing else may be connected to it.
+func (b *bench) freeze(ctx context.Context, s *site, template string) error {
+	if err := s.db.Close(); err != nil {
+		return err
+	}
+	_, err := b.cluster.ExecContext(ctx, fmt.Sprintf("ALTER DATABASE %s RENAME TO %s", s.database, template))
+	return err
+}
+
+func (b *bench) dropDatabase(name string) error {
+	_, err := b.cluster.Exec("DROP DATABASE IF EXISTS " + name + " WITH (FORCE)")
+	return err
+}
+
+// namePrefix starts the name of each database and topic that the benchmark makes.
+const namePrefix = "bench_"
+
+func (b *bench) newName() string {
+	b.serial++
+	return fmt.Sprint(namePrefix, b.serial)
+}
+
+func withPath(serverURL, path string) string {
+	address, _ := url.Parse(serverURL) // the servers' own
+	address.Path = path
+	return address.String()
+}

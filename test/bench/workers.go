@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/app/client"
+	"sluice/app/simulator"
+	"sluice/handlers/order"
+)
+
+const sharedPartitions = 12
+
+// A customer's orders are scored in turn, so rules that read only the customer's
+// windows give one right result. Concurrent orders of a merchant may be counted
+// in any order: there the promise is that each count comes once.
+const workersRules = `
+features:
+  orders_1h: {by: customer, window: 1h, agg: count}
+  cards_1h: {by: customer, window: 1h, agg: distinct, of: card}
+  usual_amount: {by: customer, window: 30d, agg: mean, of: amount, previous: true}
+  amount_ratio: {expr: amount / usual_amount}
+  merchant_orders: {by: merchant, window: 1h, agg: count}
+rules:
+  - {name: many-orders, when: orders_1h > 12, points: 50}
+  - {name: many-cards, when: cards_1h > 15, action: decline}
+  - {name: unusual-amount, when: amount_ratio > 3, points: 60}
+thresholds: {review: 50, decline: 100}
+`
+
+// sharing is how a turn's workers divided the work, and what came of it.
+type sharing struct {
+	partitions, orders []int // of each worker, ascending
+	// digest covers each order's verdict, score, reasons and customer's features.
+	digest string
+	// exact says that each merchant's orders saw the counts 1 to n.
+	exact bool
+}
+
+func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
+	// All within the five seconds by which a window reaches ahead, so that they count one another.
+	n, customers := b.Orders/5, 0
+	orders := b.shoppers("a").paced(opening, 4*time.Second/time.Duration(n)).with(func(o *order.Order) {
+		customers++
+		o.Customer = fmt.Sprint("customer-", customers%(n/20))
+	}).take(n)
+	var contenders []contender
+	for _, workers := range []int{1, 2, 4} {
+		contenders = append(contenders, contender{strconv.Itoa(workers), func(ctx context.Context, t *turn) (result, error) {
+			return t.share(ctx, workers, orders)
+		}})
+	}
+	played, first := b.takeTurns(ctx, contenders), ""
+	printHead(out, "Workers", "Partitions of each", "Orders of each", "Orders a second", "Same results in every run", "Shared windows exact")
+	for _, r := range played {
+		if r.err != nil || len(r.turns) == 0 {
+			printCells(out, r.name, "not measured", "", "", "", "")
+			continue
+		}
+		last, same, exact := r.turns[len(r.turns)-1].sharing, true, true
+		for _, turn := range r.turns {
+			first = cmp.Or(first, turn.sharing.digest)
+			same, exact = same && turn.sharing.digest == first, exact && turn.sharing.exact
+		}
+		if !same || !exact {
+			r.err = errors.New("the results depend on the number of workers")
+		}
+		printCells(out, r.name, list(last.partitions), list(last.orders), rate.show(rate.over(r.turns)), yesOrNo(same), yesOrNo(exact))
+	}
+	return played.err()
+}
+
+func list(numbers []int) string {
+	texts := make([]string, len(numbers))
+	for i, n := range numbers {
+		texts[i] = commas(n)
+	}
+	return strings.Join(texts, " / ")
+}
+
+func (t *turn) share(ctx context.Context, workers int, orders []simulator.Sample) (r result, err error) {
+	t.partitions = sharedPartitions
+	file, err := t.writeRules(workersRules)
+	if err == nil {
+		err = t.open(ctx)
+	}
+	for i := 0; i < workers && err == nil; i++ {
+		if err = t.serve("--roles=score", "--rules", file); err == nil {
+			err = t.last().AwaitReady(ctx)
+		}
+	}
+	if err != nil {
+		return r, err
+	}
+	partitions, err := t.awaitMembers(ctx, workers)
+	if err != nil {
+		return r, err
+	}
+	clock := t.startClock()
+	if err := t.publish(ctx, t.ordersTopic, orders); err != nil {
+		return r, err
+	}
+	if r, err = t.finish(ctx, clock, 0, len(orders)); err != nil {
+		return r, err
+	}
+	r.sharing.partitions = partitions
+	if r.sharing.orders, err = t.scoredByEach(ctx); err != nil {
+		return r, err
+	}
+	err = t.db.QueryRowContext(ctx, `
+		SELECT (SELECT md5(string_agg(concat_ws(' ', id, verdict, score, reasons, features::jsonb - 'merchant_orders'), ' ' ORDER BY id)) FROM orders),
+			bool_and(exact)
+		FROM (
+			SELECT count(DISTINCT n) = count(*) AND min(n) = 1 AND max(n) = count(*) AS exact
+			FROM orders, CAST(features->>'merchant_orders' AS int) AS n GROUP BY merchant
+		) merchants`).Scan(&r.sharing.digest, &r.sharing.exact)
+	return r, err
+}
+
+// awaitMembers returns how many partitions each worker has, once the group has settled.
+func (t *turn) awaitMembers(ctx context.Context, workers int) (partitions []int, err error) {
+	scored := t.done
+	defer func() { t.done = scored }()
+	t.done = func(ctx context.Context) (int, error) {
+		groups, err := t.admin.DescribeGroups(ctx, t.name)
+		if partitions = nil; groups[t.name].State != "Stable" {
+			return 0, err
+		}
+		for _, member := range groups[t.name].Members {
+			if assigned, ok := member.Assigned.AsConsumer(); ok && len(assigned.Topics) > 0 {
+				partitions = append(partitions, len(assigned.Topics[0].Partitions))
+			}
+		}
+		return len(partitions), err
+	}
+	err = t.await(ctx, workers)
+	slices.Sort(partitions)
+	return partitions, err
+}
+
+var scoredMetric = regexp.MustCompile(`(?m)^sluice_orders_scored_total\{.*\} (\S+)$`)
+
+func (t *turn) scoredByEach(ctx context.Context) ([]int, error) {
+	orders := make([]int, len(t.processes))
+	for i, process := range t.processes {
+		metrics, err := get(ctx, client.Client{URL: process.URL}, "/metrics")
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range scoredMetric.FindAllSubmatch(metrics.body, -1) {
+			n, _ := strconv.ParseFloat(string(match[1]), 64) // zero shows in the table
+			orders[i] += int(n)
+		}
+	}
+	slices.Sort(orders)
+	return orders, nil
+}
