@@ -79,6 +79,10 @@ func printCosts(out io.Writer, all records) {
 			cpu := figure{of: func(r result) float64 { return r.cpu[part] }}
 			cells = append(cells, fmt.Sprintf("%.1f", cpu.over(r.turns).median()))
 		}
-		printCells(out, append(cells, fmt.Sprintf("%.0f", slices.Max(peakMemory.over(r.turns))))...)
+		peak := "" // a command that has ended leaves none
+		if most := slices.Max(peakMemory.over(r.turns)); most > 0 {
+			peak = fmt.Sprintf("%.0f", most)
+		}
+		printCells(out, append(cells, peak)...)
 	}
 }

@@ -121,8 +121,7 @@ func (t *turn) serveAPI(ctx context.Context, role string, flags ...string) error
 	if err := t.last().AwaitReady(ctx); err != nil {
 		return err
 	}
-	key, err := "", error(nil) // KEY
-	_ = role
+	key, err := t.sluice.NewKey(t.databaseURL, role)
 	t.api = client.Client{URL: t.last().URL, APIKey: key}
 	return err
 }

@@ -54,7 +54,7 @@ func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
 	}).take(n)
 	var contenders []contender
 	for _, workers := range []int{1, 2, 4} {
-		contenders = append(contenders, contender{strconv.Itoa(workers), func(ctx context.Context, t *turn) (result, error) {
+		contenders = append(contenders, contender{fmt.Sprint(workers, " on ", sharedPartitions, " partitions"), func(ctx context.Context, t *turn) (result, error) {
 			return t.share(ctx, workers, orders)
 		}})
 	}
