@@ -98,7 +98,7 @@ func (a *App) routesOf(ctx context.Context, stack middleware.Stack, h registrati
 	if err != nil {
 		return nil, err
 	}
-	replays := route{name: h.name + replaysSuffix, topic: a.cfg.ReplaysTopic, group: h.group + replaysSuffix, handle: middleware.Replays(h.name)(handle)}
+	replays := route{name: h.name + replaysSuffix, topic: a.cfg.ReplaysTopic, group: h.group + replaysSuffix, handle: middleware.Replays(h.name)(a.letters.SkipErased(h.name)(handle))}
 	if h.topic == "" {
 		return []route{replays}, nil
 	}

@@ -54,7 +54,9 @@ func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*
 		}
 		if edit != nil {
 			l.Edited = edit
-			if _, err := tx.ExecContext(ctx, `UPDATE dead_letters SET edited_payload = $2 WHERE id = $1`, id, edit); err != nil {
+			_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET edited_payload = $2, edited_customer_hash = $3 WHERE id = $1`,
+				id, edit, customerOf(l.Key, edit))
+			if err != nil {
 				return middleware.FromPostgres(err)
 			}
 		}
@@ -124,6 +126,8 @@ func lock(ctx context.Context, tx *sqlx.Tx, where string, args ...any) (letters 
 
 func (a Action) allowed(l *Letter) error {
 	switch {
+	case l.Erased:
+		return middleware.Conflict("this dead letter has been erased")
 	case l.State == Replayed:
 		return middleware.Conflict("this dead letter has been replayed, and has not failed again")
 	case a == Discard:

@@ -42,11 +42,12 @@ type Letter struct {
 	Headers   Headers   `json:"headers"`
 	Payload   []byte    `json:"payload_base64" doc:"The record's value as it first arrived."`
 	Edited    []byte    `json:"edited_payload_base64,omitempty" db:"edited_payload" doc:"The latest edit, which replays send."`
+	Erased    bool      `json:"erased,omitzero" required:"false" doc:"Its content is gone, and it cannot be replayed."`
 	History   []Event   `json:"history,omitempty" db:"-" doc:"Only when one letter is asked for."`
 }
 
 const letterColumns = `id, state, handler, topic, partition, "offset", written_at, coalesce(order_id, '') AS order_id,
-	error, cause, attempts, failed_at, replays, key, headers, payload, edited_payload`
+	error, cause, attempts, failed_at, replays, key, headers, payload, edited_payload, erased`
 
 // Event is one step in a letter's history.
 type Event struct {

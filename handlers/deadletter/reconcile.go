@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"sluice/middleware"
+	"sluice/middleware/batch"
 )
 
 // Standing is what the store knows of one failure or replay.
@@ -17,6 +18,7 @@ type Standing struct {
 	Failed bool
 	// Replays is how many replays of the letter are recorded.
 	Replays int
+	Erased  bool
 }
 
 // Standings looks each letter up by its handler and origin.
@@ -30,7 +32,7 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 	}
 	// Planned each time: a plan cached while the table was empty would scan it.
 	err = s.DB.SelectContext(ctx, &all, `
-		SELECT l.id IS NOT NULL AS stored, coalesce(l.replays, 0) AS replays,
+		SELECT l.id IS NOT NULL AS stored, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
 		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
 			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)
@@ -39,15 +41,23 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 	return all, middleware.FromPostgres(err)
 }
 
+func (s *Store) standAll(ctx context.Context, calls []batch.Call[middleware.Letter, Standing]) error {
+	all, err := s.Standings(ctx, batch.Inputs(calls))
+	for i := range all {
+		calls[i].Out = all[i]
+	}
+	return err
+}
+
 // NoteReplay records a replay that was sent and then forgotten, without sending it again.
 func (s *Store) NoteReplay(ctx context.Context, replay middleware.Letter, sentAt time.Time) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH changed AS (
-			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload)
-			WHERE (handler, topic, partition, "offset", written_at) = ($1, $2, $3, $4, $5) AND replays < $6
+			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload), edited_customer_hash = $9
+			WHERE (handler, topic, partition, "offset", written_at) = ($1, $2, $3, $4, $5) AND replays < $6 AND NOT erased
 			RETURNING id, replays, state, edited_payload IS NOT NULL, $8::timestamptz
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited, at) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt)
+		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt, customerOf(replay.Key, replay.Payload))
 	return middleware.FromPostgres(err)
 }

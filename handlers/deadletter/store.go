@@ -15,7 +15,8 @@ import (
 // Store keeps dead letters in PostgreSQL.
 type Store struct {
 	Config
-	saves *batch.Batcher[middleware.Letter, struct{}]
+	saves     *batch.Batcher[middleware.Letter, struct{}]
+	standings *batch.Batcher[middleware.Letter, Standing]
 }
 
 // Config is what a Store needs.
@@ -34,6 +35,7 @@ type Config struct {
 func New(cfg Config) *Store {
 	s := &Store{Config: cfg}
 	s.saves = batch.New(batch.Options{Max: 256, Timeout: time.Minute, Split: middleware.NotOutage}, s.saveAll)
+	s.standings = batch.New(batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}, s.standAll)
 	return s
 }
 
@@ -55,17 +57,17 @@ func (s *Store) Save(ctx context.Context, letter middleware.Letter) error {
 const (
 	saveSQL = `
 		INSERT INTO dead_letters AS l (handler, topic, partition, "offset", written_at, key, headers, payload,
-			order_id, replays, error, cause, attempts, failed_at)
-		VALUES ($1, $2, $3, $4, $5, coalesce($6, ''::bytea), $7, coalesce($8, ''::bytea), nullif($9, ''), $10, $11, $12, $13, $14)
+			order_id, replays, error, cause, attempts, failed_at, customer_hash)
+		VALUES ($1, $2, $3, $4, $5, coalesce($6, ''::bytea), $7, coalesce($8, ''::bytea), nullif($9, ''), $10, $11, $12, $13, $14, $15)
 		ON CONFLICT (handler, topic, partition, "offset", written_at) DO UPDATE SET replays = greatest(l.replays, excluded.replays)
-		RETURNING id`
+		RETURNING id, erased`
 	failedSQL = `
 		WITH news AS (
 			INSERT INTO dead_letter_events (letter_id, replay, kind, at, error) VALUES ($1, $2, 'failed', $3, $4)
 			ON CONFLICT DO NOTHING RETURNING letter_id
 		)
 		UPDATE dead_letters SET state = 'open', failed_at = $3, error = $4, cause = $5, attempts = $6, order_id = nullif($7, '')
-		FROM news WHERE id = news.letter_id AND replays = $2 AND $2 > 0`
+		FROM news WHERE id = news.letter_id AND replays = $2 AND $2 > 0 AND NOT erased`
 )
 
 func (s *Store) saveAll(ctx context.Context, calls []batch.Call[middleware.Letter, struct{}]) error {
@@ -85,11 +87,15 @@ func (s *Store) save(ctx context.Context, tx *sqlx.Tx, l middleware.Letter) erro
 		return err
 	}
 	var id int64
+	var erased bool
 	orderID, cause := s.OrderID(l), causeOf(l.Error)
-	err = tx.GetContext(ctx, &id, saveSQL, l.Handler, l.Topic, l.Partition, l.Offset, time.UnixMilli(l.Timestamp.UnixMilli()),
-		l.Key, headers, l.Payload, orderID, l.Replay, l.Error, cause, l.Attempts, l.FailedAt)
+	err = tx.QueryRowContext(ctx, saveSQL, l.Handler, l.Topic, l.Partition, l.Offset, time.UnixMilli(l.Timestamp.UnixMilli()),
+		l.Key, headers, l.Payload, orderID, l.Replay, l.Error, cause, l.Attempts, l.FailedAt, customerOf(l.Key, l.Payload)).Scan(&id, &erased)
 	if err != nil {
 		return err
+	}
+	if erased {
+		l.Error = ""
 	}
 	_, err = tx.ExecContext(ctx, failedSQL, id, l.Replay, l.FailedAt, l.Error, cause, l.Attempts, orderID)
 	return err

@@ -72,7 +72,7 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 		return nil
 	}
 	c, err := s.charge(ctx, n)
-	if err != nil || c == nil || !c.Settled() {
+	if err != nil || c == nil || !c.Settled() || c.erased() {
 		return err
 	}
 	event, err := c.Announce(c.OrderID, n.OrderJSON)

@@ -61,6 +61,9 @@ func (h History) stream(ctx context.Context, withFeedback bool, visit func(Store
 		return err
 	}
 	err := read(func(row *sink.Row) error {
+		if row.Erased() {
+			return nil
+		}
 		if rows = append(rows, row); len(rows) < 2000 {
 			return nil
 		}

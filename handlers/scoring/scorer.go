@@ -32,6 +32,9 @@ func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
 	if err != nil {
 		return err
 	}
+	if stored.Erased() && in.Repeats(stored.Hash, stored.CreatedAt) {
+		return s.Undo(ctx, in) // it counts in no window, and its verdict was announced before it was erased
+	}
 	if stored.Hash != in.Hash || !stored.CreatedAt.Equal(in.CreatedAt) {
 		if !in.Repeats(stored.Hash, stored.CreatedAt) {
 			return middleware.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
@@ -82,6 +85,9 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 // Undo takes an order out of the windows, unless it is the one that is stored.
 func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
 	stored, err := s.Orders.Find(ctx, in.ID)
+	if stored != nil && stored.Erased() {
+		stored = nil
+	}
 	if err != nil || stored != nil && stored.Hash == in.Hash && stored.CreatedAt.Equal(in.CreatedAt) {
 		return err
 	}

@@ -1,0 +1,59 @@
+package payment
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// neverCharged is the code of an order that was erased with its charge not begun.
+const neverCharged = "erased"
+
+// An erased charge is not announced again, which would put the order back in Kafka.
+func (c *Charge) erased() bool { return c.Customer == "" }
+
+// Dues returns the charge that each order has, or is yet to get, by order id. One
+// that it is yet to get has no status, and the time of the verdict that calls for it.
+func (s *Store) Dues(ctx context.Context, orders []*order.Scored) (map[string]*Charge, error) {
+	chosen, err := choices(ctx, s.DB)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(orders))
+	for i, o := range orders {
+		ids[i] = o.ID
+	}
+	dues, err := s.Find(ctx, ids)
+	for _, o := range orders {
+		confirmed := o.ScoredAt
+		if o.Review != nil {
+			confirmed = o.Review.At
+		}
+		if provider := providerAt(chosen, confirmed); dues[o.ID] == nil && o.Status == order.Confirmed && !o.History && provider != None {
+			dues[o.ID] = &Charge{OrderID: o.ID, Payment: order.Payment{Provider: provider, Amount: o.Amount(), Currency: o.Currency, At: confirmed}}
+		}
+	}
+	return dues, err
+}
+
+// Awaited reports whether a charge from Dues may yet be made, given that no
+// verdict from before the horizon will be delivered.
+func (c *Charge) Awaited(horizon time.Time) bool {
+	return !c.Settled() && (c.Status != "" || !c.At.Before(horizon))
+}
+
+// Erase takes the customer off charges from Dues that are not Awaited. One that was
+// never begun is stored as refused, so that no late copy of its verdict can begin it.
+func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {
+	for _, c := range dues {
+		if c.Customer = ""; !c.Settled() {
+			c.set(order.PaymentRefused, "", neverCharged)
+		}
+	}
+	_, err := tx.ExecContext(ctx, insertSQL+`UPDATE SET customer = '' WHERE c.status IN ('completed', 'refused')`, columns(dues)...)
+	return middleware.FromPostgres(err)
+}
