@@ -124,6 +124,7 @@ func (c *Config) complete() error {
 	need(c.Partitions > 0, "SLUICE_PARTITIONS must be 1 or more")
 	need(c.Retention >= time.Minute, "SLUICE_RETENTION must be a minute or more")
 	need(len(slices.Compact(topics)) == 6, "the six topics must have different names")
+	need(c.ExpireAfter >= 0, "SLUICE_EXPIRE_AFTER must not be negative")
 	c.checkFollowers(need)
 	return errors.Join(problems...)
 }

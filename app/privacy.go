@@ -1,10 +1,40 @@
 package app
 
-import "sluice/app/api"
+import (
+	"context"
+	"time"
+
+	"sluice/app/api"
+	"sluice/handlers/audit"
+	"sluice/handlers/privacy"
+	"sluice/handlers/verify"
+)
 
 // Expiry says how long orders are kept.
-type Expiry struct{}
+type Expiry struct {
+	ExpireAfter time.Duration `help:"Each hour, erase the personal data of orders older than this, such as 2160h for 90 days. By default it is kept." placeholder:"DURATION"`
+}
 
-func (a *App) privacy() api.Privacy { return api.Privacy{} }
+func (a *App) eraser() *privacy.Eraser {
+	v := a.verifier
+	return &privacy.Eraser{
+		DB: a.db, Orders: a.orders, Epochs: a.epochs, Letters: a.letters, Payments: a.payments, Paid: a.paid, Webhooks: a.webhooks,
+		Kafka: a.admin, Intake: []verify.Feed{v.Incoming, v.Replays, v.DeadLetters}, DecidedTopic: a.cfg.DecidedTopic,
+	}
+}
 
-func (a *App) expiryChores() []Chore { return nil }
+func (a *App) privacy() api.Privacy { return api.Privacy{Eraser: a.eraser()} }
+
+func (a *App) expiryChores() []Chore {
+	if a.cfg.ExpireAfter == 0 || !a.cfg.has(RoleAPI) {
+		return nil
+	}
+	return []Chore{{Name: "expire old orders", Pause: time.Hour, Do: func(ctx context.Context) error {
+		done, err := a.eraser().Expire(audit.WithActor(ctx, "expiry"), time.Now().Add(-a.cfg.ExpireAfter), false)
+		if err == nil {
+			a.log.Info("expired old orders", "before", done.Before, "orders", done.Orders, "dead_letters", done.DeadLetters,
+				"left_in_review", done.Left.InReview, "left_unpaid", done.Left.Unpaid, "left_in_kafka", done.Left.InKafka)
+		}
+		return err
+	}}}
+}

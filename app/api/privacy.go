@@ -1,6 +1,41 @@
 package api
 
-// Privacy is what erasure and expiry act on.
-type Privacy struct{}
+import (
+	"context"
+	"net/http"
+	"time"
 
-func (r *router) privacyRoutes() {}
+	"sluice/handlers/keys"
+	"sluice/handlers/privacy"
+)
+
+// Privacy is what erasure and expiry act on.
+type Privacy struct{ Eraser *privacy.Eraser }
+
+// Confirmation makes the caller ask for what cannot be undone.
+type Confirmation struct {
+	Confirm bool `json:"confirm,omitempty" doc:"Without it, this is a dry run that only counts."`
+}
+
+// EraseRequest is the body of POST /privacy/erase. The customer is not in the URL, which proxies log.
+type EraseRequest struct {
+	Customer string `json:"customer" maxLength:"1024" doc:"As in the orders. An e-mail address matches in any spelling."`
+	Confirmation
+}
+
+// ExpireRequest is the body of POST /privacy/expire.
+type ExpireRequest struct {
+	Before time.Time `json:"before" doc:"Orders created before this time expire."`
+	Confirmation
+}
+
+func (r *router) privacyRoutes() {
+	route(r, operation(keys.Admin, "erase-customer", http.MethodPost, "/privacy/erase", "Erase one customer's personal data"),
+		func(ctx context.Context, in *body[EraseRequest]) (privacy.Erasure, error) {
+			return r.Eraser.Erase(ctx, in.Body.Customer, !in.Body.Confirm)
+		})
+	route(r, operation(keys.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Erase the personal data of old orders"),
+		func(ctx context.Context, in *body[ExpireRequest]) (privacy.Expiry, error) {
+			return r.Eraser.Expire(ctx, in.Body.Before, !in.Body.Confirm)
+		})
+}

@@ -1,3 +1,107 @@
 package cli
 
-type privacyCommands struct{}
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"sluice/app/api"
+	"sluice/handlers/privacy"
+)
+
+type privacyCommands struct {
+	Erase  eraseCommand  `cmd:"" help:"Erase one customer's personal data. Ids, amounts and verdicts stay."`
+	Expire expireCommand `cmd:"" help:"Erase the personal data of old orders. Ids, amounts and verdicts stay."`
+}
+
+// irreversible holds the flags of a command that counts, asks, and only then acts.
+type irreversible struct {
+	DryRun bool `help:"Only say what would be erased."`
+	Yes    bool `help:"Do not ask first."`
+	remote
+}
+
+type eraseCommand struct {
+	Customer string `required:"" help:"As in the orders. An e-mail address matches in any spelling."`
+	irreversible
+}
+
+func (c *eraseCommand) Run(ctx context.Context) error {
+	var done privacy.Erasure
+	err := c.act(&done, func(confirm api.Confirmation) error {
+		done = privacy.Erasure{}
+		return c.client().Call(ctx, http.MethodPost, "/privacy/erase", api.EraseRequest{Customer: c.Customer, Confirmation: confirm}, &done)
+	}, func(w io.Writer) error { return showErasure(w, done) })
+	if err == nil && !done.DryRun && done.Left.InReview+done.Left.Unpaid > 0 {
+		return errReported // a script must not take the request for fulfilled
+	}
+	return err
+}
+
+type expireCommand struct {
+	OlderThan moment `required:"" help:"An age (90d), a day (2026-03-01) or a time, by the orders' created_at." placeholder:"AGE"`
+	irreversible
+}
+
+func (c *expireCommand) Run(ctx context.Context) error {
+	var done privacy.Expiry
+	return c.act(&done, func(confirm api.Confirmation) error {
+		done = privacy.Expiry{}
+		return c.client().Call(ctx, http.MethodPost, "/privacy/expire", api.ExpireRequest{Before: c.OlderThan.at, Confirmation: confirm}, &done)
+	}, func(w io.Writer) error {
+		if c.OlderThan.at.Sub(done.Before) > time.Second {
+			fmt.Fprintf(w, "The rules' windows reach back to %s, so only orders from before then expire.\n", done.Before.Format(time.RFC3339))
+		}
+		return showErasure(w, done.Erasure)
+	})
+}
+
+// act has call fill in the result, which show writes as text.
+func (c irreversible) act(result any, call func(api.Confirmation) error, show func(io.Writer) error) error {
+	if !c.DryRun && !c.Yes {
+		if err := call(api.Confirmation{}); err != nil {
+			return err
+		}
+		if err := show(os.Stderr); err != nil {
+			return err
+		}
+		if !isTerminal(os.Stdin) {
+			return errors.New("nothing was erased; add --yes to go ahead")
+		}
+		fmt.Fprint(os.Stderr, "This cannot be undone. Type yes to go ahead: ")
+		if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); strings.TrimSpace(answer) != "yes" {
+			return errors.New("nothing was erased")
+		}
+	}
+	if err := call(api.Confirmation{Confirm: !c.DryRun}); err != nil {
+		return err
+	}
+	return c.print(result, show)
+}
+
+func showErasure(w io.Writer, e privacy.Erasure) error {
+	verb := "Erased"
+	if e.DryRun {
+		verb = "Would erase"
+	}
+	rows := [][]any{{fmt.Sprintf("%s %d orders, %d dead letters (%d of them open) and %d undelivered webhooks.",
+		verb, e.Orders, e.DeadLetters, e.OpenDeadLetters, e.Webhooks)}}
+	say := func(count int, format string) {
+		if count > 0 {
+			rows = append(rows, []any{fmt.Sprintf(format, count)})
+		}
+	}
+	say(e.Left.InKafka, "Left: %d orders that Kafka still holds.")
+	say(e.Left.InReview, "Left: %d orders in review. Decide them, and run this again.")
+	say(e.Left.Unpaid, "Left: %d orders whose payment is on its way, pending or held. Run this again when it has ended.")
+	if len(e.Left.Examples) > 0 {
+		rows = append(rows, []any{"Among them: " + strings.Join(e.Left.Examples, ", ")})
+	}
+	return columns(w, rows...)
+}

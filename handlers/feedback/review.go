@@ -21,7 +21,8 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 		if decided, err = decide(ctx, tx, id, review); err != nil {
 			return err
 		}
-		change := audit.Change{Actor: audit.ActorOf(ctx, review.By), Action: "order.review", Subjects: []string{"order:" + id}, Detail: review}
+		// The note stays out of the trail, from which nothing can be erased.
+		change := audit.Change{Actor: audit.ActorOf(ctx, review.By), Action: "order.review", Subjects: []string{"order:" + id}, Detail: decided.Erase().Review}
 		if err := audit.Record(ctx, tx, change); err != nil {
 			return err
 		}

@@ -92,7 +92,7 @@ func (r *run) unannounced(ctx context.Context, ids []string) error {
 	}
 	var events []*message.Message
 	for _, row := range rows {
-		if row == nil {
+		if row == nil || row.Erased() {
 			continue
 		}
 		r.add(Difference{Unannounced, row.ID, "it is stored as " + summary(&row.Scored) + ", and " + r.DecidedTopic + " does not say so", r.Repair})

@@ -70,7 +70,7 @@ func (r *run) checkReplays(ctx context.Context) error {
 	}
 	return r.eachLetter(ctx, r.Replays.Topic, spans, func(records []middleware.Record, replays []middleware.Letter, standings []deadletter.Standing) error {
 		for i, replay := range replays {
-			if !standings[i].Stored || standings[i].Replays >= replay.Replay {
+			if !standings[i].Stored || standings[i].Erased || standings[i].Replays >= replay.Replay {
 				continue
 			}
 			if r.Repair {

@@ -43,7 +43,7 @@ func (r *run) storedAs(record middleware.Record, row *sink.Row) bool {
 	// The default currency is the one that it had when it was scored.
 	o, err := ingest.Decode(order.Intake{Currency: row.Currency, Cards: r.Cards}, record)
 	if err != nil {
-		return len(r.Cards) == 0 && row.Card != "" // without the key, a full number cannot be compared
+		return len(r.Cards) == 0 && (row.Card != "" || row.Erased()) // without the key, a full number cannot be compared
 	}
 	return o.Repeats(row.Hash, row.CreatedAt)
 }

@@ -107,6 +107,9 @@ func (r *run) compareVerdicts(ctx context.Context, verdicts []verdict) error {
 		if rows[i] == nil {
 			continue
 		}
+		if rows[i].Erased() {
+			v.Scored = v.Erase()
+		}
 		if announced, stored = v.AppendJSON(announced[:0]), asScored(rows[i]).AppendJSON(stored[:0]); !bytes.Equal(announced, stored) {
 			r.add(Difference{Kind: WrongVerdict, Subject: v.ID, Detail: fmt.Sprintf("%s announces %s; the row differs, and has %s",
 				place(v.origin), summary(v.Scored), summary(&rows[i].Scored))})

@@ -1,0 +1,44 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// Undelivered counts the deliveries that Erase would drop.
+func (s *Store) Undelivered(ctx context.Context, orderIDs []string) (n int, err error) {
+	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, replan, orderIDs)
+	return n, middleware.FromPostgres(err)
+}
+
+// Erase forgets the bodies of the orders' events, and drops what was still to be
+// delivered. An event that has yet to arrive is stored empty, and so will not be news.
+func Erase(ctx context.Context, tx *sqlx.Tx, orders []*order.Scored) error {
+	var orderIDs, all, possible []string
+	for _, o := range orders {
+		events := order.EventIDs(o.ID)
+		orderIDs, all = append(orderIDs, o.ID), append(all, events...)
+		if !o.History && (time.Since(o.ScoredAt) < keep || o.Review != nil && time.Since(o.Review.At) < keep) {
+			possible = append(possible, events...)
+		}
+	}
+	// Each statement must see what the one before it waited for.
+	for _, step := range []struct {
+		sql string
+		ids []string
+	}{
+		{`INSERT INTO notify.events (id, at) SELECT id, now() FROM unnest($1::text[]) AS id ORDER BY id COLLATE "C" ON CONFLICT DO NOTHING`, possible},
+		{`UPDATE notify.events SET body = NULL WHERE id = ANY($1) AND body IS NOT NULL`, all},
+		{`DELETE FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, orderIDs},
+	} {
+		if _, err := tx.ExecContext(ctx, step.sql, replan, step.ids); err != nil {
+			return middleware.FromPostgres(err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package privacy
+
+import (
+	"context"
+	"slices"
+
+	"sluice/handlers/order"
+	"sluice/handlers/payment"
+	"sluice/handlers/sink"
+)
+
+// batch is orders that can be erased, with their charges.
+type batch struct {
+	rows    []*sink.Row
+	charges []*payment.Charge
+}
+
+// finished returns the orders that nothing more can happen to, and counts the rest as
+// left. It needs no lock: an order that is finished stays so.
+func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
+	rows, err := r.Orders.FindAll(ctx, ids)
+	if err != nil {
+		return b, err
+	}
+	rows = slices.DeleteFunc(rows, func(row *sink.Row) bool { return row == nil || row.Erased() })
+	ids, orders := idsAndOrders(rows)
+	dues, err := r.Payments.Dues(ctx, orders)
+	if err != nil {
+		return b, err
+	}
+	heard, err := r.Paid.Heard(ctx, ids)
+	if err != nil {
+		return b, err
+	}
+	left := &r.report.Left
+	for _, row := range rows {
+		due := dues[row.ID]
+		// An outcome can be announced only while the order is whole.
+		unpaid := due != nil && (due.Awaited(r.horizon) || due.At.After(r.horizon) && !slices.Contains(heard, row.ID))
+		switch {
+		case row.Status == order.Review && !row.History:
+			left.InReview++
+			left.name(row.ID)
+		case unpaid:
+			left.Unpaid++
+			left.name(row.ID)
+		case r.expiry && r.inKafka(row, due):
+			left.InKafka++
+		default:
+			if b.rows = append(b.rows, row); due != nil {
+				b.charges = append(b.charges, due)
+			}
+			continue
+		}
+		if row.CreatedAt.Before(r.resumeAt) {
+			r.resumeAt = row.CreatedAt
+		}
+	}
+	return b, nil
+}
+
+// inKafka reports whether Kafka may still hold the order's verdict, review or payment.
+func (r *run) inKafka(row *sink.Row, due *payment.Charge) bool {
+	return row.ScoredAt.After(r.horizon) || row.Review != nil && row.Review.At.After(r.horizon) || due != nil && due.At.After(r.horizon)
+}
+
+func (l *LeftOrders) name(id string) {
+	if len(l.Examples) < maxExamples {
+		l.Examples = append(l.Examples, id)
+	}
+}

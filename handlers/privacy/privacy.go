@@ -1,0 +1,168 @@
+// Package privacy erases the personal data of one customer, or of old orders.
+//
+// No row that guards against a repeat is ever deleted. An order, its charge, its
+// events and its dead letters are emptied instead, so whatever Kafka or a caller
+// sends again finds its place taken. Each service empties its own tables.
+package privacy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/audit"
+	"sluice/handlers/deadletter"
+	"sluice/handlers/feedback"
+	"sluice/handlers/notify"
+	"sluice/handlers/order"
+	"sluice/handlers/payment"
+	"sluice/handlers/scoring"
+	"sluice/handlers/sink"
+	"sluice/handlers/verify"
+	"sluice/middleware"
+)
+
+// batchSize is how many orders or letters one transaction erases. One audit event can name that many.
+const batchSize = 200
+
+// Eraser erases from one installation.
+type Eraser struct {
+	DB       *sqlx.DB
+	Orders   *sink.Store
+	Epochs   *scoring.Epochs
+	Letters  *deadletter.Store
+	Payments *payment.Store
+	Paid     *sink.Payments
+	Webhooks *notify.Store
+
+	Kafka verify.Kafka
+	// Intake is the topics that orders pass through on their way to a row or a dead letter, in that order.
+	Intake       []verify.Feed
+	DecidedTopic string
+}
+
+// Erasure is what was erased, or in a dry run would be.
+type Erasure struct {
+	DryRun          bool       `json:"dry_run" doc:"Nothing was changed."`
+	Orders          int        `json:"orders"`
+	DeadLetters     int        `json:"dead_letters"`
+	OpenDeadLetters int        `json:"open_dead_letters" doc:"Those of the dead letters that were open, and can now never be replayed."`
+	Webhooks        int        `json:"undelivered_webhooks" doc:"They are dropped."`
+	Left            LeftOrders `json:"left"`
+}
+
+// LeftOrders counts the orders that were asked for, and cannot be erased yet.
+type LeftOrders struct {
+	InReview int      `json:"in_review"`
+	Unpaid   int      `json:"unpaid" doc:"Their payment is on its way, pending or held."`
+	InKafka  int      `json:"in_kafka" doc:"Only an expiry leaves these."`
+	Examples []string `json:"examples,omitempty" doc:"The ids of up to 20 that are in review or unpaid."`
+}
+
+const maxExamples = 20
+
+// run is one erasure or expiry.
+type run struct {
+	*Eraser
+	report Erasure
+	// expiry leaves what Kafka holds. It names no orders in the audit trail, which would grow as they shrink.
+	expiry bool
+	// horizon is a time such that Kafka holds no verdict from before it.
+	horizon time.Time
+	// resumeAt is lowered to the time of each order that is left.
+	resumeAt time.Time
+}
+
+func (r *run) eraseOrders(ctx context.Context, ids []string) error {
+	for some := range slices.Chunk(ids, batchSize) {
+		b, err := r.finished(ctx, some)
+		if err == nil && len(b.rows) > 0 {
+			err = r.eraseBatch(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) eraseBatch(ctx context.Context, b batch) error {
+	ids, orders := idsAndOrders(b.rows)
+	undelivered, err := r.Webhooks.Undelivered(ctx, ids)
+	if err != nil {
+		return err
+	}
+	erased := ids
+	if !r.report.DryRun {
+		err = r.Epochs.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
+			if erased, err = sink.Erase(ctx, tx, b.rows); err != nil || len(erased) == 0 {
+				return err
+			}
+			if err := feedback.Erase(ctx, tx, ids); err != nil {
+				return err
+			}
+			if err := payment.Erase(ctx, tx, b.charges); err != nil {
+				return err
+			}
+			if err := notify.Erase(ctx, tx, orders); err != nil {
+				return err
+			}
+			return record(ctx, tx, "order", erased, r.expiry)
+		})
+	}
+	r.report.Orders += len(erased)
+	r.report.Webhooks += undelivered
+	return err
+}
+
+// eraseLetters erases what find yields, a page at a time.
+func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadletter.Erasable, error)) error {
+	for after := int64(0); ; {
+		letters, err := find(after)
+		if err != nil || len(letters) == 0 {
+			return err
+		}
+		ids := make([]int64, len(letters))
+		for i, l := range letters {
+			if ids[i], after = l.ID, l.ID; l.Open {
+				r.report.OpenDeadLetters++
+			}
+		}
+		if r.report.DeadLetters += len(ids); r.report.DryRun {
+			continue
+		}
+		err = middleware.InTx(ctx, r.DB, func(tx *sqlx.Tx) error {
+			if err := deadletter.Erase(ctx, tx, ids); err != nil {
+				return err
+			}
+			return record(ctx, tx, "dead-letter", ids, r.expiry)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// record says in the audit trail what was erased, and never whose it was.
+func record[ID any](ctx context.Context, tx *sqlx.Tx, kind string, ids []ID, expiry bool) error {
+	change := audit.Change{Action: kind + ".expire", Detail: struct {
+		Count int `json:"count"`
+	}{len(ids)}}
+	if !expiry {
+		change.Action = kind + ".erase"
+		for _, id := range ids {
+			change.Subjects = append(change.Subjects, fmt.Sprintf("%s:%v", kind, id))
+		}
+	}
+	return audit.Record(ctx, tx, change)
+}
+
+func idsAndOrders(rows []*sink.Row) (ids []string, orders []*order.Scored) {
+	for _, row := range rows {
+		ids, orders = append(ids, row.ID), append(orders, &row.Scored)
+	}
+	return ids, orders
+}
