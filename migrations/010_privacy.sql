@@ -16,3 +16,29 @@ CREATE TABLE expiry_progress (
     resume_at timestamptz NOT NULL,
     epoch     bigint NOT NULL
 );
+
+CREATE INDEX dead_letters_by_state ON dead_letters (state, id);
+
+-- The sum over all slots is the number of open letters.
+CREATE TABLE open_letter_counts (
+    slot    integer PRIMARY KEY,
+    letters bigint NOT NULL
+) WITH (fillfactor = 10);
+INSERT INTO open_letter_counts SELECT 0, count(*) FROM dead_letters WHERE state = 'open';
+
+-- +goose StatementBegin
+CREATE FUNCTION count_open_letter() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    change integer := (NEW.state IS NOT DISTINCT FROM 'open')::int - (OLD.state IS NOT DISTINCT FROM 'open')::int;
+BEGIN
+    IF change <> 0 THEN
+        INSERT INTO open_letter_counts AS c VALUES (pg_backend_pid() % 16, change)
+        ON CONFLICT (slot) DO UPDATE SET letters = c.letters + change;
+    END IF;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
+-- Deferred, so that a slot is the last lock that a transaction takes, and cannot be part of a deadlock.
+CREATE CONSTRAINT TRIGGER count_open AFTER INSERT OR UPDATE OF state OR DELETE ON dead_letters
+    INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION count_open_letter();

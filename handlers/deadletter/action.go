@@ -90,7 +90,7 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 			w := f.where()
 			w.and("id > ?", p.After)
 			var ids []int64
-			if err := tx.SelectContext(ctx, &ids, pageSQL(w, "ASC", pageSize)+` ORDER BY id`, w.args...); err != nil {
+			if err := tx.SelectContext(ctx, &ids, pageSQL(w, "ASC", pageSize)+` ORDER BY id`, w.planned()...); err != nil {
 				return middleware.FromPostgres(err)
 			}
 			if more = len(ids) > 0; !more {
@@ -99,7 +99,7 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 			}
 			// The filter is tested again under the lock, in case another operator was first.
 			w.and("id = ANY(?)", ids)
-			letters, err := lock(ctx, tx, w.String(), w.args...)
+			letters, err := lock(ctx, tx, w.String(), w.planned()...)
 			if err != nil {
 				return err
 			}
@@ -155,7 +155,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 			RETURNING id, replays, state, state = 'replayed' AND edited_payload IS NOT NULL
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		ids, action.result())
+		replan, ids, action.result())
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}

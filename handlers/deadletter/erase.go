@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 	"github.com/zeebo/xxh3"
 
@@ -54,7 +53,7 @@ func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64,
 
 func (s *Store) erasable(ctx context.Context, where string, args ...any) (all []Erasable, err error) {
 	err = s.DB.SelectContext(ctx, &all, `SELECT id, state = 'open' AS open FROM dead_letters WHERE NOT erased AND id > $1 AND `+where+` ORDER BY id LIMIT $2`,
-		append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
+		append([]any{replan}, args...)...)
 	return all, middleware.FromPostgres(err)
 }
 
@@ -68,10 +67,10 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 			WHERE id = ANY($1) RETURNING id, replays, state
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind) SELECT * FROM erased WHERE state = 'discarded' ON CONFLICT DO NOTHING`,
-		pgx.QueryExecModeCacheDescribe, ids)
+		replan, ids)
 	if err == nil {
 		// A statement of its own, to see a failure that was saved while the first waited for its row.
-		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, pgx.QueryExecModeCacheDescribe, ids)
+		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, replan, ids)
 	}
 	return middleware.FromPostgres(err)
 }

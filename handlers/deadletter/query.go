@@ -8,11 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"sluice/middleware"
 )
 
 // ErrNotFound means that no dead letter has the id.
 const ErrNotFound = middleware.NotFound("no dead letter has this id")
+
+// replan has a query planned for its values. A plan cached while the table was empty would scan it.
+const replan = pgx.QueryExecModeCacheDescribe
 
 // Filter picks dead letters. Its empty fields match all, but for State.
 type Filter struct {
@@ -34,6 +39,9 @@ func (w *where) and(term string, arg any) {
 	w.args = append(w.args, arg)
 	w.terms = append(w.terms, strings.ReplaceAll(term, "?", fmt.Sprintf("$%d", len(w.args))))
 }
+
+// planned returns the arguments for a query that is planned for them.
+func (w *where) planned() []any { return append([]any{replan}, w.args...) }
 
 func (w *where) String() string { return strings.Join(w.terms, " AND ") }
 
@@ -84,10 +92,10 @@ func (s *Store) List(ctx context.Context, f Filter, before int64, limit int) (le
 	}
 	letters = []Letter{}
 	err = s.DB.SelectContext(ctx, &letters,
-		`SELECT `+letterColumns+` FROM dead_letters WHERE id IN (`+pageSQL(w, "DESC", limit)+`) ORDER BY id DESC`, w.args...)
+		`SELECT `+letterColumns+` FROM dead_letters WHERE id IN (`+pageSQL(w, "DESC", limit)+`) ORDER BY id DESC`, w.planned()...)
 	if err == nil && len(letters) > 0 {
 		w.and("id < ?", letters[len(letters)-1].ID)
-		err = s.DB.GetContext(ctx, &more, `SELECT EXISTS (SELECT FROM dead_letters WHERE `+w.String()+`)`, w.args...)
+		err = s.DB.GetContext(ctx, &more, `SELECT EXISTS (SELECT FROM dead_letters WHERE `+w.String()+`)`, w.planned()...)
 	}
 	return letters, more, middleware.FromPostgres(err)
 }
@@ -105,10 +113,14 @@ func (s *Store) Get(ctx context.Context, id int64) (*Letter, error) {
 	return &letter, middleware.FromPostgres(err)
 }
 
-// Count returns how many letters match.
+// Count returns how many letters match. For all open ones, it reads a counter.
 func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
-	w := f.where()
-	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM dead_letters WHERE `+w.String(), w.args...)
+	if f == (Filter{}) {
+		err = s.DB.GetContext(ctx, &n, `SELECT sum(letters) FROM open_letter_counts`)
+	} else {
+		w := f.where()
+		err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM dead_letters WHERE `+w.String(), w.planned()...)
+	}
 	return n, middleware.FromPostgres(err)
 }
 
@@ -127,7 +139,7 @@ func (s *Store) Causes(ctx context.Context, f Filter) ([]Cause, error) {
 	w, causes := f.where(), []Cause{}
 	err := s.DB.SelectContext(ctx, &causes, `
 		SELECT handler, cause, count(*), min(failed_at) AS first, max(failed_at) AS last, max(id) AS example
-		FROM dead_letters WHERE `+w.String()+` GROUP BY handler, cause ORDER BY count(*) DESC, max(id) DESC LIMIT 1000`, w.args...)
+		FROM dead_letters WHERE `+w.String()+` GROUP BY handler, cause ORDER BY count(*) DESC, max(id) DESC LIMIT 1000`, w.planned()...)
 	return causes, middleware.FromPostgres(err)
 }
 
@@ -137,7 +149,7 @@ func (s *Store) OfOrders(ctx context.Context, ids []string) (map[string]*Ref, er
 		Ref
 		OrderID string `db:"order_id"`
 	}
-	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, ids)
+	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, replan, ids)
 	refs := make(map[string]*Ref, len(rows))
 	for _, row := range rows {
 		refs[row.OrderID] = &row.Ref

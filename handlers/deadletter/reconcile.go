@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"sluice/middleware"
 	"sluice/middleware/batch"
 )
@@ -30,14 +28,13 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 		handlers, topics, times = append(handlers, l.Handler), append(topics, l.Topic), append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
 		partitions, offsets, replays = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(replays, int64(l.Replay))
 	}
-	// Planned each time: a plan cached while the table was empty would scan it.
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT l.id IS NOT NULL AS stored, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
 		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
 			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)
 		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)
-		ORDER BY n`, pgx.QueryExecModeCacheDescribe, handlers, topics, partitions, offsets, times, replays)
+		ORDER BY n`, replan, handlers, topics, partitions, offsets, times, replays)
 	return all, middleware.FromPostgres(err)
 }
 
