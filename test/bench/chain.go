@@ -63,14 +63,7 @@ func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result
 	if err != nil {
 		return result{}, err
 	}
-	if err := t.warmUp(ctx, orders[:warmUpOrders]); err != nil {
-		return result{}, err
-	}
-	clock := t.startClock()
-	if err := t.publish(ctx, t.ordersTopic, orders[warmUpOrders:]); err != nil {
-		return result{}, err
-	}
-	r, err := t.finish(ctx, clock, 0, n)
+	r, err := t.feed(ctx, orders)
 	if err != nil {
 		return r, err
 	}

@@ -23,7 +23,7 @@ type request struct {
 
 // steady posts 500 orders a second, whether or not earlier ones have been answered.
 func (t *turn) steady(ctx context.Context, start design, headers string) ([]request, result, error) {
-	bodies, err := t.openFor(ctx, start, singles)
+	bodies, err := t.openThrough(ctx, start)
 	if err != nil {
 		return nil, result{}, err
 	}

@@ -21,12 +21,7 @@ type design func(context.Context, *turn) error
 
 func sluiceAPI(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest", "--roles=api") }
 
-func wholeSluice(ctx context.Context, t *turn) error {
-	if err := t.serveAPI(ctx, "ingest"); err != nil {
-		return err
-	}
-	return t.warmUp(ctx, t.liveShoppers("warm").take(warmUpOrders))
-}
+func wholeSluice(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest") }
 
 func bareEndpoint(ctx context.Context, t *turn) error {
 	if err := t.runBaseline("endpoint"); err != nil {
@@ -40,10 +35,7 @@ func plainDesign(ctx context.Context, t *turn) error {
 	if err := bareEndpoint(ctx, t); err != nil {
 		return err
 	}
-	if err := t.runBaseline("plain"); err != nil {
-		return err
-	}
-	return t.warmUp(ctx, t.liveShoppers("warm").take(warmUpOrders))
+	return t.runBaseline("plain")
 }
 
 // load is a way to post orders.
@@ -57,7 +49,7 @@ var (
 	batches = load{"/orders/batch", 4, 1000, http.StatusOK}
 )
 
-// openFor opens a turn with the design running, and returns the load's bodies.
+// openFor opens a turn with the design running and warm, and returns the load's bodies.
 // They have no id or time, so one that is sent again is another order.
 func (t *turn) openFor(ctx context.Context, start design, l load) ([][]byte, error) {
 	bodies, err := fixture(t.bench, l.path, func() (bodies [][]byte, err error) {
@@ -82,7 +74,25 @@ func (t *turn) openFor(ctx context.Context, start design, l load) ([][]byte, err
 	if err := t.open(ctx); err != nil {
 		return nil, err
 	}
-	return bodies, start(ctx, t)
+	if err := start(ctx, t); err != nil {
+		return nil, err
+	}
+	return bodies, t.callers(ctx, 1, l.path, func(_ context.Context, c *caller) (err error) {
+		for i := len(bodies) - 1; t.warmUps < warmUpOrders && err == nil; i-- {
+			err = c.post("", bodies[i], l.status)
+			t.warmUps += l.orders
+		}
+		return err
+	})
+}
+
+// openThrough is openFor single posts to a design that stores them, once its consumer is at work.
+func (t *turn) openThrough(ctx context.Context, start design) ([][]byte, error) {
+	bodies, err := t.openFor(ctx, start, singles)
+	if err != nil {
+		return nil, err
+	}
+	return bodies, t.await(ctx, 0)
 }
 
 // flood posts for the length of a turn, and returns how many orders were accepted.
@@ -120,7 +130,7 @@ func accept(start design, l load) play {
 		}
 		r := clock.stop(accepted)
 		records, err := t.published(ctx, t.ordersTopic)
-		if err == nil && records != accepted {
+		if records -= t.warmUps; err == nil && records != accepted {
 			err = fmt.Errorf("%d orders were accepted, but Kafka has %d", accepted, records)
 		}
 		return r, err
@@ -133,7 +143,7 @@ const maxLag = 4000
 // sustain times single posts from the first request to the last row.
 func sustain(start design) play {
 	return func(ctx context.Context, t *turn) (result, error) {
-		bodies, err := t.openFor(ctx, start, singles)
+		bodies, err := t.openThrough(ctx, start)
 		if err != nil {
 			return result{}, err
 		}

@@ -45,6 +45,18 @@ func (t *turn) warmUp(ctx context.Context, orders []simulator.Sample) error {
 	return err
 }
 
+// feed times consumers that are already running, from the publishing of all but the warm-up's orders.
+func (t *turn) feed(ctx context.Context, orders []simulator.Sample) (result, error) {
+	if err := t.warmUp(ctx, orders[:warmUpOrders]); err != nil {
+		return result{}, err
+	}
+	clock := t.startClock()
+	if err := t.publish(ctx, t.ordersTopic, orders[warmUpOrders:]); err != nil {
+		return result{}, err
+	}
+	return t.finish(ctx, clock, 0, len(orders)-warmUpOrders)
+}
+
 // mergeIndexes does what GIN indexes have put off, so that it falls within the turn that caused it.
 func (t *turn) mergeIndexes(ctx context.Context) error {
 	_, err := t.db.ExecContext(ctx, `

@@ -104,11 +104,7 @@ func (t *turn) share(ctx context.Context, workers int, orders []simulator.Sample
 	if err != nil {
 		return r, err
 	}
-	clock := t.startClock()
-	if err := t.publish(ctx, t.ordersTopic, orders); err != nil {
-		return r, err
-	}
-	if r, err = t.finish(ctx, clock, 0, len(orders)); err != nil {
+	if r, err = t.feed(ctx, orders); err != nil {
 		return r, err
 	}
 	r.sharing.partitions = partitions

@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Config says where the servers and the orders are.
+// Config says where the servers and the orders are, and where the endpoint listens.
 type Config struct {
 	Brokers     []string
 	DatabaseURL string

@@ -42,9 +42,6 @@ func Endpoint(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer client.Close()
-	if _, _, err := client.ProducerID(ctx); err != nil { // or the first requests would wait for it
-		return err
-	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /ready", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("POST /orders", func(w http.ResponseWriter, req *http.Request) {
