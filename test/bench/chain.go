@@ -54,7 +54,7 @@ func stockChain(ctx context.Context, t *turn) (result, error) {
 // chain times n orders from their publishing until all have left the chain.
 // Cutting it short would charge a contender for early steps that ran ahead.
 func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result, error) {
-	orders := t.liveShoppers("a").take(warmUpOrders + n)
+	orders := t.liveShoppers().take(warmUpOrders + n)
 	customers := make([]string, len(orders))
 	for i := range orders {
 		customers[i] = orders[i].Order.Customer

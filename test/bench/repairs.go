@@ -15,7 +15,7 @@ import (
 func (b *bench) running(ctx context.Context, n int) (*turn, error) {
 	return fixture(b, "running"+commas(n), func() (*turn, error) {
 		t := b.newResident()
-		if err := t.openWith(ctx, b.liveShoppers("a").take(n)); err != nil {
+		if err := t.openWith(ctx, b.liveShoppers().take(n)); err != nil {
 			return nil, err
 		}
 		if err := t.serveAPI(ctx, "admin"); err != nil {
@@ -133,7 +133,7 @@ func (t *turn) makeLetters(ctx context.Context, n int, template string) error {
 		err = t.db.GetContext(ctx, &letters, `SELECT count(*) FROM dead_letters`)
 		return letters, err
 	}
-	if err := t.publish(ctx, t.ordersTopic, t.liveShoppers("a").take(n)); err != nil {
+	if err := t.publish(ctx, t.ordersTopic, t.liveShoppers().take(n)); err != nil {
 		return err
 	}
 	if err := errors.Join(t.await(ctx, n), t.last().Kill()); err != nil {

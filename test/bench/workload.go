@@ -51,7 +51,7 @@ func (s source) paced(at time.Time, step time.Duration) source {
 	})
 }
 
-func (b *bench) liveShoppers(tag string) source { return b.shoppers(tag).paced(opening, usualStep) }
+func (b *bench) liveShoppers() source { return b.shoppers("a").paced(opening, usualStep) }
 
 func (s source) take(n int) []simulator.Sample {
 	orders := make([]simulator.Sample, n)
@@ -72,6 +72,6 @@ var (
 	handbook  = workload{"handbook", func(b *bench, n int) ([]simulator.Sample, error) { return readHandbook(b.Handbook, n) }}
 
 	oneCustomer = workload{"one customer", func(b *bench, n int) ([]simulator.Sample, error) {
-		return b.liveShoppers("a").with(func(o *order.Order) { o.Customer = "the-customer" }).take(n), nil
+		return b.liveShoppers().with(func(o *order.Order) { o.Customer = "the-customer" }).take(n), nil
 	}}
 )
