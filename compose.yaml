@@ -18,6 +18,7 @@ x-sluice: &sluice
     SLUICE_REDIS_URL: redis://default:${REDIS_PASSWORD:-sluice}@redis:6379
     # These are passed through if set.
     SLUICE_CARD_KEY:
+    SLUICE_EXPIRE_AFTER:
     SLUICE_PARTITIONS:
     SLUICE_PAYMENT_PROVIDER:
     SLUICE_PAYMENT_URL:

@@ -5,8 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"sluice/handlers/deadletter"
 	"sluice/middleware"
 )
 
@@ -79,25 +81,29 @@ func (a *App) readServers(ctx context.Context, r *reading) error {
 }
 
 var (
-	lettersOpen  = describe("sluice_dead_letters_open", "Dead letters that are neither replayed nor discarded, counted up to 10,000.")
+	lettersOpen  = describe("sluice_dead_letters_open", "Dead letters that are neither replayed nor discarded.")
 	reviewsOpen  = describe("sluice_reviews_open", "Orders that wait for a review, counted up to 10,000.")
 	reviewOldest = describe("sluice_review_oldest_seconds", "The longest that one of those has waited since its verdict, or 0.")
 	outboxOpen   = describe("sluice_outbox_waiting", "Events that are committed and not yet in Kafka, counted up to 10,000.")
 )
 
-// Each part walks an index that holds only what is open, and stops at the limit.
+// Each part reads only what is open, and stops at the limit.
 const queuesSQL = `
-	SELECT (SELECT count(*) FROM (SELECT FROM dead_letters WHERE state = 'open' ORDER BY id LIMIT 10000) AS letters),
-		(SELECT count(*) FROM (SELECT FROM outbox LIMIT 10000) AS events),
+	SELECT (SELECT count(*) FROM (SELECT FROM outbox LIMIT 10000) AS events),
 		count(*), greatest(0, extract(epoch FROM now() - min(scored_at)))::float8
 	FROM (SELECT scored_at FROM orders WHERE status = 'review' AND NOT history ORDER BY created_at LIMIT 10000) AS reviews`
 
 func (a *App) readQueues(ctx context.Context, r *reading) error {
-	var letters, events, reviews, waited float64
-	if err := a.db.QueryRowContext(ctx, queuesSQL).Scan(&letters, &events, &reviews, &waited); err != nil {
+	letters, err := a.letters.Count(ctx, deadletter.Filter{})
+	if err != nil {
 		return err
 	}
-	r.gauge(lettersOpen, letters)
+	var events, reviews, waited float64
+	// Planned each time: a plan cached while there were few orders would scan them all.
+	if err := a.db.QueryRowContext(ctx, queuesSQL, pgx.QueryExecModeCacheDescribe).Scan(&events, &reviews, &waited); err != nil {
+		return err
+	}
+	r.gauge(lettersOpen, float64(letters))
 	r.gauge(outboxOpen, events)
 	r.gauge(reviewsOpen, reviews)
 	r.gauge(reviewOldest, waited)
