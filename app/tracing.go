@@ -27,14 +27,14 @@ type Tracing struct {
 	TraceRatio *float64 `help:"Share of new traces to keep, from 0 to 1. By default what OTEL_TRACES_SAMPLER says, or else all." placeholder:"SHARE"`
 }
 
-func (t Tracing) on() bool {
+func (t Tracing) traces() bool {
 	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return false
 	}
 	return cmp.Or(t.TraceURL, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")) != ""
 }
 
-func (t Tracing) provider(ctx context.Context) (*sdk.TracerProvider, error) {
+func (t Tracing) traceProvider(ctx context.Context) (*sdk.TracerProvider, error) {
 	var sending []otlptracehttp.Option
 	if t.TraceURL != "" {
 		if err := post.CheckURL(t.TraceURL); err != nil {
@@ -64,14 +64,14 @@ func (t Tracing) provider(ctx context.Context) (*sdk.TracerProvider, error) {
 }
 
 func (a *App) startTracing(ctx context.Context) (stop func(), err error) {
-	if !a.cfg.Tracing.on() {
+	if !a.cfg.traces() {
 		return func() {}, nil
 	}
 	seldom := rate.Sometimes{Interval: 30 * time.Second}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		seldom.Do(func() { a.log.Warn("cannot send traces", "error", err) })
 	}))
-	provider, err := a.cfg.Tracing.provider(ctx)
+	provider, err := a.cfg.traceProvider(ctx)
 	if err != nil {
 		return nil, err
 	}
