@@ -4,8 +4,32 @@ import (
 	"net/http"
 
 	"sluice/app/api"
+	"sluice/app/console"
+	"sluice/app/pipeline"
 )
 
-func (a *App) insight() api.Insight { return api.Insight{} }
+// insight starts watching the pipeline, for as long as the services live.
+func (a *App) insight() api.Insight {
+	watch := pipeline.NewWatch(a.groups(), a.registrations(), a.cfg.Group)
+	go repeat(a.epochs.Life, Chore{Name: "sample the pipeline's offsets", Pause: pipeline.Pause, Do: watch.Sample}, a.log)
+	return api.Insight{Pipeline: watch}
+}
 
-func (a *App) pages(http.Handler) []api.Mount { return nil }
+// registrations lists the program's handlers of Kafka topics, whichever process runs them.
+func (a *App) registrations() (all []pipeline.Registration) {
+	for _, h := range a.registered {
+		r := pipeline.Registration{Name: h.name, Role: string(h.role), Topic: h.topic, Emits: h.emits, Group: h.group, OnDemand: h.from != nil}
+		if h.name == string(RoleScore) {
+			r.Emits = []string{a.cfg.DecidedTopic} // it publishes for itself
+		}
+		if r.Topic != "" {
+			all = append(all, r)
+		}
+	}
+	name := string(RoleDeadLetters)
+	return append(all, pipeline.Registration{Name: name, Role: name, Topic: a.cfg.DeadLettersTopic, Group: a.cfg.lettersGroup()})
+}
+
+func (a *App) pages(front http.Handler) []api.Mount {
+	return console.Console{API: front, Log: a.log}.Pages()
+}

@@ -16,6 +16,7 @@ import (
 
 	"sluice/app"
 	"sluice/app/api"
+	"sluice/app/console"
 	"sluice/app/importer"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/backtest"
@@ -27,6 +28,7 @@ type backtestCommand struct {
 	Against  string `help:"Rules to compare with. By default the live ones; on files, only if --url is typed." placeholder:"FILE"`
 	Scores   string `help:"Write id,score as CSV." placeholder:"OUT"`
 	Features string `help:"Write each order's result and features as CSV." placeholder:"OUT"`
+	Report   string `help:"Write the result, with charts, as one HTML file." placeholder:"OUT"`
 }
 
 type backtestResult struct {
@@ -48,6 +50,9 @@ func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
 		return err
 	}
 	var result backtestResult
+	if err := c.spareForReport(); err != nil {
+		return err
+	}
 	if len(c.Files) == 0 {
 		request.Against, request.Trials = other.Source, c.Scores+c.Features != ""
 		err = c.writing(set, func(each func(*backtest.Trial) error) (err error) {
@@ -71,7 +76,24 @@ func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
 	if other.Version != 0 {
 		result.Against.Version = other.Version
 	}
-	return leftOut(result.Rows, c.print(result, func(w io.Writer) error { return showEvaluation(w, result.Evaluation, c.Against) }))
+	printed := c.print(result, func(w io.Writer) error { return showEvaluation(w, result.Evaluation, c.Against) })
+	return leftOut(result.Rows, errors.Join(printed, c.writeReport(result.Evaluation)))
+}
+
+func (c *backtestCommand) spareForReport() error {
+	return spare(c.Report, slices.Concat(c.Files, []string{c.Rules, c.Against, c.Scores, c.Features})...)
+}
+
+func (c *backtestCommand) writeReport(e *backtest.Evaluation) error {
+	if c.Report == "" {
+		return nil
+	}
+	page, err := console.Report(e, c.Rules, c.Against)
+	// Asked again, since the sheets exist only by now.
+	if err := cmp.Or(err, c.spareForReport()); err != nil {
+		return err
+	}
+	return os.WriteFile(c.Report, page, 0o666)
 }
 
 // other returns the rules to compare with, if they are to be read here.

@@ -1,8 +1,9 @@
-// Package client calls a running Sluice over HTTP, for the command line.
+// Package client calls a running Sluice over HTTP, for the command line and the console.
 package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,13 +16,15 @@ import (
 	"sluice/app/api"
 )
 
-// httpClient keeps a connection for each of an import's senders.
-var httpClient = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}}
+// network keeps a connection for each of an import's senders.
+var network http.RoundTripper = &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
 
 // Client calls one Sluice.
 type Client struct {
 	URL    string
 	APIKey string
+	// Transport carries the requests: by default, over the network.
+	Transport http.RoundTripper
 }
 
 // Batch says how to send a batch.
@@ -47,17 +50,26 @@ func (c Client) PostBatch(ctx context.Context, orders [][]byte, how Batch) (api.
 	return reply, err
 }
 
-// Call sends body, if not nil, as JSON and decodes the answer into reply. A
+// Call sends body, if not nil, as JSON and decodes the answer into reply, if not nil. A
 // refusal is an *api.Problem.
 func (c Client) Call(ctx context.Context, method, path string, body, reply any) error {
-	if body == nil {
-		return c.send(ctx, method, path, http.Header{}, nil, reply)
+	return c.call(ctx, method, path, http.Header{}, body, reply)
+}
+
+// PostOnce posts body under an idempotency key, so that a repeat takes no effect.
+func (c Client) PostOnce(ctx context.Context, path, key string, body, reply any) error {
+	return c.call(ctx, http.MethodPost, path, http.Header{"Idempotency-Key": {key}}, body, reply)
+}
+
+func (c Client) call(ctx context.Context, method, path string, header http.Header, body, reply any) (err error) {
+	var data []byte
+	if body != nil {
+		header.Set("Content-Type", "application/json")
+		if data, err = json.Marshal(body); err != nil {
+			return err
+		}
 	}
-	data, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return c.send(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, data, reply)
+	return c.send(ctx, method, path, header, data, reply)
 }
 
 // Stream posts body as JSON, and hands the answer to read as it arrives.
@@ -75,6 +87,9 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 		data, err := io.ReadAll(answer)
 		if err != nil {
 			return fmt.Errorf("read the answer from %s: %w", base, err)
+		}
+		if reply == nil {
+			return nil
 		}
 		if err := json.Unmarshal(data, reply); err != nil {
 			return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
@@ -96,7 +111,7 @@ func (c Client) exchange(ctx context.Context, method, path string, header http.H
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
 	}
-	resp, err := httpClient.Do(req)
+	resp, err := (&http.Client{Transport: cmp.Or(c.Transport, network)}).Do(req)
 	if err != nil {
 		return fmt.Errorf("cannot reach Sluice (start it, or set --url): %w", err)
 	}
