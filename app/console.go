@@ -31,5 +31,5 @@ func (a *App) registrations() (all []pipeline.Registration) {
 }
 
 func (a *App) pages(front http.Handler) []api.Mount {
-	return console.Console{API: front, Log: a.log}.Pages()
+	return console.Console{API: front, Log: a.log, Demo: a.cfg.Demo}.Pages()
 }
