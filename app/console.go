@@ -18,7 +18,9 @@ func (a *App) insight() api.Insight {
 // registrations lists the program's handlers of Kafka topics, whichever process runs them.
 func (a *App) registrations() (all []pipeline.Registration) {
 	for _, h := range a.registered {
-		r := pipeline.Registration{Name: h.name, Role: string(h.role), Topic: h.topic, Emits: h.emits, Group: h.group, OnDemand: h.from != nil}
+		r := pipeline.Registration{Name: h.name, Role: string(h.role), Topic: h.topic, Emits: h.emits, Group: h.group}
+		// A demo leaves some roles out on purpose, and has no other process to take them.
+		r.OnDemand = h.from != nil || a.cfg.Demo && !a.cfg.has(h.role)
 		if h.name == string(RoleScore) {
 			r.Emits = []string{a.cfg.DecidedTopic} // it publishes for itself
 		}

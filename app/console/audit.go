@@ -1,8 +1,13 @@
 package console
 
 import (
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/app/api"
 	"sluice/handlers/audit"
@@ -17,6 +22,27 @@ func loadAudit(v *visit) any {
 	query := v.filters("actor", "action", "subject", "cursor")
 	query.Set("limit", pageSize)
 	return auditPage{v, get[api.Page[audit.Event]](v, "/audit", v.withPeriod(query))}
+}
+
+// fact is one member of an event's detail.
+type fact struct{ Name, Value string }
+
+// Facts spells out a detail, less the members that only repeat the event's own.
+func (auditPage) Facts(e audit.Event) (all []fact) {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(e.Detail, &members) != nil {
+		return []fact{{"detail", string(e.Detail)}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var text string
+		if json.Unmarshal(members[name], &text) != nil {
+			text = string(members[name])
+		}
+		if name != "id" && name != "at" && text != "" {
+			all = append(all, fact{name, text})
+		}
+	}
+	return all
 }
 
 // subjectURL leads to the subject's own page, or else to its events.

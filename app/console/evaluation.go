@@ -68,6 +68,6 @@ func (e *evaluation) ScoreChart() template.HTML {
 	}
 	add("Genuine", "accent", func(c backtest.Counts) int64 { return c.Genuine })
 	add("Fraud", "declined", func(c backtest.Counts) int64 { return c.Fraud })
-	add("Unknown", "calm", func(c backtest.Counts) int64 { return c.Unknown })
+	add("Unknown", "grey", func(c backtest.Counts) int64 { return c.Unknown })
 	return c.Grouped()
 }

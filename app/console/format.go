@@ -30,12 +30,14 @@ var functions = template.FuncMap{
 	"number":     func(n any) string { return english.Sprint(n) },
 	"day":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
 	"instant":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
-	"signed":     func(n *float64) string { return orNone(n, "%+.3f", 1) },
+	"signed":     func(n *float64) string { return unsignZero(orNone(n, "%+.3f", 1)) },
 	"fraction":   func(n *float64) string { return orNone(n, "%.3f", 1) },
 	"percent":    func(n *float64) string { return orNone(n, "%.1f%%", 100) },
 	"share":      share, "length": length, "count": count, "money": money, "ago": ago, "millis": millis, "rate": rate,
 	"sentence": sentence, "clip": clip, "decisive": decisive, "amount": amount, "subjectURL": subjectURL,
 }
+
+var unsignZero = strings.NewReplacer("+0.000", "0.000", "-0.000", "0.000").Replace
 
 func orNone(n *float64, format string, factor float64) string {
 	if n == nil {

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"math"
 	"net/url"
+	"slices"
 	"time"
 
 	"sluice/app/api"
@@ -40,6 +41,9 @@ func loadOverview(v *visit) any {
 		p.Span = "5m" // so that the charts fill soon
 	}
 	p.Activity = get[api.Activity](v, "/activity", url.Values{"span": {p.Span}})
+	if v.Demo {
+		p.skipLoading()
+	}
 	p.Rules = p.Rules[:min(len(p.Rules), topRules)]
 	_, p.Outline = readRules(v, "live")
 	var delays int64
@@ -52,11 +56,29 @@ func loadOverview(v *visit) any {
 		}
 	}
 	if p.Scored > 0 {
-		p.Total.MeanDelayMS, p.Catches = delays/p.Scored, loadCatches(v, p.Steps[0].Start)
-	} else {
+		p.Total.MeanDelayMS = delays / p.Scored
+	} else if !v.Demo {
 		p.Fresh = len(get[api.Page[*order.Scored]](v, "/orders", url.Values{"limit": {"1"}}).Items) == 0
 	}
+	if v.err == nil {
+		p.Catches = loadCatches(v, p.Steps[0].Start)
+	}
 	return p
+}
+
+// skipLoading empties the steps in which the demo loaded its past. Days of orders in one short step would flatten all others.
+func (p *overviewPage) skipLoading() {
+	for i, loaded := range slices.Backward(p.Steps) {
+		if p.StepSeconds > 60 || loaded.MaxDelayMS < time.Hour.Milliseconds() {
+			continue
+		}
+		for j, s := range p.Steps[:i+1] {
+			p.Steps[j] = api.ActivityStep{Step: sink.Step{Start: s.Start}}
+		}
+		after := loaded.Start.Add(time.Duration(p.StepSeconds) * time.Second)
+		p.Rules = get[api.Activity](p.visit, "/activity", url.Values{"span": {p.Span}, "since": {after.Format(time.RFC3339)}}).Rules
+		return
+	}
 }
 
 func scoredIn(s api.ActivityStep) int64 { return s.Confirmed + s.Review + s.Declined }

@@ -38,6 +38,7 @@ type diagram struct {
 	Width, Height int
 	Nodes         []*node
 	Edges         []edge
+	free          map[int]int // by column
 }
 
 // node is a topic or a handler.
@@ -56,7 +57,7 @@ type edge struct {
 }
 
 func draw(p pipeline.Pipeline) *diagram {
-	d, topics := &diagram{}, map[string]*node{}
+	d, topics := &diagram{free: map[int]int{}}, map[string]*node{}
 	for i, t := range p.Topics {
 		topics[t.Name] = &node{Topic: &p.Topics[i]}
 		d.Nodes = append(d.Nodes, topics[t.Name])
@@ -73,7 +74,7 @@ func draw(p pipeline.Pipeline) *diagram {
 	for _, fed := range []bool{false, true} {
 		for _, n := range d.Nodes {
 			if n.fed == fed && !n.placed {
-				d.place(n, 0)
+				d.place(n, 0, d.Height)
 			}
 		}
 	}
@@ -88,16 +89,15 @@ func draw(p pipeline.Pipeline) *diagram {
 	return d
 }
 
-// place puts a node in the first free row, and all that it feeds to its right.
-func (d *diagram) place(n *node, x int) {
-	n.X, n.Y, n.placed = x, d.Height, true
-	d.Width = max(d.Width, x+nodeWidth)
+// place puts a node in its column's first free row from y down, and all that it feeds to its right.
+func (d *diagram) place(n *node, x, y int) {
+	n.X, n.Y, n.placed = x, max(y, d.free[x]), true
+	d.free[x], d.Width, d.Height = n.Y+rowStep, max(d.Width, x+nodeWidth), max(d.Height, n.Y+rowStep)
 	for _, next := range n.feeds {
 		if !next.placed {
-			d.place(next, x+columnStep)
+			d.place(next, x+columnStep, n.Y)
 		}
 	}
-	d.Height = max(d.Height, n.Y+rowStep)
 }
 
 func (n *node) busy() bool {
