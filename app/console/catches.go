@@ -62,6 +62,17 @@ func groupCatches(stopped []*order.Scored, cut time.Time) (catches []*catch) {
 		}
 		byEntity[e].More = !o.CreatedAt.After(cut)
 	}
+	// Lone orders show once for each rule, so that they cannot crowd out an attack.
+	shown := map[string]bool{}
+	catches = slices.DeleteFunc(catches, func(c *catch) bool {
+		reason := decisive(c.Latest)
+		if c.Orders > 1 || reason == nil {
+			return false
+		}
+		again := shown[reason.Rule]
+		shown[reason.Rule] = true
+		return again
+	})
 	return catches[:min(len(catches), maxCatches)]
 }
 

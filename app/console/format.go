@@ -97,7 +97,7 @@ func millis(ms int64) string {
 }
 
 func rate(perSecond *float64) string {
-	if perSecond != nil && (*perSecond >= 100 || *perSecond == 0) {
+	if perSecond != nil && (*perSecond >= 100 || *perSecond < 0.05) {
 		return orNone(perSecond, "%.0f/s", 1)
 	}
 	return orNone(perSecond, "%.1f/s", 1)

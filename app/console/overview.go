@@ -159,7 +159,7 @@ func (p overviewPage) DelayChart() template.HTML {
 }
 
 func (p overviewPage) LagChart() template.HTML {
-	return p.chart("Lag",
+	c := p.chart("Lag",
 		func(s api.ActivityStep) string {
 			if s.Lag == nil {
 				return "not seen"
@@ -172,5 +172,7 @@ func (p overviewPage) LagChart() template.HTML {
 			}
 			return float64(*s.Lag)
 		}),
-	).Lines()
+	)
+	c.Reach = 20 // offsets are committed a moment late, so a few orders always look unfinished
+	return c.Lines()
 }

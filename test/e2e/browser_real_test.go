@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -54,7 +55,7 @@ func (b *browser) listen(event any) {
 	case *runtime.EventConsoleAPICalled:
 		b.errors = append(b.errors, fmt.Sprint("console.", e.Type))
 	case *log.EventEntryAdded:
-		if e.Entry.Level == log.LevelError {
+		if e.Entry.Level == log.EntryLevelError {
 			b.errors = append(b.errors, e.Entry.Text+" at "+e.Entry.URL)
 		}
 	}
@@ -103,6 +104,14 @@ func (b *browser) signIn(key string) {
 }
 
 func press(keys string) step { return chromedp.KeyEvent(keys) }
+
+// shortcut presses a key whose letter the page may swallow. With press, the letter is typed whatever the page does.
+func shortcut(key string) step {
+	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
+		return err
+	})
+}
 
 func click(selector string) step { return chromedp.Click(chromedp.CSS(selector)) }
 

@@ -39,7 +39,7 @@ func TestAnAnalystSignsInAndWorksTheQueueByKeyboard(t *testing.T) {
 
 	b.load(press("j"))
 	// The note holds the keys that decide, which must stay letters while it is typed.
-	b.load(press("n"), press("a bad card"), press(kb.Escape), press("fb"), press("d"))
+	b.load(shortcut("n"), press("a bad card"), press(kb.Escape), press("fb"), press("d"))
 	assert.Equal(t, "Order middle: declined, labelled fraud, card blocked.", b.text(".notice:not([hidden])"))
 	assert.Equal(t, "/console/review?id=old", b.address())
 	assert.Equal(t, []string{"declined by ana: a bad card"},
@@ -58,7 +58,7 @@ func TestAnAnalystSignsInAndWorksTheQueueByKeyboard(t *testing.T) {
 	assert.Contains(t, b.text("main"), "The queue is empty")
 	assert.Equal(t, "confirmed", get[orderJSON](n, "/orders/new").Status)
 
-	b.load(press("/"), press("203.0.113.7"), press(kb.Enter))
+	b.load(shortcut("/"), press("203.0.113.7"), press(kb.Enter))
 	assert.Equal(t, "/console/orders?ip=203.0.113.7", b.address())
 	b.load(press("jj"), press(kb.Enter))
 	assert.Equal(t, "/console/orders/middle", b.address())

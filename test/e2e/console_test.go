@@ -63,8 +63,8 @@ func TestTheAPISeesTheWorkOfOtherProcesses(t *testing.T) {
 
 func TestATimelineFollowsAnOrderThroughReviewPaymentAndWebhooks(t *testing.T) {
 	t.Parallel()
-	n := newSystem(t, addresses{}).serve("--payment-provider", "sandbox")
-	n.addEndpoint(http.StatusOK, `["payment.completed"]`)
+	n := newSystem(t, addresses{}).serve(byWallet)
+	n.addEndpoint(http.StatusOK, `["payment.refused"]`)
 	n.score(`"id":"a","customer":"Alice","price":2000`)
 	n.score(`"customer":"Bob","price":2000,"history":true`)
 	assert.Equal(t, 1, get[struct{ Reviews int }](n, "/waiting").Reviews)
@@ -77,7 +77,7 @@ func TestATimelineFollowsAnOrderThroughReviewPaymentAndWebhooks(t *testing.T) {
 	}
 	eventually(t, "the webhook is delivered", func() bool { return slices.Contains(timeline(), "webhook delivered") })
 	expect[struct{}](n, http.StatusOK, n.post("/orders/a/label", `{"fraud":true}`))
-	assert.Equal(t, []string{"order placed", "verdict review", "review confirmed", "payment completed", "webhook delivered", "label fraud"}, timeline())
+	assert.Equal(t, []string{"order placed", "verdict review", "review confirmed", "payment refused", "webhook delivered", "label fraud"}, timeline())
 	assert.Equal(t, http.StatusNotFound, n.do(http.MethodGet, "/orders/b/timeline", "").status)
 }
 

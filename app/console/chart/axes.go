@@ -6,7 +6,7 @@ import "math"
 func (s Steps) frame(highest float64) (d drawing, top float64) {
 	const labels = 5
 	d = drawing{Title: s.Title, Legend: s.Series}
-	step, steps := scale(highest)
+	step, steps := scale(max(highest, s.Reach))
 	for i := range steps + 1 {
 		d.YTicks = append(d.YTicks, tick{100 - 100*float64(i)/float64(steps), s.Tick(step * float64(i))})
 	}

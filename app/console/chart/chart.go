@@ -27,6 +27,8 @@ type Steps struct {
 	Series   []Series
 	// Tick writes a value of the upright axis.
 	Tick func(float64) string
+	// Reach is a value that the axis always includes, so that noise does not fill the chart.
+	Reach float64
 }
 
 // Point is one of a curve, with both coordinates from 0 to 1.
