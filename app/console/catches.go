@@ -76,13 +76,14 @@ func groupCatches(stopped []*order.Scored, cut time.Time) (catches []*catch) {
 	return catches[:min(len(catches), maxCatches)]
 }
 
+var actionFor = map[order.Status]string{order.Confirmed: "allow", order.Review: "review", order.Declined: "decline"}
+
 // decisive returns the rule that did most to bring the verdict about, or nil if none fired.
 func decisive(o *order.Scored) *order.Reason {
 	if len(o.Reasons) == 0 {
 		return nil
 	}
-	action := map[order.Status]string{order.Confirmed: "allow", order.Review: "review", order.Declined: "decline"}[o.Verdict]
-	if i := slices.IndexFunc(o.Reasons, func(r order.Reason) bool { return r.Action == action }); i >= 0 {
+	if i := slices.IndexFunc(o.Reasons, func(r order.Reason) bool { return r.Action == actionFor[o.Verdict] }); i >= 0 {
 		return &o.Reasons[i]
 	}
 	return new(slices.MaxFunc(o.Reasons, func(a, b order.Reason) int { return cmp.Compare(a.Points, b.Points) }))

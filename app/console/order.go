@@ -71,7 +71,7 @@ func (p *orderPage) Why() string {
 	o, rule := p.Order, decisive(&p.Order.Scored)
 	verdict := map[order.Status]string{order.Confirmed: "Confirmed", order.Review: "Sent to review", order.Declined: "Declined"}[o.Verdict]
 	switch {
-	case rule != nil && rule.Action != "":
+	case rule != nil && rule.Action == actionFor[o.Verdict]:
 		return fmt.Sprintf("%s by the rule %s, whatever the score.", verdict, rule.Rule)
 	case o.Verdict == order.Declined && p.Outline.Decline != nil:
 		return english.Sprintf("%s, as its score of %d reached %d.", verdict, o.Score, *p.Outline.Decline)

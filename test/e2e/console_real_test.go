@@ -27,10 +27,12 @@ func TestAnAnalystSignsInAndWorksTheQueueByKeyboard(t *testing.T) {
 
 	b.open("/console/review")
 	require.Equal(t, "/sign-in?next=%2Fconsole%2Freview", b.address())
-	b.load(fill("[name=key]", n.issue("ingest", "shop")), press(kb.Enter))
+	b.load(fill("[name=key]", s.newKey("ingest")), press(kb.Enter))
 	b.refused(http.StatusForbidden)
 	assert.Contains(t, b.text("[role=alert]"), "needs the role analyst")
-	b.load(fill("[name=key]", n.issue("analyst", "ana")), press(kb.Enter))
+	key := s.newKey("analyst")
+	name := get[struct{ Name string }](n, "/session", "Authorization: Bearer "+key).Name
+	b.load(fill("[name=key]", key), press(kb.Enter))
 	require.Equal(t, "/console/review", b.address())
 	assert.Equal(t, "3", b.text("#count-review"))
 	assert.Contains(t, b.text("main"), "Sent to review, as its score of 60 reached 50.")
@@ -42,7 +44,7 @@ func TestAnAnalystSignsInAndWorksTheQueueByKeyboard(t *testing.T) {
 	b.load(shortcut("n"), press("a bad card"), press(kb.Escape), press("fb"), press("d"))
 	assert.Equal(t, "Order middle: declined, labelled fraud, card blocked.", b.text(".notice:not([hidden])"))
 	assert.Equal(t, "/console/review?id=old", b.address())
-	assert.Equal(t, []string{"declined by ana: a bad card"},
+	assert.Equal(t, []string{"declined by " + name + ": a bad card"},
 		query[string](s, `SELECT format('%s by %s: %s', status, review->>'by', review->>'note') FROM orders WHERE id = 'middle'`))
 	assert.Equal(t, []string{"middle"}, query[string](s, `SELECT order_id FROM labels WHERE fraud`))
 	assert.Equal(t, "declined", n.score(`"customer":"other","card":"card-middle","price":1`).Status)
@@ -83,7 +85,7 @@ func TestARuleIsMendedBacktestedAppliedShadowedAndRolledBack(t *testing.T) {
 		expect[struct{}](n, http.StatusOK, n.post(fmt.Sprintf("/orders/o%d/label", i), fmt.Sprintf(`{"fraud":%t}`, price > 500)))
 	}
 	b := n.browser()
-	b.signIn(n.issue("analyst", "ana"))
+	b.signIn(s.newKey("analyst"))
 	b.load(press("gr"))
 	b.load(press("e"))
 

@@ -114,6 +114,22 @@ func TestTheConsolesFormsNeedNoScript(t *testing.T) {
 	assert.Equal(t, []bool{true}, query[bool](s, `SELECT replays = 1 AND edited_payload IS NULL FROM dead_letters`))
 }
 
+func TestAnErasedOrdersPageKeepsItsVerdict(t *testing.T) {
+	_, n := running(t)
+	n.score(`"id":"a","customer":"Alice","card":"tok","price":9000`)
+	n.settle(1, 0)
+	eventually(t, "the order is erased", func() bool {
+		n.post("/privacy/erase", `{"customer":"Alice","confirm":true}`)
+		return get[orderJSON](n, "/orders/a").Customer == ""
+	})
+	for _, path := range []string{"/", "/console/orders", "/console/orders/a"} {
+		page := n.do(http.MethodGet, path, "")
+		assert.Equal(t, http.StatusOK, page.status, path)
+		assert.NotContains(t, string(page.body), "Alice", path)
+	}
+	assert.Contains(t, string(n.do(http.MethodGet, "/console/orders/a", "").body), "Declined by the rule huge")
+}
+
 func TestABacktestsReportIsOneFileAndSparesItsInputs(t *testing.T) {
 	t.Parallel()
 	s := &system{T: t, dir: t.TempDir()}
