@@ -64,7 +64,7 @@ func TestTheAPISeesTheWorkOfOtherProcesses(t *testing.T) {
 func TestATimelineFollowsAnOrderThroughReviewPaymentAndWebhooks(t *testing.T) {
 	t.Parallel()
 	n := newSystem(t, addresses{}).serve(byWallet)
-	n.addEndpoint(http.StatusOK, `["payment.refused"]`)
+	n.addEndpoint(http.StatusOK, `"payment.refused"`)
 	n.score(`"id":"a","customer":"Alice","price":2000`)
 	n.score(`"customer":"Bob","price":2000,"history":true`)
 	assert.Equal(t, 1, get[struct{ Reviews int }](n, "/waiting").Reviews)
