@@ -115,9 +115,9 @@ function startEditor(editor) {
     paint();
   }
 
-  let timer, unsent = false;
+  let timer, changed = 'changed' in editor.dataset;
   area.addEventListener('input', () => {
-    unsent = true;
+    changed = true;
     paint();
     // What is shown below is about the text as it was.
     document.getElementById('result')?.setAttribute('inert', '');
@@ -129,8 +129,8 @@ function startEditor(editor) {
     event.preventDefault();
     goTo(event.target.hash);
   });
-  document.addEventListener('submit', (event) => { unsent &&= event.target !== area.form; });
-  addEventListener('beforeunload', (event) => { if (unsent) event.preventDefault(); });
+  editor.closest('main').addEventListener('submit', () => { changed = false; }); // the draft goes along
+  addEventListener('beforeunload', (event) => { if (changed) event.preventDefault(); });
   paint();
   goTo(findings.querySelector('a')?.hash ?? location.hash);
 }
