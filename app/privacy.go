@@ -7,19 +7,18 @@ import (
 	"sluice/app/api"
 	"sluice/handlers/audit"
 	"sluice/handlers/privacy"
-	"sluice/handlers/verify"
 )
 
 // Expiry says how long orders are kept.
 type Expiry struct {
-	ExpireAfter time.Duration `help:"Each hour, erase the personal data of orders older than this, such as 2160h for 90 days. By default it is kept." placeholder:"DURATION"`
+	ExpireAfter time.Duration `help:"At the start and then each day, delete the orders older than this, such as 2160h for 90 days. By default they are kept." placeholder:"DURATION"`
 }
 
 func (a *App) eraser() *privacy.Eraser {
 	v := a.verifier
 	return &privacy.Eraser{
 		DB: a.db, Orders: a.orders, Epochs: a.epochs, Letters: a.letters, Payments: a.payments, Paid: a.paid, Webhooks: a.webhooks,
-		Kafka: a.admin, Intake: []verify.Feed{v.Incoming, v.Replays, v.DeadLetters}, DecidedTopic: a.cfg.DecidedTopic,
+		Kafka: a.admin, Incoming: v.Incoming, Replays: v.Replays, DeadLetters: v.DeadLetters, DecidedTopic: a.cfg.DecidedTopic,
 	}
 }
 
@@ -29,7 +28,7 @@ func (a *App) expiryChores() []Chore {
 	if a.cfg.ExpireAfter == 0 || !a.cfg.has(RoleAPI) {
 		return nil
 	}
-	return []Chore{{Name: "expire old orders", Pause: time.Hour, Do: func(ctx context.Context) error {
+	return []Chore{{Name: "expire old orders", Pause: 24 * time.Hour, Do: func(ctx context.Context) error {
 		done, err := a.eraser().Expire(audit.WithActor(ctx, "expiry"), time.Now().Add(-a.cfg.ExpireAfter), false)
 		if err == nil {
 			a.log.Info("expired old orders", "before", done.Before, "orders", done.Orders, "dead_letters", done.DeadLetters,

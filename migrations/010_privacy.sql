@@ -10,13 +10,6 @@ CREATE INDEX dead_letters_by_customer ON dead_letters (customer_hash, id) WHERE 
 CREATE INDEX dead_letters_by_edited_customer ON dead_letters (edited_customer_hash) WHERE edited_customer_hash IS NOT NULL;
 CREATE INDEX dead_letters_to_expire ON dead_letters (id) INCLUDE (failed_at) WHERE state <> 'open' AND NOT erased;
 
--- Every order that was created before resume_at, and stored before the epoch, is erased.
-CREATE TABLE expiry_progress (
-    single    boolean PRIMARY KEY DEFAULT true CHECK (single),
-    resume_at timestamptz NOT NULL,
-    epoch     bigint NOT NULL
-);
-
 CREATE INDEX dead_letters_by_state ON dead_letters (state, id);
 
 -- The sum over all slots is the number of open letters.

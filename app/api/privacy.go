@@ -34,7 +34,7 @@ func (r *router) privacyRoutes() {
 		func(ctx context.Context, in *body[EraseRequest]) (privacy.Erasure, error) {
 			return r.Eraser.Erase(ctx, in.Body.Customer, !in.Body.Confirm)
 		})
-	route(r, operation(keys.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Erase the personal data of old orders"),
+	route(r, operation(keys.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Delete old orders"),
 		func(ctx context.Context, in *body[ExpireRequest]) (privacy.Expiry, error) {
 			return r.Eraser.Expire(ctx, in.Body.Before, !in.Body.Confirm)
 		})

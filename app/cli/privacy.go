@@ -17,7 +17,7 @@ import (
 
 type privacyCommands struct {
 	Erase  eraseCommand  `cmd:"" help:"Erase one customer's personal data. Ids, amounts and verdicts stay."`
-	Expire expireCommand `cmd:"" help:"Erase the personal data of old orders. Ids, amounts and verdicts stay."`
+	Expire expireCommand `cmd:"" help:"Delete old orders. Payments and wallets stay."`
 }
 
 // irreversible holds the flags of a command that counts, asks, and only then acts.
@@ -37,7 +37,7 @@ func (c *eraseCommand) Run(ctx context.Context) error {
 	err := c.act(&done, func(confirm api.Confirmation) error {
 		done = privacy.Erasure{}
 		return c.client().Call(ctx, http.MethodPost, "/privacy/erase", api.EraseRequest{Customer: c.Customer, Confirmation: confirm}, &done)
-	}, func(w io.Writer) error { return showErasure(w, done) })
+	}, func(w io.Writer) error { return showErasure(w, done, "Erased", "Would erase") })
 	if err == nil && !done.DryRun && done.Left.InReview+done.Left.Unpaid > 0 {
 		return errReported // a script must not take the request for fulfilled
 	}
@@ -58,7 +58,7 @@ func (c *expireCommand) Run(ctx context.Context) error {
 		if c.OlderThan.at.Sub(done.Before) > time.Second {
 			fmt.Fprintf(w, "The rules' windows reach back to %s, so only orders from before then expire.\n", done.Before.Format(time.RFC3339))
 		}
-		return showErasure(w, done.Erasure)
+		return showErasure(w, done.Erasure, "Expired", "Would expire")
 	})
 }
 
@@ -85,10 +85,9 @@ func (c irreversible) act(result any, call func(api.Confirmation) error, show fu
 	return c.print(result, show)
 }
 
-func showErasure(w io.Writer, e privacy.Erasure) error {
-	verb := "Erased"
+func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {
 	if e.DryRun {
-		verb = "Would erase"
+		verb = dryVerb
 	}
 	rows := [][]any{{fmt.Sprintf("%s %d orders, %d dead letters (%d of them open) and %d undelivered webhooks.",
 		verb, e.Orders, e.DeadLetters, e.OpenDeadLetters, e.Webhooks)}}

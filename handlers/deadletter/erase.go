@@ -46,9 +46,11 @@ func (s *Store) OfCustomer(ctx context.Context, customer string, after int64, li
 	return s.erasable(ctx, `(customer_hash = $3 OR edited_customer_hash = $3)`, after, limit, customerOf([]byte(customer), nil))
 }
 
-// ClosedBefore is like OfCustomer, for the replayed and discarded letters that last failed before a time.
+// ClosedBefore is like OfCustomer, for the letters that were replayed or discarded before a time.
+// It does not go by their failure: an old letter's replay may be on its way.
 func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64, limit int) ([]Erasable, error) {
-	return s.erasable(ctx, `state <> 'open' AND failed_at < $3`, after, limit, before)
+	return s.erasable(ctx, `state <> 'open' AND failed_at < $3
+		AND NOT EXISTS (SELECT FROM dead_letter_events e WHERE e.letter_id = dead_letters.id AND e.at >= $3)`, after, limit, before)
 }
 
 func (s *Store) erasable(ctx context.Context, where string, args ...any) (all []Erasable, err error) {
@@ -72,6 +74,12 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 		// A statement of its own, to see a failure that was saved while the first waited for its row.
 		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, replan, ids)
 	}
+	return middleware.FromPostgres(err)
+}
+
+// Detach takes the ids of deleted orders off the closed letters, which would otherwise answer for them.
+func Detach(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, replan, orderIDs)
 	return middleware.FromPostgres(err)
 }
 

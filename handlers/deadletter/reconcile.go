@@ -12,6 +12,7 @@ import (
 type Standing struct {
 	// Stored says that there is a letter from this handler and origin.
 	Stored bool
+	ID     int64
 	// Failed says that the failure of this very try is recorded.
 	Failed bool
 	// Replays is how many replays of the letter are recorded.
@@ -29,7 +30,7 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 		partitions, offsets, replays = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(replays, int64(l.Replay))
 	}
 	err = s.DB.SelectContext(ctx, &all, `
-		SELECT l.id IS NOT NULL AS stored, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
+		SELECT l.id IS NOT NULL AS stored, coalesce(l.id, 0) AS id, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
 		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
 			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)

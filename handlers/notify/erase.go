@@ -42,3 +42,15 @@ func Erase(ctx context.Context, tx *sqlx.Tx, orders []*order.Scored) error {
 	}
 	return nil
 }
+
+// Delete removes the orders' events and deliveries. Kafka must hold none of the events, which would be news again.
+func Delete(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
+	var events []string
+	for _, id := range orderIDs {
+		events = append(events, order.EventIDs(id)...)
+	}
+	_, err := tx.ExecContext(ctx, `
+		WITH dropped AS (DELETE FROM notify.deliveries WHERE order_id = ANY($1))
+		DELETE FROM notify.events WHERE id = ANY($2)`, replan, orderIDs, events)
+	return middleware.FromPostgres(err)
+}

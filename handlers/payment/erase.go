@@ -46,6 +46,9 @@ func (c *Charge) Awaited(horizon time.Time) bool {
 	return !c.Settled() && (c.Status != "" || !c.At.Before(horizon))
 }
 
+// Announced reports whether a charge from Dues has an outcome that the payments topic has or will get.
+func (c *Charge) Announced() bool { return c.Settled() && !c.erased() }
+
 // Erase takes the customer off charges from Dues that are not Awaited. One that was
 // never begun is stored as refused, so that no late copy of its verdict can begin it.
 func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {

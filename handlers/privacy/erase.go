@@ -3,8 +3,12 @@ package privacy
 import (
 	"context"
 
+	"github.com/jmoiron/sqlx"
+
 	"sluice/handlers/deadletter"
+	"sluice/handlers/notify"
 	"sluice/handlers/order"
+	"sluice/handlers/sink"
 )
 
 // Erase erases a customer's finished orders and all their dead letters, as of the
@@ -36,4 +40,14 @@ func (e *Eraser) Erase(ctx context.Context, customer string, dryRun bool) (Erasu
 		err = r.eraseOrders(ctx, ids)
 	}
 	return r.report, err
+}
+
+// emptyOrders returns the ids of those that were not erased already.
+func emptyOrders(ctx context.Context, tx *sqlx.Tx, rows []*sink.Row) ([]string, error) {
+	erased, err := sink.Erase(ctx, tx, rows)
+	if err != nil {
+		return nil, err
+	}
+	_, orders := idsAndOrders(rows)
+	return erased, notify.Erase(ctx, tx, orders)
 }

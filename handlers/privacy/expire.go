@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"sluice/handlers/deadletter"
+	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 )
@@ -18,8 +21,8 @@ type Expiry struct {
 	Before time.Time `json:"before" doc:"The time that was asked for, or an earlier one if the rules' windows reach back further."`
 }
 
-// Expire erases the finished orders created before a time, unless a window or
-// Kafka still holds them, and the closed dead letters from before it.
+// Expire deletes the finished orders created before a time, unless a window or
+// Kafka still holds them, and empties the dead letters that were closed before it.
 func (e *Eraser) Expire(ctx context.Context, before time.Time, dryRun bool) (Expiry, error) {
 	if before.IsZero() || before.After(time.Now().Add(order.MaxAhead)) {
 		return Expiry{}, order.Invalid{{Field: "before", Message: "must be a time in the past"}}
@@ -31,51 +34,49 @@ func (e *Eraser) Expire(ctx context.Context, before time.Time, dryRun bool) (Exp
 	if reached := time.Now().Add(-reach); reached.Before(before) {
 		before = reached
 	}
-	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}, expiry: true, resumeAt: before}
+	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}, expiry: newExpiry(before)}
 	if r.horizon, err = e.horizon(ctx); err != nil {
 		return Expiry{}, err
 	}
-	if err = r.expireOrders(ctx, before); err == nil {
-		err = r.eraseLetters(ctx, func(after int64) ([]deadletter.Erasable, error) {
-			return e.Letters.ClosedBefore(ctx, before, after, batchSize)
-		})
+	// Letters first: a replay holds its order until its letter is erased.
+	err = r.eraseLetters(ctx, func(after int64) ([]deadletter.Erasable, error) {
+		return e.Letters.ClosedBefore(ctx, before, after, batchSize)
+	})
+	if err == nil {
+		err = r.expireOrders(ctx)
 	}
 	return Expiry{r.report, before.UTC().Truncate(time.Microsecond)}, err
 }
 
-func (r *run) expireOrders(ctx context.Context, before time.Time) (err error) {
-	var epoch int64
-	if !r.report.DryRun {
-		// Old orders that are stored from here on may be passed by. The next run finds them by their epoch.
-		if epoch, err = r.Epochs.Mark(ctx); err != nil {
-			return err
-		}
-	}
+func (r *run) expireOrders(ctx context.Context) error {
 	var after sink.Place
-	if after.CreatedAt, err = r.Orders.ExpiryStart(ctx); err != nil {
-		return err
-	}
-	if after.CreatedAt.After(r.resumeAt) {
-		r.resumeAt = after.CreatedAt
-	}
 	for {
-		page, err := r.Orders.Unerased(ctx, after, before, pageSize)
-		if err != nil {
+		page, err := r.Orders.CreatedBefore(ctx, r.expiry.before, after, pageSize)
+		if err != nil || len(page) == 0 {
 			return err
-		}
-		if len(page) == 0 {
-			break
 		}
 		ids := make([]string, len(page))
 		for i, place := range page {
 			ids[i], after = place.ID, place
 		}
+		if err := r.findHeld(ctx); err != nil {
+			return err
+		}
 		if err := r.eraseOrders(ctx, ids); err != nil {
 			return err
 		}
 	}
-	if r.report.DryRun {
-		return nil
+}
+
+// deleteOrders returns the ids of those that were still there.
+func (r *run) deleteOrders(ctx context.Context, tx *sqlx.Tx, rows []*sink.Row) ([]string, error) {
+	ids, _ := idsAndOrders(rows)
+	deleted, err := sink.Delete(ctx, tx, ids, r.horizon)
+	if err == nil {
+		err = deadletter.Detach(ctx, tx, deleted)
 	}
-	return r.Orders.NoteExpiry(ctx, r.resumeAt, epoch)
+	if err != nil {
+		return nil, err
+	}
+	return deleted, notify.Delete(ctx, tx, deleted)
 }

@@ -22,7 +22,7 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 	if err != nil {
 		return b, err
 	}
-	rows = slices.DeleteFunc(rows, func(row *sink.Row) bool { return row == nil || row.Erased() })
+	rows = slices.DeleteFunc(rows, func(row *sink.Row) bool { return row == nil || row.Erased() && r.expiry == nil })
 	ids, orders := idsAndOrders(rows)
 	dues, err := r.Payments.Dues(ctx, orders)
 	if err != nil {
@@ -36,7 +36,7 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 	for _, row := range rows {
 		due := dues[row.ID]
 		// An outcome can be announced only while the order is whole.
-		unpaid := due != nil && (due.Awaited(r.horizon) || due.At.After(r.horizon) && !slices.Contains(heard, row.ID))
+		unpaid := due != nil && (due.Awaited(r.horizon) || due.Announced() && due.At.After(r.horizon) && !slices.Contains(heard, row.ID))
 		switch {
 		case row.Status == order.Review && !row.History:
 			left.InReview++
@@ -44,24 +44,15 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 		case unpaid:
 			left.Unpaid++
 			left.name(row.ID)
-		case r.expiry && r.inKafka(row, due):
+		case r.expiry != nil && r.inKafka(row, due):
 			left.InKafka++
 		default:
 			if b.rows = append(b.rows, row); due != nil {
 				b.charges = append(b.charges, due)
 			}
-			continue
-		}
-		if row.CreatedAt.Before(r.resumeAt) {
-			r.resumeAt = row.CreatedAt
 		}
 	}
 	return b, nil
-}
-
-// inKafka reports whether Kafka may still hold the order's verdict, review or payment.
-func (r *run) inKafka(row *sink.Row, due *payment.Charge) bool {
-	return row.ScoredAt.After(r.horizon) || row.Review != nil && row.Review.At.After(r.horizon) || due != nil && due.At.After(r.horizon)
 }
 
 func (l *LeftOrders) name(id string) {

@@ -17,7 +17,7 @@ const (
 	intakePatience = 20 * time.Second
 )
 
-// horizon returns a time such that Kafka holds no verdict from before it. It asks
+// horizon returns a time such that Kafka holds no record of a verdict from before it. It asks
 // Kafka, as a topic's retention can be changed, and is only a lower bound.
 func (e *Eraser) horizon(ctx context.Context) (time.Time, error) {
 	oldest := time.Now()
@@ -48,7 +48,7 @@ func (e *Eraser) first(ctx context.Context, topic string, spans []middleware.Spa
 // awaitIntake returns once each order that is accepted by now is announced, or is a stored dead letter.
 func (e *Eraser) awaitIntake(ctx context.Context) error {
 	deadline := time.Now().Add(intakePatience)
-	for _, feed := range e.Intake {
+	for _, feed := range []verify.Feed{e.Incoming, e.Replays, e.DeadLetters} {
 		if err := e.await(ctx, feed, deadline); err != nil {
 			return err
 		}

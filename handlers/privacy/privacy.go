@@ -1,8 +1,8 @@
-// Package privacy erases the personal data of one customer, or of old orders.
+// Package privacy erases the personal data of one customer, and deletes old orders.
 //
-// No row that guards against a repeat is ever deleted. An order, its charge, its
-// events and its dead letters are emptied instead, so whatever Kafka or a caller
-// sends again finds its place taken. Each service empties its own tables.
+// Neither may be undone by a rewind. An erased order is emptied and keeps its row,
+// so whatever Kafka or a caller sends again finds its place taken. An expired order
+// is deleted, but only once Kafka has nothing of it. Each service sees to its own tables.
 package privacy
 
 import (
@@ -39,9 +39,9 @@ type Eraser struct {
 	Webhooks *notify.Store
 
 	Kafka verify.Kafka
-	// Intake is the topics that orders pass through on their way to a row or a dead letter, in that order.
-	Intake       []verify.Feed
-	DecidedTopic string
+	// The topics that orders pass through on their way to a row or a dead letter.
+	Incoming, Replays, DeadLetters verify.Feed
+	DecidedTopic                   string
 }
 
 // Erasure is what was erased, or in a dry run would be.
@@ -58,7 +58,7 @@ type Erasure struct {
 type LeftOrders struct {
 	InReview int      `json:"in_review"`
 	Unpaid   int      `json:"unpaid" doc:"Their payment is on its way, pending or held."`
-	InKafka  int      `json:"in_kafka" doc:"Only an expiry leaves these."`
+	InKafka  int      `json:"in_kafka" doc:"A rewind or a repair would bring them back. Only an expiry leaves these."`
 	Examples []string `json:"examples,omitempty" doc:"The ids of up to 20 that are in review or unpaid."`
 }
 
@@ -68,12 +68,10 @@ const maxExamples = 20
 type run struct {
 	*Eraser
 	report Erasure
-	// expiry leaves what Kafka holds. It names no orders in the audit trail, which would grow as they shrink.
-	expiry bool
-	// horizon is a time such that Kafka holds no verdict from before it.
+	// horizon is a time such that Kafka holds no record of a verdict from before it.
 	horizon time.Time
-	// resumeAt is lowered to the time of each order that is left.
-	resumeAt time.Time
+	// expiry is nil in an erasure.
+	expiry *expiry
 }
 
 func (r *run) eraseOrders(ctx context.Context, ids []string) error {
@@ -90,15 +88,18 @@ func (r *run) eraseOrders(ctx context.Context, ids []string) error {
 }
 
 func (r *run) eraseBatch(ctx context.Context, b batch) error {
-	ids, orders := idsAndOrders(b.rows)
+	ids, _ := idsAndOrders(b.rows)
 	undelivered, err := r.Webhooks.Undelivered(ctx, ids)
 	if err != nil {
 		return err
 	}
-	erased := ids
+	remove := emptyOrders
+	if r.expiry != nil {
+		remove = r.deleteOrders
+	}
 	if !r.report.DryRun {
 		err = r.Epochs.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
-			if erased, err = sink.Erase(ctx, tx, b.rows); err != nil || len(erased) == 0 {
+			if ids, err = remove(ctx, tx, b.rows); err != nil || len(ids) == 0 {
 				return err
 			}
 			if err := feedback.Erase(ctx, tx, ids); err != nil {
@@ -107,13 +108,10 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 			if err := payment.Erase(ctx, tx, b.charges); err != nil {
 				return err
 			}
-			if err := notify.Erase(ctx, tx, orders); err != nil {
-				return err
-			}
-			return record(ctx, tx, "order", erased, r.expiry)
+			return record(ctx, tx, "order", ids, r.expiry != nil)
 		})
 	}
-	r.report.Orders += len(erased)
+	r.report.Orders += len(ids)
 	r.report.Webhooks += undelivered
 	return err
 }
@@ -130,6 +128,9 @@ func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadle
 			if ids[i], after = l.ID, l.ID; l.Open {
 				r.report.OpenDeadLetters++
 			}
+			if r.expiry != nil && r.report.DryRun {
+				r.expiry.dueLetters[l.ID] = true
+			}
 		}
 		if r.report.DeadLetters += len(ids); r.report.DryRun {
 			continue
@@ -138,7 +139,7 @@ func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadle
 			if err := deadletter.Erase(ctx, tx, ids); err != nil {
 				return err
 			}
-			return record(ctx, tx, "dead-letter", ids, r.expiry)
+			return record(ctx, tx, "dead-letter", ids, r.expiry != nil)
 		})
 		if err != nil {
 			return err
@@ -147,6 +148,7 @@ func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadle
 }
 
 // record says in the audit trail what was erased, and never whose it was.
+// An expiry only counts, or the trail would grow as the orders shrink.
 func record[ID any](ctx context.Context, tx *sqlx.Tx, kind string, ids []ID, expiry bool) error {
 	change := audit.Change{Action: kind + ".expire", Detail: struct {
 		Count int `json:"count"`

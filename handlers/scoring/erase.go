@@ -24,9 +24,6 @@ func (es *Epochs) Reach(ctx context.Context) (time.Duration, error) {
 	return set.Layout().Reach(), nil
 }
 
-// Mark returns an epoch such that all orders of earlier ones are stored by now.
-func (es *Epochs) Mark(ctx context.Context) (int64, error) { return es.markEpoch(ctx) }
-
 // Withdraw takes stored orders out of the windows, along with a transaction in
 // which erase sees to it that no rebuild counts them. The windows go first, as
 // nothing names them once that commits; if it does not, the next try mends that.
@@ -51,6 +48,9 @@ func (es *Epochs) Withdraw(ctx context.Context, rows []*sink.Row, erase func(*sq
 			var retractions errgroup.Group // they share their round trips
 			reach := e.windows.Layout().Reach()
 			for _, row := range rows {
+				if row.Erased() {
+					continue // it was withdrawn then
+				}
 				if newest.Sub(row.CreatedAt) < reach || time.Since(row.ScoredAt) < reach { // else Redis is done with it
 					retractions.Go(func() error { return e.windows.Retract(ctx, e.history.subject(row, feedback.Given{}), nil) })
 				}

@@ -28,36 +28,38 @@ func (s *Store) OfCustomer(ctx context.Context, customer string) (ids []string, 
 	return ids, err
 }
 
-// Unerased returns up to limit orders that lie behind a place and were created before a time, oldest first.
-func (s *Store) Unerased(ctx context.Context, after Place, before time.Time, limit int) (places []Place, err error) {
+// CreatedBefore returns up to limit orders that lie behind a place and were created before a time, oldest first.
+func (s *Store) CreatedBefore(ctx context.Context, before time.Time, after Place, limit int) (places []Place, err error) {
 	err = s.db.SelectContext(ctx, &places, `
 		SELECT created_at AS createdat, id FROM orders
-		WHERE created_at >= $1 AND (created_at > $1 OR id > $2) AND created_at < $3 AND customer <> ''
+		WHERE created_at >= $1 AND (created_at > $1 OR id > $2) AND created_at < $3
 		ORDER BY created_at, id LIMIT $4`, replan, after.CreatedAt, after.ID, before, limit)
 	return places, middleware.FromPostgres(err)
 }
 
-// ExpiryStart returns a time before which every order is erased. An index of the
-// others would slow each insert, so it goes by how far the last expiry came, and by
-// what has been stored since.
-func (s *Store) ExpiryStart(ctx context.Context) (start time.Time, err error) {
-	var epoch int64
-	err = s.db.QueryRowContext(ctx, `
-		SELECT coalesce((SELECT resume_at FROM expiry_progress), min(created_at), now()), coalesce((SELECT epoch FROM expiry_progress), 0) FROM orders`,
-	).Scan(&start, &epoch)
-	if err == nil && epoch > 0 {
-		// OFFSET keeps the planner from walking the index by time, past all that is erased.
-		err = s.db.GetContext(ctx, &start, `
-			SELECT least(min(created_at), $2) FROM (SELECT created_at FROM orders WHERE epoch >= $1 AND customer <> '' OFFSET 0) fresh`, replan, epoch, start)
-	}
-	return start, middleware.FromPostgres(err)
+// OldAmong returns those of the orders that were created before one time, and scored by another.
+func (s *Store) OldAmong(ctx context.Context, ids []string, createdBefore, scoredBy time.Time) (old []string, err error) {
+	err = s.db.SelectContext(ctx, &old, `SELECT id FROM orders WHERE id = ANY($1) AND created_at < $2 AND scored_at <= $3`,
+		replan, ids, createdBefore, scoredBy)
+	return old, middleware.FromPostgres(err)
 }
 
-// NoteExpiry records that every order created before resumeAt, and stored before the epoch, is erased.
-func (s *Store) NoteExpiry(ctx context.Context, resumeAt time.Time, epoch int64) error {
-	_, err := s.db.ExecContext(ctx, `
-		INSERT INTO expiry_progress (resume_at, epoch) VALUES ($1, $2) ON CONFLICT (single) DO UPDATE SET resume_at = $1, epoch = $2`, resumeAt, epoch)
-	return middleware.FromPostgres(err)
+// Delete removes the orders, with their claims and the copies of their payments, and takes them
+// off the counters. It returns their ids, and spares an order that has taken one of those since scoredBy.
+func Delete(ctx context.Context, tx *sqlx.Tx, ids []string, scoredBy time.Time) (deleted []string, err error) {
+	err = tx.SelectContext(ctx, &deleted, `
+		WITH gone AS (
+			DELETE FROM orders WHERE id = ANY($1) AND scored_at <= $2 RETURNING id, status
+		), claims AS (
+			DELETE FROM order_claims WHERE id = ANY(ARRAY(SELECT id FROM gone))
+		), payments AS (
+			DELETE FROM order_payments WHERE order_id = ANY(ARRAY(SELECT id FROM gone))
+		), counted AS MATERIALIZED (
+			SELECT count_orders(-count(*) FILTER (WHERE status = 'confirmed'), -count(*) FILTER (WHERE status = 'review'),
+				-count(*) FILTER (WHERE status = 'declined')) FROM gone
+		)
+		SELECT id FROM gone, counted`, replan, ids, scoredBy)
+	return deleted, middleware.FromPostgres(err)
 }
 
 // Erase leaves of each row what order.Scored.Erase does, and the hash by which

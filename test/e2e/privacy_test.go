@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -231,64 +232,101 @@ func TestErasureWaitsForOrdersInFlightAndLeavesThoseUnpaid(t *testing.T) {
 	expect[problemJSON](n, 422, n.post("/privacy/expire", `{"before":"2999-01-01T00:00:00Z","confirm":true}`))
 }
 
-// age has Kafka drop the orders and their events, and makes it as if they had been scored an hour ago.
-func (s *system) age() {
+// drop has Kafka forget all that the topics hold.
+func (s *system) drop(topics ...string) {
 	s.awaitNoLag()
 	admin := kadm.NewClient(s.kafka())
-	ends, err := admin.ListEndOffsets(s.Context(), s.name("orders"), s.name("orders.decided"), s.name("payments"))
-	require.NoError(s, err)
-	_, err = admin.DeleteRecords(s.Context(), ends.Offsets())
-	require.NoError(s, err)
+	for _, topic := range topics {
+		ends, err := admin.ListEndOffsets(s.Context(), s.name(topic))
+		require.NoError(s, err)
+		_, err = admin.DeleteRecords(s.Context(), ends.Offsets())
+		require.NoError(s, err)
+	}
+}
+
+// age makes it as if the orders had been scored an hour ago, and the letters had failed years ago.
+func (s *system) age() {
 	s.exec(`UPDATE orders SET scored_at = scored_at - interval '1 hour'; UPDATE payments.charges SET at = at - interval '1 hour';
 		UPDATE payments.providers SET since = since - interval '1 hour'; UPDATE dead_letters SET failed_at = '2020-01-01'`)
 }
 
-func TestExpiryLeavesWhatIsStillNeededAndARepeatChangesNothing(t *testing.T) {
+func TestExpiryDeletesOnlyWhatNoRewindBringsBack(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t, addresses{})
 	n := s.serve(byWallet)
 	hook := n.addEndpoint(200, "")
 	n.fund("zelda@example.org", "USD", "100")
 	daysAgo := func(days int) string { return time.Now().AddDate(0, 0, -days).Format(time.RFC3339) }
-	paid := fmt.Sprintf(`"id":"paid",%s,"price":10,"created_at":%q`, personal, daysAgo(100))
+	const longAgo = `"history":true,"created_at":"2020-01-01T00:00:00Z"`
+	paid := fmt.Sprintf(`"id":"gone-paid",%s,"price":10,"created_at":%q`, personal, daysAgo(100))
 	n.score("%s", paid)
+	n.post("/orders/gone-paid/outcome", `{"result":"authorized","reference":"secret-reference"}`)
+	n.post("/orders/gone-paid/label", `{"fraud":true}`)
 	n.score(`"id":"waiting","customer":"a","price":1000,"created_at":%q`, daysAgo(90))
 	n.score(`"id":"windowed","customer":"b","price":6000,"created_at":%q`, daysAgo(20))
-	history := s.file("history.csv", "id,created_at,customer,price\n"+lines(450, "h%d,2020-01-01,secret-buyer,1"))
-	n.cli("import", history)
-	s.produce(record("k", "secret-closed"))
-	n.settle(453, 1)
-	n.cli("dlq", "discard", "--all")
+	n.score(`"id":"gone-erased","customer":"c","price":6000,%s`, longAgo)
+	n.cli("erase", "--customer=c", "--yes")
+	n.cli("import", s.file("history.csv", "id,created_at,customer,price\n"+lines(450, "gone-%d,2020-01-01,secret-buyer,1")))
+	s.produce(record("k", `{"id":"gone-replayed","customer":"secret-buyer","price":-1}`))
+	n.settle(454, 1)
+	edit := base64.StdEncoding.EncodeToString([]byte(`{"id":"gone-replayed","customer":"secret-buyer","price":1000,` + longAgo + `}`))
+	expect[letterJSON](n, 200, n.post(fmt.Sprint("/dead-letters/", n.letters("")[0].ID, "/replay"), `{"payload_base64":"`+edit+`"}`))
 	s.produce(record("k", "still open"))
-	n.settle(453, 1)
-	n.paid("paid")
+	n.settle(455, 1)
+	n.paid("gone-paid")
 	s.awaitCount(4, `notify.deliveries WHERE state = 'delivered'`)
 
-	expire, waiting := []string{"expire", "--older-than=1d", "--yes"}, leftJSON{InReview: 1, Examples: []string{"waiting"}}
-	assert.Equal(t, erasureJSON{Left: leftJSON{1, 0, 451, waiting.Examples}}, n.erasure(0, expire...))
-	s.age()
+	expires := func(orders, letters, inKafka int, why string) {
+		t.Helper()
+		expected := erasureJSON{DryRun: true, Orders: orders, DeadLetters: letters, Left: leftJSON{1, 0, inKafka, []string{"waiting"}}}
+		require.Equal(t, expected, n.erasure(0, "expire", "--older-than=1d", "--dry-run"), why)
+		expected.DryRun = false
+		require.Equal(t, expected, n.erasure(0, "expire", "--older-than=1d", "--yes"), why)
+	}
 	assert.Contains(t, n.cli("expire", "--older-than=1d", "--dry-run"), "windows reach back")
-	assert.Equal(t, erasureJSON{Orders: 451, DeadLetters: 1, Left: waiting}, n.erasure(0, expire...))
-	assert.Equal(t, erasureJSON{Left: waiting}, n.erasure(0, expire...))
-
-	n.cli("import", history)
-	assert.Equal(t, "confirmed", n.score("%s", paid).Verdict)
-	s.produce(record("k", "{"+paid+"}"))
+	expires(0, 0, 453, "every topic holds them")
+	s.age()
+	s.drop("orders.decided", "payments")
+	expires(0, 0, 453, "the orders and the replays hold them")
 	n = s.rewindAll(n, byWallet)
+	s.drop("orders")
+	expires(1, 0, 452, "the rewind has announced all but the erased one anew")
+	s.drop("orders.decided")
+	expires(450, 0, 2, "a payment and a replay hold one each")
+	s.drop("payments")
+	s.exec(`UPDATE dead_letter_events SET at = '2020-01-01'`)
+	expires(2, 1, 0, "nothing holds them")
+
+	n = s.rewindAll(n, byWallet)
+	assert.Empty(t, s.verify(0, s.program, "--repair").Differences)
 	assert.Empty(t, s.tablesWith("secret-"))
-	assert.Equal(t, []string{"waiting", "windowed"}, query[string](s, `SELECT id FROM orders WHERE customer <> '' ORDER BY id`))
-	assert.Equal(t, "90", n.balance("zelda@example.org"))
+	assert.Equal(t, []string{"payments.charges", "payments.transfers"}, slices.DeleteFunc(s.tablesWith("gone-"), func(table string) bool {
+		return strings.HasPrefix(table, "audit.")
+	}))
+	assert.Equal(t, []string{"waiting", "windowed"}, query[string](s, `SELECT id FROM orders ORDER BY id`))
+	for _, id := range []string{"gone-paid", "gone-erased", "gone-replayed"} {
+		r, err := n.try(http.MethodGet, "/orders/"+id, "")
+		require.NoError(t, err)
+		assert.Equal(t, http.StatusNotFound, r.status, id)
+	}
+	assert.Equal(t, map[string]int{"confirmed": 0, "review": 1, "declined": 1}, n.settle(2, 1).ByStatus)
 	_, requests := hook.await(t, 0)
 	assert.Equal(t, 4, requests)
-	assert.Equal(t, map[string]int{"confirmed": 451, "review": 1, "declined": 1}, n.settle(453, 1).ByStatus)
-	assert.Empty(t, s.verify(0, s.program, "--repair").Differences)
-	assert.Equal(t, 2, n.backtest("--rules", s.file("same.yaml", countingRules)).All.Orders)
-	assert.Equal(t, json.Number("6001"), n.score(`"customer":"b","price":1`).Features["spent"])
 
 	// What is imported later is older than all that has expired, and the setting finds it too.
 	n.score(`"id":"late","customer":"secret-late","price":1,"history":true,"created_at":"2019-01-01T00:00:00Z"`)
 	s.age()
+	s.drop("orders", "orders.decided")
 	s.serve("--roles=api", "--expire-after=24h")
 	s.awaitCount(1, `audit.events WHERE actor = 'expiry' AND action = 'order.expire'`)
 	assert.Empty(t, s.tablesWith("secret-"))
+
+	// An expired id is a new order, which is not charged. Her next one shows that payments have passed it.
+	assert.Equal(t, "zelda@example.org", n.score("%s", paid).Customer)
+	n.score(`"id":"next","customer":"zelda@example.org","price":1`)
+	n.paid("next")
+	assert.Equal(t, "89", n.balance("zelda@example.org"))
+	s.awaitCount(1, `notify.deliveries WHERE order_id = 'gone-paid'`)
+	assert.Equal(t, json.Number("6001"), n.score(`"customer":"b","price":1`).Features["spent"])
+	assert.Empty(t, s.verify(0, s.program).Differences)
 }
