@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -49,6 +47,9 @@ type App struct {
 // New checks the configuration, takes the HTTP port and runs the setups. It
 // needs no server to be up.
 func New(cfg Config, setups ...Setup) (*App, error) {
+	if cfg.Dev && cfg.Listen != "" && !api.IsLoopback(cfg.Listen) {
+		return nil, fmt.Errorf("with Dev no key is asked for, so Listen must be a loopback address, not %s", cfg.Listen)
+	}
 	a, err := prepare(cfg)
 	if err != nil {
 		return nil, err
@@ -114,29 +115,14 @@ func (a *App) Run(ctx context.Context) error {
 		return errors.Join(err, a.listener.Close())
 	}
 	defer stopTracing()
-	front := api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
-	a.front = front
-	server := &http.Server{
-		Handler:           front,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       2 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
-	}
+	a.front = api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
 	// Workers outlive ctx, so that requests which are being answered still get their verdicts.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorking()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := server.Serve(a.listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		<-ctx.Done()
 		defer stopWorking()
-		return front.Shutdown(server)
+		return a.front.Serve(ctx, a.listener)
 	})
 	group.Go(func() error {
 		defer a.services.close()
@@ -144,7 +130,7 @@ func (a *App) Run(ctx context.Context) error {
 			return unlessStopped(ctx, err)
 		}
 		return a.work(ctx, working, func() {
-			front.Open(a.backend(front))
+			a.front.Open(a.backend(a.front))
 			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.roles())
 			close(a.ready)
 		})

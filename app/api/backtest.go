@@ -125,20 +125,15 @@ func (t trials) evaluate(ctx context.Context, plan backtest.Plan, version int64,
 	return evaluation, err
 }
 
-// stalledAfter frees the turn, and its database connection, from a caller that has stopped reading.
-const stalledAfter = time.Minute
-
 func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, withTrials bool) {
 	out.SetHeader("Content-Type", linesType)
 	w := out.BodyWriter().(http.ResponseWriter)
 	control := http.NewResponseController(w)
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
 	send := func(line BacktestLine) error {
 		data, err := json.Marshal(line)
 		if err != nil {
 			return err
 		}
-		_ = control.SetWriteDeadline(time.Now().Add(stalledAfter))
 		if _, err = w.Write(append(data, '\n')); err != nil || line.Trial != nil {
 			return err
 		}
@@ -153,7 +148,7 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 	if withTrials {
 		each = func(trial *backtest.Trial) error { return send(BacktestLine{Trial: trial}) }
 	}
-	// A caller that has gone ends the context, and so the backtest.
+	// A caller that has gone, or has stopped reading, ends the context, and so the backtest.
 	plan.Progress = func(orders int) { _ = send(BacktestLine{Done: orders}) }
 	if err = errors.Join(err, send(first)); err == nil {
 		last.Evaluation, err = t.evaluate(out.Context(), plan, version, each)

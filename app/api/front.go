@@ -12,6 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"sluice/middleware"
@@ -37,6 +39,10 @@ type Front struct {
 	origins  *http.CrossOriginProtection
 	seldom   rate.Sometimes
 
+	limits     limits
+	hugeBodies *semaphore.Weighted
+	probes     singleflight.Group
+
 	// closing ends the waits of Prefer: wait.
 	closing context.Context
 	close   context.CancelFunc
@@ -45,6 +51,7 @@ type Front struct {
 // NewFront returns a Front that is not open.
 func NewFront(p Process) *Front {
 	f := &Front{Process: p, origins: http.NewCrossOriginProtection(), seldom: rate.Sometimes{Interval: time.Second}}
+	f.limits, f.hugeBodies = defaultLimits, semaphore.NewWeighted(hugeBodies)
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.requests = promauto.With(p.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "http_requests_total", Help: "HTTP requests answered.",
@@ -59,18 +66,6 @@ func (f *Front) Open(b *Backend) {
 	f.open.Store(true)
 }
 
-// Shutdown answers the requests under way. A wait for a verdict is cut short after a moment.
-func (f *Front) Shutdown(server *http.Server) error {
-	f.open.Store(false)
-	defer time.AfterFunc(2*time.Second, f.close).Stop()
-	ctx, cancel := context.WithTimeout(context.Background(), 6*time.Second)
-	defer cancel()
-	if server.Shutdown(ctx) != nil {
-		return server.Close()
-	}
-	return nil
-}
-
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r, step := middleware.TraceRequest(r)
 	reply := &reply{ResponseWriter: w, request: r, starting: !f.open.Load(), status: http.StatusOK}
@@ -80,10 +75,9 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		f.table.Load().mux.ServeHTTP(reply, r)
 	}
-	if r.Context().Value(internalKey{}) != nil {
+	if step.EndRequest(r.Pattern, reply.status); isInternal(r.Context()) {
 		return
 	}
-	step.EndRequest(r.Pattern, reply.status)
 	method, route, matched := strings.Cut(r.Pattern, " ")
 	if !matched {
 		method, route = "other", "other" // callers' own words would make labels without end
@@ -97,6 +91,8 @@ type internalKey struct{}
 func Internal(ctx context.Context) context.Context {
 	return context.WithValue(ctx, internalKey{}, true)
 }
+
+func isInternal(ctx context.Context) bool { return ctx.Value(internalKey{}) != nil }
 
 // problem is problemOf, with the cause logged.
 func (f *Front) problem(err error) *Problem {
@@ -117,19 +113,17 @@ type reply struct {
 }
 
 func (r *reply) WriteHeader(status int) {
-	unrouted := r.request.Pattern == "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
-	problem := newProblem(status, "")
-	switch {
-	case unrouted && r.starting:
-		problem = newProblem(http.StatusServiceUnavailable, "Sluice is starting or stopping; /ready says more")
-	case unrouted:
-		problem.Detail = "this process has no such route; /openapi.json lists them"
+	r.status = status
+	r.replaced = r.request.Pattern == "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
+	detail := "this process has no such route; /openapi.json lists them"
+	if r.replaced && r.starting {
+		r.status, detail = http.StatusServiceUnavailable, "Sluice is starting or stopping; /ready says more"
 	}
-	if r.status = problem.Status; r.status == http.StatusServiceUnavailable {
+	if r.status == http.StatusServiceUnavailable {
 		r.Header().Set("Retry-After", "2")
 	}
-	if r.replaced = unrouted; unrouted {
-		writeProblem(r.ResponseWriter, problem)
+	if r.replaced {
+		writeProblem(r.ResponseWriter, newProblem(r.status, detail))
 		return
 	}
 	r.ResponseWriter.WriteHeader(status)

@@ -32,6 +32,7 @@ func (r *router) add(m Mount, refuse func(http.ResponseWriter, *http.Request, *P
 		panic(fmt.Sprintf("the route %q has no role", m.Pattern))
 	}
 	r.served.routes = append(r.served.routes, Route{m.Pattern, m.Role})
+	m.Handler = r.paced(m.Handler)
 	if m.Role == keys.Anyone || r.Dev {
 		r.served.mux.Handle(m.Pattern, m.Handler)
 		return
@@ -39,6 +40,9 @@ func (r *router) add(m Mount, refuse func(http.ResponseWriter, *http.Request, *P
 	r.served.mux.HandleFunc(m.Pattern, func(w http.ResponseWriter, req *http.Request) {
 		key, err := r.admit(req, m.Role)
 		if err != nil {
+			if req.ContentLength != 0 {
+				w.Header().Set("Connection", "close") // or net/http would wait for the body before it answers
+			}
 			refuse(w, req, r.problem(err))
 			return
 		}

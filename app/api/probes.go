@@ -52,7 +52,11 @@ func (r *router) health(context.Context, *struct{}) (Health, error) {
 }
 
 func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
-	status, reply := http.StatusOK, Readiness{Status: "ready", Down: slices.Sorted(maps.Keys(r.Probe(req.Context())))}
+	// Anyone may ask, so those who ask at once share one probe.
+	down, _, _ := r.probes.Do("", func() (any, error) {
+		return slices.Sorted(maps.Keys(r.Probe(context.WithoutCancel(req.Context())))), nil
+	})
+	status, reply := http.StatusOK, Readiness{Status: "ready", Down: down.([]string)}
 	open := r.open.Load()
 	if open { // it says that orders are accepted
 		reply.Held = r.Held()

@@ -55,6 +55,9 @@ func invalid(problems ...order.FieldError) *Problem {
 
 func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
+		if message == "cannot read request body" {
+			status = http.StatusBadRequest // huma blames the server for a body that is cut short
+		}
 		p := newProblem(status, message)
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {

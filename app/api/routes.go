@@ -90,6 +90,7 @@ func (f *Front) routes(b *Backend) *table {
 		r.insightRoutes()
 		r.privacyRoutes()
 		for _, page := range b.Pages {
+			page.Handler = http.MaxBytesHandler(page.Handler, maxPageBodyBytes)
 			r.add(page, refusePage)
 		}
 	}
@@ -100,6 +101,7 @@ func (f *Front) routes(b *Backend) *table {
 type adapter struct{ *router }
 
 func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
+	op.BodyReadTimeout = 0 // huma's 5 seconds for any size would replace the limits of Front
 	a.addOperation(op, func(w http.ResponseWriter, req *http.Request) { handle(humago.NewContext(op, req, w)) })
 }
 

@@ -24,17 +24,19 @@ type output struct {
 type remote struct {
 	output
 	URL    string `name:"url" help:"Where Sluice listens." default:"http://127.0.0.1:8080"`
-	APIKey string `name:"api-key" help:"Sent as a bearer token." placeholder:"KEY"`
+	APIKey string `name:"api-key" help:"From sluice keys create. sluice dev needs none." placeholder:"KEY"`
 }
 
-func (r remote) client() client.Client { return client.Client{URL: r.URL, APIKey: r.APIKey} }
+func (r remote) client() client.Client {
+	return client.Client{URL: r.URL, APIKey: strings.TrimSpace(r.APIKey)}
+}
 
 // print writes the result as JSON, or has text write it.
 func (o output) print(result any, text func(io.Writer) error) error {
 	if !o.JSON {
 		return text(os.Stdout)
 	}
-	encoder := json.NewEncoder(os.Stdout)
+	encoder := json.NewEncoder(inertJSON{os.Stdout})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(result)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -47,9 +46,8 @@ func (c *rulesCheckCommand) Run() error {
 	}
 	s := set.Summary()
 	return c.print(checkResult{Valid: true, Summary: &s}, func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "%s: ok. Rules: %d. Features: %d, over %s. Amounts are in %s.\n",
+		return say(w, "%s: ok. Rules: %d. Features: %d, over %s. Amounts are in %s.",
 			cmp.Or(path, "built-in rules"), s.Rules, s.Features, cmp.Or(strings.Join(s.Entities, ", "), "no entity"), s.Currency)
-		return err
 	})
 }
 

@@ -9,10 +9,8 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/lmittmann/tint"
 
 	"sluice/app"
 	"sluice/handlers/verify"
@@ -34,7 +32,7 @@ func (c *verifyCommand) Run(ctx context.Context, line *kong.Context) (err error)
 	} else {
 		log := slog.New(slog.DiscardHandler)
 		if isTerminal(os.Stderr) {
-			log = slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{TimeFormat: time.TimeOnly}))
+			log = textLog(os.Stderr, slog.LevelInfo, true)
 		}
 		report, err = app.Verify(ctx, app.Config{Servers: c.Servers, Options: app.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
 	}

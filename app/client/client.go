@@ -119,6 +119,12 @@ func (c Client) exchange(ctx context.Context, method, path string, header http.H
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		problem := &api.Problem{Status: resp.StatusCode, Detail: base + path + " answered " + resp.Status}
 		_ = json.UnmarshalRead(resp.Body, problem) // a proxy's error page leaves the status line
+		switch refused := resp.StatusCode == http.StatusUnauthorized; {
+		case refused && c.APIKey == "":
+			problem.Detail = base + " asks for a key, and SLUICE_API_KEY is not set; sluice keys create makes one"
+		case refused:
+			problem.Detail = "SLUICE_API_KEY was refused: " + problem.Detail
+		}
 		return problem
 	}
 	return read(base, resp.Body)

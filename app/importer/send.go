@@ -101,6 +101,11 @@ func (r *run) post(ctx context.Context, batch []flight) ([]api.BatchResult, erro
 	if err == nil && len(reply.Results) != len(batch) {
 		err = fmt.Errorf("%s does not answer like Sluice: %d results for %d orders", r.client.URL, len(reply.Results), len(batch))
 	}
+	for _, result := range reply.Results {
+		if result.Status == http.StatusForbidden && result.Error != nil {
+			return nil, result.Error // the key is at fault, not the row
+		}
+	}
 	return reply.Results, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bojanz/currency"
 
+	"sluice/app/importer/table"
 	"sluice/handlers/order"
 )
 
@@ -66,7 +67,7 @@ func (r Report) WriteText(w io.Writer) error {
 		text = fmt.Appendf(text, "\n%-28s %10s %12s\n", "rules that fired most", "on attacks", "on ordinary")
 	}
 	for _, hits := range r.Rules[:min(len(r.Rules), topRules)] {
-		text = fmt.Appendf(text, "%-28s %10d %12d\n", hits.Rule, hits.Attacks, hits.Ordinary)
+		text = fmt.Appendf(text, "%-28s %10d %12d\n", table.Printable(hits.Rule), hits.Attacks, hits.Ordinary)
 	}
 	_, err := w.Write(text)
 	return err

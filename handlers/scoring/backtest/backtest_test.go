@@ -125,4 +125,9 @@ func TestSheetsDisarmFormulasAndKeepNumbers(t *testing.T) {
 	const rest = ",2020-01-01T00:00:00Z,,-1,review,fraud,-3,,'+x\n"
 	assert.Equal(t, "id,created_at,amount,order.score,verdict,truth,score,absent,text\n"+
 		"007"+rest+"-5"+rest+"'=cmd()"+rest+"'-2+3"+rest+`"'@a,b"`+rest, out.String())
+	for text, want := range map[string]string{
+		"a;=1": "a;'=1", "a\t\"@b": "a\t'\"@b", "\r\n =1": "\r\n' =1", "＝1": "'＝1", "a\x1b[2J\u009b": `a\x1b[2J\u009b`, "a-b;c": "a-b;c",
+	} {
+		assert.Equal(t, want, inert(text))
+	}
 }

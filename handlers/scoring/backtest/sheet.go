@@ -3,6 +3,7 @@ package backtest
 import (
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,13 +65,17 @@ func (s *Sheet) Flush() error {
 	return s.csv.Error()
 }
 
-// inert puts an apostrophe before text that a spreadsheet would run as a formula.
+var (
+	// A spreadsheet may split cells at semicolons or tabs, and then sees no quotes around a line break either.
+	formula  = regexp.MustCompile(`(^|[;\t\r\n])([ "]*[=+\-@＝＋－＠])`)
+	controls = regexp.MustCompile(`[^\P{Cc}\t\r\n]`)
+)
+
+// inert puts an apostrophe before text that a spreadsheet would run as a formula, and spells out what a terminal would act on.
 func inert(text string) string {
-	if start := strings.TrimLeft(text, " "); start == "" || !strings.ContainsAny(start[:1], "=+-@\t\r\n") {
+	if _, err := order.ParseDecimal(text); err == nil || text == "" {
 		return text
 	}
-	if _, err := order.ParseDecimal(text); err == nil {
-		return text
-	}
-	return "'" + text
+	text = controls.ReplaceAllStringFunc(text, func(c string) string { return strings.Trim(strconv.Quote(c), `"`) })
+	return formula.ReplaceAllString(text, "$1'$2")
 }
