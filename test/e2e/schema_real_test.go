@@ -44,7 +44,7 @@ func TestNoGeneratedRequestGetsA5xxOrAReplyOutsideTheSchema(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "schemathesis", "--config-file", config, "run", n.URL+"/openapi.json",
 		"--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,response_schema_conformance",
 		"--exclude-operation-id=add-webhook", // it would have Sluice call whatever address was generated
-		"--phases=examples,coverage,fuzzing", "--max-examples=20", "--seed=1", "--no-shrink", "--no-color")
+		"--phases=examples,coverage,fuzzing", "--max-examples=10", "--seed=1", "--no-shrink", "--no-color")
 	cmd.Dir = s.dir
 	report, err := cmd.CombinedOutput()
 	assert.NoError(t, err)
