@@ -41,6 +41,9 @@ func (l Label) Check() error {
 	if strings.Contains(l.Reference, "\x00") {
 		return order.Invalid{{Field: "reference", Message: "must not contain a NUL character"}}
 	}
+	if err := order.CheckTime(l.KnownAt); err != nil {
+		return order.Invalid{{Field: "known_at", Message: err.Error()}}
+	}
 	if l.ID != "" {
 		if err := order.CheckID(l.ID); err != nil {
 			return order.Invalid{{Field: "id", Message: err.Error()}}

@@ -73,6 +73,11 @@ func (s *Store) change(ctx context.Context, action string, entries []Entry, sql 
 		if err == nil && !storable(e.Note, maxNoteLength) {
 			err = refuse("note", "must be text of at most 1,000 characters")
 		}
+		if err == nil && e.ExpiresAt != nil {
+			if outside := order.CheckTime(*e.ExpiresAt); outside != nil {
+				err = refuse("expires_at", outside.Error())
+			}
+		}
 		if err != nil {
 			result.Refused = append(result.Refused, Refusal{i, err.Error()})
 			continue
