@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -135,6 +136,7 @@ func (n *node) ready() *node {
 	// Not before, so that it is the processes that migrate the database.
 	if s := n.system; s.key == "" && s.database != "" {
 		s.key = s.newKey("admin")
+		n.do(http.MethodGet, "/session", "") // a key that it has seen outlasts PostgreSQL
 	}
 	n.program = n.program.With("SLUICE_API_KEY=" + n.system.key)
 	return n
@@ -142,7 +144,7 @@ func (n *node) ready() *node {
 
 func (s *system) newKey(role string) string {
 	s.Helper()
-	key, err := sluice.NewKey(s.database, role)
+	key, err := s.program.NewKey("", role)
 	require.NoError(s, err)
 	return key
 }

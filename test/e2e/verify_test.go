@@ -172,6 +172,7 @@ func TestAnEmptyDatabaseAgainstOldTopicsIsHeldAndRepaired(t *testing.T) {
 	require.NoError(t, n.Stop())
 	s.exec(`DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public`)
 	assert.Contains(t, s.exits(1, s.program, "verify"), "--repair fills it")
+	s.key = s.newKey("admin")
 
 	n = s.launch("serve")
 	n.requireHeld()

@@ -44,10 +44,13 @@ func (p Program) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// NewKey makes an API key with the role in a database, which may be empty.
+// NewKey makes an API key with the role in a database, which may be empty. Without a URL it is the program's own.
 func (p Program) NewKey(databaseURL, role string) (string, error) {
 	var complaint strings.Builder
-	cmd := p.Command("keys", "create", "--role", role, "--database-url", databaseURL)
+	cmd := p.Command("keys", "create", "--role", role)
+	if databaseURL != "" {
+		cmd.Args = append(cmd.Args, "--database-url", databaseURL)
+	}
 	cmd.Stderr = &complaint
 	key, err := cmd.Output()
 	if err != nil {
