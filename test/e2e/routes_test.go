@@ -79,6 +79,8 @@ var leastRole = map[string]string{
 	"GET /keys":                       "admin",
 	"POST /keys":                      "admin",
 	"DELETE /keys/{name}":             "admin",
+	"POST /privacy/erase":             "admin",
+	"POST /privacy/expire":            "admin",
 }
 
 // gets has what no key, an unknown key, a revoked admin's, and an ingest, analyst and admin key get.
