@@ -199,7 +199,7 @@ func TestMarkupShowsAsTextOnEveryPage(t *testing.T) {
 		"/console/dead-letters":   nil,
 		"/console/dead-letters/1": {"key", "payload"},
 		"/console/pipeline":       nil,
-		"/console/audit":          {"id", "note"},
+		"/console/audit":          {"id", "card"},
 		"/console/wallets":        {"wallet"},
 		"/console/wallets/" + url.PathEscape(markup("wallet")):   {"wallet"},
 		"/console/search?q=" + url.QueryEscape(markup("device")): {"device", "customer"},
