@@ -154,7 +154,7 @@ func (a *App) runRouter(life context.Context, routes []route, started func()) er
 		}
 		defer subscriber.Close() // a router that fails to start leaves those before it subscribed
 		subscriber.From = r.from
-		handlers[r.name] = router.AddConsumerHandler(r.name, r.topic, subscriber, subscriber.Deliver(r.handle))
+		handlers[r.name] = router.AddConsumerHandler(r.name, r.topic, subscriber, kafka.Deliver(r.handle))
 	}
 	return supervise(life, router, handlers, started)
 }

@@ -41,7 +41,9 @@ type Record struct {
 type delivery struct {
 	context.Context
 	Record
-	value    any // as decoded, once that has succeeded
+	turn     Turn
+	failure  error // of an attempt that Watermill's Retry has yet to hear of
+	value    any   // as decoded, once that has succeeded
 	attempts int
 	faults   int // attempts that failed while all servers were healthy
 }
@@ -55,10 +57,26 @@ func (d *delivery) Value(key any) any {
 	return d.Context.Value(key)
 }
 
+// Turn is a message's place among those of its key.
+type Turn interface {
+	// Pass waits until the earlier ones are finished, and lets the next one begin.
+	Pass() error
+}
+
 // Deliver is how a transport hands a message to the middleware. Work on the
-// message stops when ctx ends.
-func Deliver(ctx context.Context, msg *message.Message, origin Origin, key []byte) {
-	msg.SetContext(&delivery{Context: ctx, Record: Record{Origin: origin, Key: key, Payload: msg.Payload, Headers: msg.Metadata}})
+// message stops when its context ends. The turn may be nil.
+func Deliver(msg *message.Message, origin Origin, key []byte, turn Turn) {
+	msg.SetContext(&delivery{Context: msg.Context(), turn: turn, Record: Record{Origin: origin, Key: key, Payload: msg.Payload, Headers: msg.Metadata}})
+}
+
+// PassTurn lets the next message of the same key begin before this one is
+// finished. That one's own PassTurn then waits for this one to finish, so what
+// a handler does before the call stays in order, and so does what it does after.
+func PassTurn(ctx context.Context) error {
+	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok && d.turn != nil {
+		return d.turn.Pass()
+	}
+	return nil
 }
 
 func deliveryOf(msg *message.Message) *delivery {

@@ -68,7 +68,8 @@ var origin = Origin{Topic: "orders", Partition: 2, Offset: 7, Timestamp: time.Un
 
 func deliver(ctx context.Context, h message.HandlerFunc, payload string) error {
 	msg := message.NewMessage("", []byte(payload)) // as from any Kafka client: no UUID
-	Deliver(ctx, msg, origin, []byte("key"))
+	msg.SetContext(ctx)
+	Deliver(msg, origin, []byte("key"), nil)
 	_, err := h(msg)
 	return err
 }
@@ -168,7 +169,7 @@ func TestAReplayReachesOnlyItsHandlerAsTheMessageThatItWas(t *testing.T) {
 	seen := map[string]Record{}
 	for _, handler := range []string{"mine", "other"} {
 		msg := letter.Message(t.Context())
-		Deliver(t.Context(), msg, Origin{Topic: "replays"}, nil)
+		Deliver(msg, Origin{Topic: "replays"}, nil, nil)
 		_, err := Replays(handler)(func(msg *message.Message) ([]*message.Message, error) {
 			seen[handler] = RecordOf(msg)
 			return nil, nil

@@ -34,10 +34,12 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 	seldom := &rate.Sometimes{Interval: 5 * time.Second}
 
 	return func(next message.HandlerFunc) message.HandlerFunc {
-		return retryPolicy.Middleware(func(msg *message.Message) ([]*message.Message, error) {
+		again := retryPolicy.Middleware(func(msg *message.Message) (_ []*message.Message, err error) {
 			d := deliveryOf(msg)
-			d.attempts++
-			_, err := next(msg)
+			if err, d.failure = d.failure, nil; err == nil {
+				d.attempts++
+				_, err = next(msg)
+			}
 			if err == nil || d.Err() != nil {
 				return nil, err
 			}
@@ -55,6 +57,19 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 			})
 			return nil, err
 		})
+		// Retry sets up its backoff before the first attempt, which nearly always is the last.
+		return func(msg *message.Message) ([]*message.Message, error) {
+			ctx, d := msg.Context(), deliveryOf(msg)
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			d.attempts++
+			if _, d.failure = next(msg); d.failure == nil {
+				return nil, nil
+			}
+			msg.SetContext(ctx)
+			return again(msg)
+		}
 	}
 }
 

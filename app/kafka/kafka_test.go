@@ -87,7 +87,7 @@ func (f *fixture) consume(handle func(context.Context, middleware.Record) error)
 	subscriber, err := NewSubscriber(f.cfg, f.topic, quiet)
 	require.NoError(f, err)
 	router := message.NewDefaultRouter(nil)
-	router.AddConsumerHandler("test", f.topic, subscriber, subscriber.Deliver(func(msg *message.Message) ([]*message.Message, error) {
+	router.AddConsumerHandler("test", f.topic, subscriber, Deliver(func(msg *message.Message) ([]*message.Message, error) {
 		return nil, handle(msg.Context(), middleware.RecordOf(msg))
 	}))
 	go func() { assert.NoError(f, router.Run(context.Background())) }()

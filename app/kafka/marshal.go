@@ -25,7 +25,7 @@ func (marshaler) Marshal(topic string, msg *message.Message) (*sarama.ProducerMe
 
 // Unmarshal never fails: an error here would bypass all middleware and stop the partition.
 func (marshaler) Unmarshal(record *sarama.ConsumerMessage) (*message.Message, error) {
-	msg := message.NewMessage("", record.Value)
+	msg := &message.Message{Payload: record.Value, Metadata: message.Metadata{}}
 	for _, header := range record.Headers {
 		msg.Metadata[string(header.Key)] = string(header.Value)
 	}

@@ -44,6 +44,10 @@ func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
 			return err
 		}
 	}
+	// The customer's next order needs this one counted and stored, but not announced.
+	if err := middleware.PassTurn(ctx); err != nil {
+		return err
+	}
 	event := stored.Announce()
 	return s.Publisher.Publish(s.Topic, middleware.NewMessage(ctx, stored.Customer, event.AppendJSON(make([]byte, 0, 1024))))
 }
