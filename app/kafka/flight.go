@@ -47,6 +47,7 @@ func (f *flight) message() *message.Message {
 // goroutine that waits for the acknowledgement.
 func Deliver(next message.HandlerFunc) message.NoPublishHandlerFunc {
 	return func(msg *message.Message) (err error) {
+		growStack(-1)
 		f := msg.Context().Value(flightKey{}).(*flight)
 		r, handled := f.record, false
 		defer func() { f.land(handled) }() // also after a panic
@@ -91,4 +92,17 @@ func (f *flight) Pass() error {
 	f.passed = true
 	f.lanes.overlap(f)
 	return nil
+}
+
+// growStack takes a new goroutine's stack to the size that a handler needs. The
+// runtime would do that a dozen frames deeper, and adjust each of them.
+//
+//go:noinline
+func growStack(i int) byte {
+	if i < 0 {
+		return 0
+	}
+	var frame [4 << 10]byte
+	frame[i/2] = 1
+	return frame[i]
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -48,8 +49,19 @@ func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
 	if err := middleware.PassTurn(ctx); err != nil {
 		return err
 	}
-	event := stored.Announce()
-	return s.Publisher.Publish(s.Topic, middleware.NewMessage(ctx, stored.Customer, event.AppendJSON(make([]byte, 0, 1024))))
+	return s.announce(ctx, stored)
+}
+
+var payloads = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
+
+func (s *Scorer) announce(ctx context.Context, stored *sink.Row) error {
+	event, payload := stored.Announce(), payloads.Get().(*[]byte)
+	*payload = event.AppendJSON((*payload)[:0])
+	err := s.Publisher.Publish(s.Topic, middleware.NewMessage(ctx, stored.Customer, *payload))
+	if err == nil { // after an error the publisher may still hold it
+		payloads.Put(payload)
+	}
+	return err
 }
 
 // scoreAndStore returns the row that holds the order's id, which may be an earlier one.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,11 +23,9 @@ const (
 	copyColumnCount = 28
 )
 
-var scratch = sync.Pool{New: func() any { return new(tuple) }}
+var tuples = sync.Pool{New: func() any { return &tuple{make([]byte, 0, 1024)} }}
 
-func encodeRow(r *Row, epoch int64) []byte {
-	t := scratch.Get().(*tuple)
-	defer scratch.Put(t)
+func (t *tuple) encode(r *Row, epoch int64) {
 	t.b = binary.BigEndian.AppendUint16(t.b[:0], copyColumnCount)
 	for _, s := range [...]string{
 		r.ID, r.Customer, r.Product, r.Currency, r.Merchant, r.Card, r.Email, r.IP, r.Device, r.Country,
@@ -50,7 +47,6 @@ func encodeRow(r *Row, epoch int64) []byte {
 	t.field(true, func(b []byte) []byte {
 		return appendBigints(b, entityKeys(make([]int64, 0, 8), &r.Order, periodOf(r.CreatedAt)))
 	})
-	return slices.Clone(t.b)
 }
 
 type tuple struct{ b []byte }

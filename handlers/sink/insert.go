@@ -33,9 +33,14 @@ type insertCall = batch.Call[insertion, bool]
 
 // Insert stores the row unless its id is taken, and returns the row that holds the id.
 func (s *Store) Insert(ctx context.Context, row *Row, epoch int64) (*Row, error) {
-	inserted, err := s.inserts.Do(ctx, insertion{row, epoch, encodeRow(row, epoch)})
-	if err != nil || inserted {
-		return row, err
+	t := tuples.Get().(*tuple)
+	t.encode(row, epoch)
+	inserted, err := s.inserts.Do(ctx, insertion{row, epoch, t.b})
+	if err != nil {
+		return row, err // a batch may yet read the tuple
+	}
+	if tuples.Put(t); inserted {
+		return row, nil
 	}
 	holder, err := s.Find(ctx, row.ID)
 	if err == nil && holder == nil {

@@ -8,50 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"sluice/middleware"
-	"sluice/middleware/batch"
 )
-
-type calls = []batch.Call[*request, struct{}]
-
-// visit is one batch's business with one log.
-type visit struct {
-	shape   int
-	key     logKey
-	name    string
-	entries []byte
-	callers []int
-
-	known      *cached
-	head, tail *redis.StringCmd // of a known log
-	whole      string           // of any other
-}
-
-// visits groups a batch by log, so a busy entity costs one command.
-func (s *Store) visits(calls calls, wanted func(*share) bool) []visit {
-	most := len(calls) * len(s.layout.shapes)
-	visits, index := make([]visit, 0, most), make(map[logKey]int, most)
-	callers := make([]int, len(calls))
-	for caller, call := range calls {
-		callers[caller] = caller
-		for shape := range call.In.shares {
-			p := &call.In.shares[shape]
-			if !wanted(p) {
-				continue
-			}
-			if i, seen := index[p.key]; seen {
-				v := &visits[i]
-				v.entries, v.callers = append(v.entries, p.entries...), append(v.callers, caller)
-				continue
-			}
-			index[p.key] = len(visits)
-			visits = append(visits, visit{
-				shape: shape, key: p.key, name: s.keyspace.log(p.key),
-				entries: p.entries, callers: callers[caller : caller+1 : caller+1],
-			})
-		}
-	}
-	return visits
-}
 
 // flush appends a batch's entries, reads its logs and answers from them.
 func (s *Store) flush(ctx context.Context, calls calls) error {
@@ -59,7 +16,7 @@ func (s *Store) flush(ctx context.Context, calls calls) error {
 	if err := s.renewGaps(ctx, now); err != nil {
 		return err
 	}
-	visits := s.visits(calls, func(p *share) bool { return len(p.entries) > 0 })
+	visits := s.planner.plan(calls, func(p *share) bool { return len(p.entries) > 0 })
 	if err := s.exchange(ctx, calls, visits, now); err != nil {
 		return err
 	}
@@ -78,7 +35,7 @@ func (s *Store) flush(ctx context.Context, calls calls) error {
 			continue
 		}
 		if kept := l.trim(now); kept != nil {
-			trims.Eval(ctx, trimScript, []string{v.name}, string(l.at(0)), len(l.data), kept)
+			trims.Eval(ctx, trimScript, []string{s.keyspace.log(v.key)}, string(l.at(0)), len(l.data), kept)
 			s.cache.logs.Remove(v.key)
 		}
 	}
@@ -95,23 +52,26 @@ func (s *Store) exchange(ctx context.Context, calls calls, visits []visit, now t
 			s.keyspace.noteHour(ctx, pipe, hour, now)
 		}
 	}
-	unknown := make([]*visit, 0, len(visits))
+	var unknown wholeReads
+	s.commands.reset(len(visits))
 	for i := range visits {
 		v := &visits[i]
-		pipe.Do(ctx, "append", &v.name, v.entries)
+		var expiry time.Duration
 		if !s.renewed.has(v.key, now) {
-			pipe.Expire(ctx, v.name, s.layout.shapes[v.shape].expiry())
+			expiry = s.layout.shapes[v.shape].expiry()
 		}
-		if v.known = s.cache.get(v.key, now); v.known == nil {
-			unknown = append(unknown, v)
-			continue
+		name := s.commands.append(ctx, pipe, s.keyspace, v.key, v.entries, expiry)
+		if v.known = s.cache.get(v.key, now); v.known != nil {
+			// The head is read second: if it is unchanged, the tail was of the same log.
+			v.tail = pipe.GetRange(ctx, string(*name), int64(len(v.known.data)), -1)
+			v.head = pipe.GetRange(ctx, string(*name), 0, int64(v.known.size-1))
+		} else if unknown.add(v, name); len(unknown.visits) == readTogether {
+			unknown.queue(ctx, pipe)
 		}
-		// The head is read second: if it is unchanged, the tail was of the same log.
-		v.tail = pipe.GetRange(ctx, v.name, int64(len(v.known.data)), -1)
-		v.head = pipe.GetRange(ctx, v.name, 0, int64(v.known.size-1))
 	}
+	unknown.queue(ctx, pipe)
 	batches := pipe.HIncrBy(ctx, s.keyspace.state(), batchesField, 1)
-	if err := s.readWhole(ctx, pipe, unknown); err != nil {
+	if err := s.vouch(ctx, pipe); err != nil {
 		return err
 	}
 	if batches.Val() <= s.batches {
@@ -131,24 +91,23 @@ func (s *Store) exchange(ctx context.Context, calls calls, visits []visit, now t
 	return nil
 }
 
-// readWhole ends a pipeline by reading whole logs, and checks that Redis has lost nothing.
-func (s *Store) readWhole(ctx context.Context, pipe redis.Pipeliner, visits []*visit) error {
-	args := append(make([]any, 0, 1+len(visits)), "mget")
-	for _, v := range visits {
-		args = append(args, &v.name)
-	}
-	logs := redis.NewStringSliceCmd(ctx, args...)
-	if len(visits) > 0 {
-		_ = pipe.Process(ctx, logs) // only queues
-	}
+// vouch ends a pipeline by checking that Redis has lost nothing.
+func (s *Store) vouch(ctx context.Context, pipe redis.Pipeliner) error {
 	voucher := s.keyspace.ask(ctx, pipe)
 	if err := run(ctx, pipe); err != nil {
 		return err
 	}
-	for i, v := range visits {
-		v.whole = logs.Val()[i]
-	}
 	return voucher.complete(s.layoutID)
+}
+
+func (s *Store) readWhole(ctx context.Context, visits []*visit) error {
+	var reads wholeReads
+	for _, v := range visits {
+		reads.add(v, s.keyspace.log(v.key))
+	}
+	pipe := s.keyspace.Redis.Pipeline()
+	reads.queue(ctx, pipe)
+	return s.vouch(ctx, pipe)
 }
 
 // rereadTrimmed replaces remembered logs that another worker has trimmed.
@@ -163,7 +122,7 @@ func (s *Store) rereadTrimmed(ctx context.Context, visits []visit) error {
 	if moved == nil {
 		return nil
 	}
-	return s.readWhole(ctx, s.keyspace.Redis.Pipeline(), moved)
+	return s.readWhole(ctx, moved)
 }
 
 // logOf brings the visit's log up to date. A short one is valid until the next call.
@@ -173,12 +132,12 @@ func (s *Store) logOf(v *visit) *log {
 		return &v.known.log
 	}
 	shape, l := s.layout.shapes[v.shape], &s.short
-	if len(v.whole) >= minCached*shape.entryBytes() {
+	if len(v.whole()) >= minCached*shape.entryBytes() {
 		v.known = &cached{}
 		l = &v.known.log
 	}
 	l.reset(shape)
-	extend(l, v.whole)
+	extend(l, v.whole())
 	return l
 }
 

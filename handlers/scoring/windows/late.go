@@ -29,7 +29,7 @@ type Query struct {
 // Each is already in its log, so late orders still count one another in turn;
 // the stored orders that the log lacks are put in front of it.
 func (s *Store) flushLate(ctx context.Context, calls calls) error {
-	visits := s.visits(calls, func(p *share) bool { return !p.missing.empty() })
+	visits := new(planner).plan(calls, func(p *share) bool { return !p.missing.empty() })
 	spans, stored := make([]span, len(visits)), make([][]byte, len(visits))
 	all := make([]*visit, len(visits))
 	for i := range visits {
@@ -45,14 +45,14 @@ func (s *Store) flushLate(ctx context.Context, calls calls) error {
 	}
 	// Redis is read second, so any order stored after these were appended is
 	// found in the log, in its proper place behind them.
-	if err := s.readWhole(ctx, s.keyspace.Redis.Pipeline(), all); err != nil {
+	if err := s.readWhole(ctx, all); err != nil {
 		return err
 	}
 	var held, merged log
 	for i, v := range all {
 		shape := s.layout.shapes[v.shape]
 		held.reset(shape)
-		extend(&held, v.whole)
+		extend(&held, v.whole())
 		merged.reset(shape)
 		for at := 0; at < len(stored[i]); at += held.size {
 			e := entry(stored[i][at : at+held.size])
@@ -60,7 +60,7 @@ func (s *Store) flushLate(ctx context.Context, calls calls) error {
 				extend(&merged, []byte(e))
 			}
 		}
-		extend(&merged, v.whole)
+		extend(&merged, v.whole())
 		s.answerLate(calls, v, spans[i], &held, &merged)
 	}
 	return nil

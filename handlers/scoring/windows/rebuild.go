@@ -21,8 +21,9 @@ type Builder struct {
 	// Orders counts those added.
 	Orders int
 
-	logs  map[logKey]*pendingLog
-	hours map[int64]bool
+	logs     map[logKey]*pendingLog
+	hours    map[int64]bool
+	commands commands
 }
 
 type pendingLog struct {
@@ -86,10 +87,9 @@ func (b *Builder) write(ctx context.Context) error {
 	for hour := range b.hours {
 		b.Keyspace.noteHour(ctx, pipe, hour, now)
 	}
+	b.commands.reset(len(b.logs))
 	for key, l := range b.logs {
-		name := b.Keyspace.log(key)
-		pipe.Do(ctx, "append", name, l.entries)
-		pipe.Expire(ctx, name, l.shape.expiry())
+		b.commands.append(ctx, pipe, b.Keyspace, key, l.entries, l.shape.expiry())
 	}
 	clear(b.hours)
 	clear(b.logs)

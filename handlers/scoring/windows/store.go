@@ -28,6 +28,8 @@ type Store struct {
 	gaps    atomic.Pointer[[]gaps] // by shape
 
 	// Only the flush of appends touches these.
+	planner   planner
+	commands  commands
 	cache     *cache
 	reader    reader
 	short     log // the log being read, when it is not worth remembering
@@ -65,14 +67,7 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 }
 
 // Check returns ErrStale if Redis has lost anything.
-func (s *Store) Check(ctx context.Context) error {
-	pipe := s.keyspace.Redis.Pipeline()
-	voucher := s.keyspace.ask(ctx, pipe)
-	if err := run(ctx, pipe); err != nil {
-		return err
-	}
-	return voucher.complete(s.layoutID)
-}
+func (s *Store) Check(ctx context.Context) error { return s.vouch(ctx, s.keyspace.Redis.Pipeline()) }
 
 // Add counts the order, once however often it is called, and returns its
 // features in the order of the layout.
