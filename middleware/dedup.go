@@ -3,6 +3,7 @@ package middleware
 import (
 	"context"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -32,24 +33,31 @@ type Marks struct {
 	Prefix string
 }
 
-// marking asks whether a key is done, or says that it is.
-type marking struct {
-	key  Key
-	done bool
+// marker is one handler's use of the marks.
+type marker struct {
+	*Marks
+	handler string
+	looks   *batch.Batcher[*Key, bool]
+
+	mu    sync.Mutex
+	done  []any       // keys that Redis has yet to hear of
+	timer *time.Timer // looks for nobody, to take them along
 }
+
+// markDelay is the longest that a mark waits for a look to share a round trip with.
+const markDelay = 20 * time.Millisecond
 
 // deduplicate looks before, and marks only after success. Watermill's own
 // Deduplicator marks first, and so takes the retry of a failure for a duplicate.
 func (s Stack) deduplicate(handler string, key func(*delivery) Key) message.HandlerMiddleware {
-	marks := batch.New(batch.Options{Max: 4096, Timeout: 10 * time.Second}, func(ctx context.Context, calls []batch.Call[marking, bool]) error {
-		return s.Marks.exchange(ctx, handler, calls)
-	})
+	marks := &marker{Marks: s.Marks, handler: handler}
+	marks.looks = batch.New(batch.Options{Max: 2048, Timeout: 10 * time.Second}, marks.exchange)
 	duplicates := s.Metrics.duplicates.WithLabelValues(handler)
 
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
 			k := key(deliveryOf(msg))
-			done, err := marks.Do(msg.Context(), marking{key: k})
+			done, err := marks.looks.Do(msg.Context(), &k)
 			if err != nil {
 				return nil, Outage(Redis, err)
 			}
@@ -60,44 +68,54 @@ func (s Stack) deduplicate(handler string, key func(*delivery) Key) message.Hand
 			if _, err := next(msg); err != nil {
 				return nil, err
 			}
-			marks.Start(marking{k, true}) // not awaited: a lost mark only repeats harmless work
+			marks.mark(&k)
 			return nil, nil
 		}
 	}
 }
 
-func (m *Marks) set(handler string, at time.Time) string {
-	return m.Prefix + "done:" + handler + ":" + strconv.FormatInt(at.Truncate(markPeriod).Unix(), 10)
+// mark does not wait for Redis: a lost mark only repeats harmless work.
+func (m *marker) mark(k *Key) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.done = append(m.done, k); m.timer == nil {
+		m.timer = time.AfterFunc(markDelay, func() { m.looks.Start(k) })
+	} else if len(m.done) == 1 {
+		m.timer.Reset(markDelay)
+	}
+}
+
+func (m *marker) takeDone() (done []any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if done, m.done = m.done, nil; done != nil {
+		m.timer.Stop()
+	}
+	return done
+}
+
+func (m *marker) set(at time.Time) string {
+	return m.Prefix + "done:" + m.handler + ":" + strconv.FormatInt(at.Truncate(markPeriod).Unix(), 10)
 }
 
 // exchange marks before it looks, so a copy that follows at once is recognised.
-func (m *Marks) exchange(ctx context.Context, handler string, calls []batch.Call[marking, bool]) error {
-	done, asked := make([]any, 0, len(calls)), make([]any, 0, len(calls))
-	for i := range calls {
-		if in := &calls[i].In; in.done {
-			done = append(done, &in.key)
-		} else {
-			asked = append(asked, &in.key)
-		}
-	}
+func (m *marker) exchange(ctx context.Context, calls []batch.Call[*Key, bool]) error {
 	now, pipe := time.Now(), m.Redis.TxPipeline()
-	current := m.set(handler, now)
-	if len(done) > 0 {
+	current := m.set(now)
+	if done := m.takeDone(); done != nil {
 		pipe.SAdd(ctx, current, done...)
 		pipe.Expire(ctx, current, markPeriod+time.Second)
 	}
-	var recent, older *redis.BoolSliceCmd
-	if len(asked) > 0 {
-		recent, older = pipe.SMIsMember(ctx, current, asked...), pipe.SMIsMember(ctx, m.set(handler, now.Add(-markPeriod)), asked...)
+	asked := make([]any, len(calls))
+	for i := range calls {
+		asked[i] = calls[i].In
 	}
+	recent, older := pipe.SMIsMember(ctx, current, asked...), pipe.SMIsMember(ctx, m.set(now.Add(-markPeriod)), asked...)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
-	for i, n := 0, 0; i < len(calls); i++ {
-		if !calls[i].In.done {
-			calls[i].Out = recent.Val()[n] || older.Val()[n]
-			n++
-		}
+	for i := range calls {
+		calls[i].Out = recent.Val()[i] || older.Val()[i]
 	}
 	return nil
 }

@@ -68,6 +68,10 @@ func (p *Publisher) Publish(topic string, msgs ...*message.Message) error {
 
 // PublishEach writes the messages in order, and returns each one's error.
 func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error {
+	if len(msgs) == 1 {
+		_, err := p.batcher.Do(msgs[0].Context(), outgoing{topic, msgs[0]})
+		return []error{classify(err)}
+	}
 	all, errs := make([]outgoing, len(msgs)), make([]error, len(msgs))
 	for i, msg := range msgs {
 		all[i] = outgoing{topic, msg}

@@ -1,5 +1,5 @@
 // Package batch is group commit: calls that arrive while one round trip is
-// under way share the next. There is no timer, so a lone call waits for nothing.
+// under way share the next. A lone call waits for nothing.
 package batch
 
 import (
@@ -72,7 +72,29 @@ type Ticket[In, Out any] struct {
 
 // Do joins the next batch and waits for the result.
 func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
-	return b.Start(in).Wait(ctx)
+	b.mu.Lock()
+	if !b.running && b.lastSize <= 1 && !crowded() {
+		b.running = true
+		b.mu.Unlock()
+		return b.alone(ctx, in)
+	}
+	ticket := b.join(in)
+	b.mu.Unlock()
+	return ticket.Wait(ctx)
+}
+
+// alone serves a call on its own goroutine, which saves waking another and being woken.
+func (b *Batcher[In, Out]) alone(ctx context.Context, in In) (Out, error) {
+	calls := []Call[In, Out]{{In: in}}
+	ctx, cancel := context.WithTimeout(ctx, b.opts.Timeout)
+	defer cancel()
+	b.serve(ctx, calls)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running = len(b.queue) > 0; b.running {
+		go b.run()
+	}
+	return calls[0].Out, calls[0].Err
 }
 
 // DoAll is Do for several calls, with no other call in between. It stops
@@ -114,6 +136,7 @@ func (b *Batcher[In, Out]) join(in In) Ticket[In, Out] {
 		})
 	}
 	g := b.queue[len(b.queue)-1]
+	waiting.Add(1)
 	g.calls = append(g.calls, Call[In, Out]{In: in})
 	if !b.running {
 		b.running = true
@@ -139,6 +162,7 @@ func (b *Batcher[In, Out]) run() {
 		ctx, cancel := context.WithDeadline(context.Background(), g.deadline)
 		b.serve(ctx, g.calls)
 		cancel()
+		waiting.Add(-int64(len(g.calls)))
 		close(g.done)
 	}
 }
@@ -146,6 +170,11 @@ func (b *Batcher[In, Out]) run() {
 func (b *Batcher[In, Out]) next() *group[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if len(b.queue) == 1 && len(b.queue[0].calls) < plenty && crowded() {
+		b.mu.Unlock()
+		time.Sleep(linger)
+		b.mu.Lock()
+	}
 	if len(b.queue) == 0 {
 		b.running = false
 		return nil
