@@ -10,6 +10,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"golang.org/x/time/rate"
 
+	"sluice/app/pipeline"
 	"sluice/handlers/audit"
 	"sluice/middleware/outbox"
 )
@@ -27,6 +28,7 @@ func (a *App) chores() (chores []Chore) {
 	}
 	if a.cfg.has(RoleAPI) {
 		add("listen for verdicts", time.Second, func(ctx context.Context) error { return a.orders.Listen(ctx, a.waiter.Wake) })
+		add("sample the pipeline's offsets", pipeline.Pause, a.pipeline.Sample)
 		add("prune claims", 5*time.Minute, a.claims.Prune)
 	}
 	chores = append(append(chores, a.expiryChores()...), a.gaugeChores()...)

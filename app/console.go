@@ -8,13 +8,6 @@ import (
 	"sluice/app/pipeline"
 )
 
-// insight starts watching the pipeline, for as long as the services live.
-func (a *App) insight() api.Insight {
-	watch := pipeline.NewWatch(a.groups(), a.registrations(), a.cfg.Group)
-	go repeat(a.epochs.Life, Chore{Name: "sample the pipeline's offsets", Pause: pipeline.Pause, Do: watch.Sample}, a.log)
-	return api.Insight{Pipeline: watch}
-}
-
 // registrations lists the program's handlers of Kafka topics, whichever process runs them.
 func (a *App) registrations() (all []pipeline.Registration) {
 	for _, h := range a.registered {

@@ -8,6 +8,7 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/kafka"
+	"sluice/app/pipeline"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
@@ -38,6 +39,7 @@ type services struct {
 	verifier *verify.Verifier
 	feedback *feedback.Store
 	lists    *lists.Store
+	pipeline *pipeline.Watch
 	keys     *keys.Ring
 }
 
@@ -79,7 +81,7 @@ func (a *App) assemble(life context.Context) {
 		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,
 		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet, Signals: a.signals,
 	}
-	a.verifier = a.newVerifier()
+	a.verifier, a.pipeline = a.newVerifier(), pipeline.NewWatch(a.groups(), a.registrations(), a.cfg.Group)
 }
 
 func (a *App) prepareDatabase(ctx context.Context) (err error) {
@@ -198,7 +200,7 @@ func (a *App) backend(front http.Handler) *api.Backend {
 		Trail:    a.trail,
 		Ledger:   a.ledger,
 		Keys:     a.keys,
-		Insight:  a.insight(),
+		Insight:  api.Insight{Pipeline: a.pipeline},
 		Privacy:  a.privacy(),
 		Pages:    a.pages(front),
 		Lag:      func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },

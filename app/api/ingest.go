@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -121,6 +122,9 @@ func readPlacement(req *http.Request) (how placement, err error) {
 
 func readBody(req *http.Request, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(req.Body, limit))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, newProblem(http.StatusRequestTimeout, "the body came too slowly; nothing was accepted")
+	}
 	if err != nil {
 		return nil, newProblem(http.StatusBadRequest, "the body could not be read: "+err.Error())
 	}

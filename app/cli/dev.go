@@ -5,11 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
-	"time"
-
-	"github.com/lmittmann/tint"
 
 	"sluice/app"
 	"sluice/app/api"
@@ -38,9 +34,7 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 			return err // before the servers take their time to start
 		}
 	}
-	log := slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{
-		Level: c.LogLevel, TimeFormat: time.TimeOnly, NoColor: !isTerminal(os.Stderr),
-	}))
+	log := textLog(os.Stderr, c.LogLevel, isTerminal(os.Stderr))
 	if c.Demo {
 		var release func() error
 		if c.Data, release, err = embedded.Scratch(c.Data, "demo"); err != nil {

@@ -27,7 +27,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, own setups) error {
-	c.Log = slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	c.Log = slog.New(slog.NewJSONHandler(inertJSON{os.Stderr}, &slog.HandlerOptions{Level: c.LogLevel}))
 	if err := c.run(ctx, c.Config, own, func(*app.App) {}); err != nil {
 		c.Log.Error("stopped", "error", err)
 		return errReported

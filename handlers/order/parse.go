@@ -63,7 +63,7 @@ type parser struct {
 }
 
 func (p *parser) member(name string, raw Raw) {
-	i := slices.IndexFunc(readers[:], func(r reader) bool { return r.name == name })
+	i := slices.Index(readerNames, name)
 	switch {
 	case i < 0 && p.Record:
 	case i < 0:
@@ -102,6 +102,13 @@ var readers = [fieldCount]reader{
 	{"history", (*parser).history},
 	{"created_at", (*parser).createdAt},
 }
+
+var readerNames = func() (names []string) {
+	for _, r := range readers {
+		names = append(names, r.name)
+	}
+	return names
+}()
 
 func textReader(field func(*Order) *string) func(*parser, Raw) error {
 	return func(p *parser, raw Raw) (err error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -57,6 +58,26 @@ type group[In, Out any] struct {
 	calls    []Call[In, Out]
 	deadline time.Time
 	done     chan struct{}
+	served   atomic.Bool // cheaper to ask than done
+
+	// The callers whose contexts end with this channel wait on woken.
+	ending, woken <-chan struct{}
+	wake          context.CancelFunc
+}
+
+// wakerFor returns a channel that is closed when the group is done or ctx ends, or nil. A handler's calls
+// all end together, and a thousand goroutines wait on one channel for half of what a select on two costs.
+func (g *group[In, Out]) wakerFor(ctx context.Context) <-chan struct{} {
+	switch ending := ctx.Done(); {
+	case len(g.calls) == 1:
+		g.ending = ending
+	case ending != g.ending:
+		return nil
+	case g.woken == nil:
+		ctx, g.wake = context.WithCancel(ctx)
+		g.woken = ctx.Done()
+	}
+	return g.woken
 }
 
 // New returns a Batcher. It holds no goroutine while idle, and needs no closing.
@@ -79,7 +100,11 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 		return b.alone(ctx, in)
 	}
 	ticket := b.join(in)
+	woken := ticket.group.wakerFor(ctx)
 	b.mu.Unlock()
+	if woken != nil {
+		<-woken
+	}
 	return ticket.Wait(ctx)
 }
 
@@ -147,14 +172,16 @@ func (b *Batcher[In, Out]) join(in In) Ticket[In, Out] {
 
 // Wait returns the call's result. When ctx ends first, the call may still take effect.
 func (t Ticket[In, Out]) Wait(ctx context.Context) (Out, error) {
-	select {
-	case <-t.group.done:
-		call := &t.group.calls[t.index]
-		return call.Out, call.Err
-	case <-ctx.Done():
-		var none Out
-		return none, ctx.Err()
+	if !t.group.served.Load() {
+		select {
+		case <-t.group.done:
+		case <-ctx.Done():
+			var none Out
+			return none, ctx.Err()
+		}
 	}
+	call := &t.group.calls[t.index]
+	return call.Out, call.Err
 }
 
 func (b *Batcher[In, Out]) run() {
@@ -163,7 +190,10 @@ func (b *Batcher[In, Out]) run() {
 		b.serve(ctx, g.calls)
 		cancel()
 		waiting.Add(-int64(len(g.calls)))
-		close(g.done)
+		g.served.Store(true)
+		if close(g.done); g.wake != nil {
+			g.wake()
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 var (
 	crowd  = int64(512)          // calls waiting, in all of the process's batchers
 	plenty = knob("PLENTY", 256) // calls that make a round trip worth its cost
-	linger = time.Duration(knob("LINGER", 4)) * time.Millisecond
+	linger = time.Duration(knob("LINGER", 8)) * time.Millisecond
 )
 
 func knob(n string, d int) int {
