@@ -30,7 +30,7 @@ func (a *App) stack() middleware.Stack {
 		Log:          a.log,
 		Metrics:      middleware.NewMetrics(a.metrics),
 		Marks:        &middleware.Marks{Redis: a.redis, Prefix: a.redisPrefix},
-		Poison:       middleware.Poison{Publisher: a.large, Topic: a.cfg.DeadLettersTopic, Scrub: a.cardKey().Scrub, Oversize: a.letters.Save},
+		Poison:       middleware.Poison{Publisher: a.poison, Topic: a.cfg.DeadLettersTopic, Scrub: a.cardKey().Scrub, Oversize: a.letters.Save},
 		Publisher:    a.publisher,
 		Transactions: middleware.Transactions{DB: a.db, Outbox: outbox.Add, Slots: semaphore.NewWeighted(maxConnections / 4)},
 		Healthy:      a.healthy,

@@ -26,9 +26,7 @@ import (
 type services struct {
 	redisPrefix string
 	publisher   *kafka.Publisher
-	// large takes dead letters. Its limit would let a batch of
-	// ordinary records grow past what their topics accept.
-	large *kafka.Publisher
+	poison      *kafka.LetterPublisher
 
 	rulebook *scoring.Rulebook
 	epochs   *scoring.Epochs
@@ -44,10 +42,12 @@ type services struct {
 }
 
 func (s *services) close() {
-	for _, p := range []*kafka.Publisher{s.publisher, s.large} {
-		if p != nil {
-			_ = p.Close() // each message's own error went to its caller
-		}
+	// Each message's own error went to its caller.
+	if s.publisher != nil {
+		_ = s.publisher.Close()
+	}
+	if s.poison != nil {
+		_ = s.poison.Close()
 	}
 }
 
@@ -138,10 +138,10 @@ func (a *App) prepareKafka(ctx context.Context) (err error) {
 	}
 	err = a.admin.EnsureTopics(ctx, topics...)
 	if err == nil && a.publisher == nil {
-		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
+		a.publisher, err = kafka.NewPublisher(a.kafka)
 	}
 	if err == nil {
-		a.large, err = kafka.NewPublisher(a.kafka, kafka.MaxDeadLetterBytes, a.log)
+		a.poison, err = kafka.NewLetterPublisher(a.kafka, a.log)
 	}
 	return err
 }

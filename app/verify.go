@@ -41,7 +41,7 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 	}
 	c := a.cfg
 	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
-		a.publisher, err = kafka.NewPublisher(a.kafka, kafka.MaxRecordBytes, a.log)
+		a.publisher, err = kafka.NewPublisher(a.kafka)
 	}
 	if err != nil {
 		return nil, explain(middleware.Kafka, err)

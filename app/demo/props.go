@@ -29,7 +29,7 @@ var badRecords = []string{
 }
 
 func (s *shop) sendBadRecords(ctx context.Context) error {
-	publisher, err := kafka.NewPublisher(s.Kafka, kafka.MaxRecordBytes, s.Log)
+	publisher, err := kafka.NewPublisher(s.Kafka)
 	if err != nil {
 		return err
 	}

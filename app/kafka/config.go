@@ -1,5 +1,5 @@
-// Package kafka is the transport: watermill-kafka's publisher and subscriber,
-// with group commit on the way out and lanes on the way in.
+// Package kafka is the transport: Watermill's Publisher and Subscriber, with
+// group commit on the way out and lanes on the way in.
 package kafka
 
 import (
@@ -15,6 +15,11 @@ import (
 
 // ClientID marks Sluice's own members in a consumer group.
 const ClientID = "sluice"
+
+const (
+	dialTimeout = 3 * time.Second
+	metadataAge = 10 * time.Second // how soon new partitions are noticed
+)
 
 // Config says how to reach the cluster.
 type Config struct {
@@ -39,11 +44,11 @@ func (c Config) sarama() (*sarama.Config, error) {
 	s := sarama.NewConfig()
 	s.ClientID = ClientID
 	s.Version = sarama.V2_8_0_0 // Watermill's 1.0 cannot read zstd
-	s.Net.DialTimeout = 3 * time.Second
+	s.Net.DialTimeout = dialTimeout
 	s.Net.TLS.Enable, s.Net.TLS.Config = c.TLS != nil, c.TLS
 	s.Metadata.Full = false
 	s.Metadata.AllowAutoTopicCreation = false
-	s.Metadata.RefreshFrequency = 10 * time.Second // how soon new partitions are noticed
+	s.Metadata.RefreshFrequency = metadataAge
 
 	s.Net.SASL.User, s.Net.SASL.Password = c.SASL.Username, c.SASL.Password
 	s.Net.SASL.Mechanism = sarama.SASLMechanism(strings.ToUpper(c.SASL.Mechanism))
@@ -60,7 +65,7 @@ func (c Config) sarama() (*sarama.Config, error) {
 	return s, nil
 }
 
-func (c Config) producer(maxBytes int) (*sarama.Config, error) {
+func (c Config) letterProducer() (*sarama.Config, error) {
 	s, err := c.sarama()
 	if err != nil {
 		return nil, err
@@ -69,7 +74,7 @@ func (c Config) producer(maxBytes int) (*sarama.Config, error) {
 	s.Producer.Idempotent = true
 	s.Net.MaxOpenRequests = 1
 	s.Producer.Partitioner = sarama.NewMurmur2Partitioner // as Java clients do
-	s.Producer.MaxMessageBytes = maxBytes
+	s.Producer.MaxMessageBytes = MaxDeadLetterBytes
 	s.Producer.Return.Successes = true
 	s.Producer.Retry.Max = 10
 	s.Producer.Retry.Backoff = 200 * time.Millisecond

@@ -76,7 +76,7 @@ func (f *fixture) produce(count int, key func(int) string, opts ...kgo.Opt) {
 func ownKey(i int) string { return fmt.Sprint(i) }
 
 func (f *fixture) publisher() *Publisher {
-	p, err := NewPublisher(f.cfg, MaxRecordBytes, quiet)
+	p, err := NewPublisher(f.cfg)
 	require.NoError(f, err)
 	f.Cleanup(func() { _ = p.Close() })
 	return p
@@ -248,6 +248,21 @@ func TestPublishesAreBatchedAcknowledgedByAllAndEndWithTheirDeadline(t *testing.
 	err = p.Publish(f.topic, msgs[0])
 	assert.True(t, middleware.IsOutage(err))
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestPublishingGoesOnAfterATopicIsMadeAgain(t *testing.T) {
+	f := newFixture(t, 2)
+	p := f.publisher()
+	publish := func() bool { return p.Publish(f.topic, middleware.NewMessage(t.Context(), "k", []byte("v"))) == nil }
+	require.True(t, publish())
+	_, err := f.admin.admin.DeleteTopic(t.Context(), f.topic)
+	require.NoError(t, err)
+	f.eventually(func() bool {
+		_, err := f.admin.admin.CreateTopic(t.Context(), 2, 1, nil, f.topic)
+		return err == nil
+	})
+	require.Eventually(t, publish, 30*time.Second, 100*time.Millisecond)
+	f.awaitLag(1)
 }
 
 func TestThreeReplicasNeedTwoInSync(t *testing.T) {

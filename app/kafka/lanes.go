@@ -37,16 +37,18 @@ type lanes struct {
 
 // run deals out the claim's records until stop ends, then waits for the lanes
 // to finish what they were dealt.
-func (l *lanes) run(stop context.Context, records <-chan *sarama.ConsumerMessage) {
+func (l *lanes) run(stop context.Context, claim sarama.ConsumerGroupClaim) {
+	var pace pacer
 	l.last, l.room = map[uint64]*flight{}, make(chan struct{}, 1)
 	defer l.await(context.Background(), func() bool { return l.running == 0 })
 	for l.await(stop, func() bool { return !l.progress.full(1) }) {
 		select {
-		case record, open := <-records:
+		case record, open := <-claim.Messages():
 			if !open {
 				return
 			}
 			l.deal(record)
+			time.Sleep(pace.pause(record.Offset+1 >= claim.HighWaterMarkOffset()))
 		case <-stop.Done():
 			return
 		}

@@ -3,24 +3,38 @@ package kafka
 import (
 	"github.com/IBM/sarama"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/middleware"
 )
 
-// marshaler writes plain records that any client can read, and reads any record.
-type marshaler struct{}
-
-func (marshaler) Marshal(topic string, msg *message.Message) (*sarama.ProducerMessage, error) {
-	record := &sarama.ProducerMessage{Topic: topic, Value: sarama.ByteEncoder(msg.Payload)}
+// outgoing returns a plain record, which any client can read.
+func outgoing(topic string, msg *message.Message) *kgo.Record {
+	record := &kgo.Record{Topic: topic, Value: msg.Payload}
 	for name, value := range msg.Metadata {
 		switch {
 		case name != middleware.KeyMetadata:
-			record.Headers = append(record.Headers, sarama.RecordHeader{Key: []byte(name), Value: []byte(value)})
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
 		case value != "":
-			record.Key = sarama.ByteEncoder(value)
+			record.Key = []byte(value)
 		}
 	}
-	return record, nil
+	return record
+}
+
+// marshaler stands between watermill-kafka's messages and Sarama's.
+type marshaler struct{}
+
+func (marshaler) Marshal(topic string, msg *message.Message) (*sarama.ProducerMessage, error) {
+	record := outgoing(topic, msg)
+	out := &sarama.ProducerMessage{Topic: topic, Value: sarama.ByteEncoder(record.Value)}
+	if record.Key != nil {
+		out.Key = sarama.ByteEncoder(record.Key)
+	}
+	for _, header := range record.Headers {
+		out.Headers = append(out.Headers, sarama.RecordHeader{Key: []byte(header.Key), Value: header.Value})
+	}
+	return out, nil
 }
 
 // Unmarshal never fails: an error here would bypass all middleware and stop the partition.
@@ -33,7 +47,7 @@ func (marshaler) Unmarshal(record *sarama.ConsumerMessage) (*message.Message, er
 }
 
 // hooks are the points at which watermill-kafka lets a tracer in. Sluice uses
-// two of them to add batching and lanes; this type leaves the rest alone.
+// two of them to add lanes and deadlines; this type leaves the rest alone.
 type hooks struct{}
 
 func (hooks) WrapConsumer(c sarama.Consumer) sarama.Consumer { return c }

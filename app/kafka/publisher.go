@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"sync"
 	"time"
 
-	"github.com/IBM/sarama"
-	wmkafka "github.com/ThreeDotsLabs/watermill-kafka/v3/pkg/kafka"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/middleware"
 	"sluice/middleware/batch"
@@ -19,45 +17,37 @@ import (
 // PublishTimeout bounds a publish, so that a caller hears of an outage in time to act.
 const PublishTimeout = 3500 * time.Millisecond
 
-// Limits on one record. A dead letter needs room for the largest ordinary record plus its own headers.
-const (
-	MaxRecordBytes     = 1_000_000
-	MaxDeadLetterBytes = 8 << 20
-)
+// MaxRecordBytes is within a broker's default limit.
+const MaxRecordBytes = 1_000_000
 
 // Publisher is a message.Publisher whose concurrent calls share a round trip.
 // An error does not mean that nothing was written.
+//
+// It is built on franz-go. Sarama passes each record through five goroutines,
+// which was a third of the cost of accepting an order.
 type Publisher struct {
-	watermill *wmkafka.Publisher
-	producer  *gatherer
-	batcher   *batch.Batcher[outgoing, struct{}]
-
-	mu     sync.Mutex // held during a flush: Sarama panics on a send after Close
-	closed bool
+	client  *kgo.Client
+	batcher *batch.Batcher[*kgo.Record, struct{}]
 }
 
-type outgoing struct {
-	topic string
-	msg   *message.Message
-}
-
-// NewPublisher connects a publisher of records up to maxBytes.
-func NewPublisher(cfg Config, maxBytes int, log *slog.Logger) (*Publisher, error) {
-	settings, err := cfg.producer(maxBytes)
+// NewPublisher does not connect until it is used.
+func NewPublisher(cfg Config) (*Publisher, error) {
+	// Idempotence, acknowledgement by all replicas and Java's partitioner are the defaults.
+	client, err := cfg.Client(
+		kgo.ProducerBatchMaxBytes(MaxRecordBytes),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerLinger(time.Second),          // a flush cuts it short, and so sends one request
+		kgo.AllowIdempotentProduceCancellation(), // or an order that got a 503 could arrive an hour later
+		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+		kgo.DialTimeout(dialTimeout),
+		kgo.MetadataMinAge(100*time.Millisecond),
+		kgo.MetadataMaxAge(metadataAge),
+	)
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{producer: &gatherer{}}
+	p := &Publisher{client: client}
 	p.batcher = batch.New(batch.Options{Max: 2048, Timeout: PublishTimeout}, p.flush)
-	p.watermill, err = wmkafka.NewPublisher(wmkafka.PublisherConfig{
-		Brokers:               cfg.Brokers,
-		Marshaler:             marshaler{},
-		OverwriteSaramaConfig: settings,
-		Tracer:                p.producer,
-	}, WatermillLogger(log))
-	if err != nil {
-		return nil, err
-	}
 	return p, nil
 }
 
@@ -69,14 +59,14 @@ func (p *Publisher) Publish(topic string, msgs ...*message.Message) error {
 // PublishEach writes the messages in order, and returns each one's error.
 func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error {
 	if len(msgs) == 1 {
-		_, err := p.batcher.Do(msgs[0].Context(), outgoing{topic, msgs[0]})
+		_, err := p.batcher.Do(msgs[0].Context(), outgoing(topic, msgs[0]))
 		return []error{classify(err)}
 	}
-	all, errs := make([]outgoing, len(msgs)), make([]error, len(msgs))
+	records, errs := make([]*kgo.Record, len(msgs)), make([]error, len(msgs))
 	for i, msg := range msgs {
-		all[i] = outgoing{topic, msg}
+		records[i] = outgoing(topic, msg)
 	}
-	for i, ticket := range p.batcher.StartAll(all) {
+	for i, ticket := range p.batcher.StartAll(records) {
 		_, err := ticket.Wait(msgs[i].Context())
 		errs[i] = classify(err)
 	}
@@ -84,67 +74,42 @@ func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error 
 }
 
 func classify(err error) error {
-	if err == nil {
-		return nil
-	}
-	// Sarama reports a record over its own limit as a configuration error.
-	if _, overLimit := errors.AsType[sarama.ConfigurationError](err); overLimit || errors.Is(err, sarama.ErrMessageSizeTooLarge) {
+	if errors.Is(err, kerr.MessageTooLarge) {
 		return fmt.Errorf("%w: %w", middleware.ErrTooLarge, err)
 	}
 	return middleware.Outage(middleware.Kafka, err)
 }
 
-func (p *Publisher) flush(ctx context.Context, calls []batch.Call[outgoing, struct{}]) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return errors.New("the publisher is closed")
+func (p *Publisher) flush(ctx context.Context, calls []batch.Call[*kgo.Record, struct{}]) error {
+	records, produced := batch.Inputs(calls), make(chan kgo.ProduceResults, 1)
+	// It outlasts ctx while a broker leaves its request unanswered.
+	go func() { produced <- p.client.ProduceSync(ctx, records...) }()
+	var results kgo.ProduceResults
+	select {
+	case results = <-produced:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	p.producer.records = make([]*sarama.ProducerMessage, 0, len(calls))
-	run := make([]*message.Message, 0, len(calls))
-	for i, call := range calls {
-		run = append(run, call.In.msg)
-		if i+1 == len(calls) || calls[i+1].In.topic != call.In.topic {
-			if err := p.watermill.Publish(call.In.topic, run...); err != nil {
-				return err
-			}
-			run = run[:0]
+	if results.FirstErr() == nil {
+		return nil
+	}
+	failures, recreated := map[*kgo.Record]error{}, map[string]bool{}
+	for _, result := range results {
+		if failures[result.Record] = result.Err; errors.Is(result.Err, kerr.UnknownTopicID) {
+			recreated[result.Record.Topic] = true
 		}
 	}
-	err := p.producer.SendMessagesContext(ctx, p.producer.records)
-	failures, partial := errors.AsType[sarama.ProducerErrors](err)
-	if !partial {
-		return err
+	for topic := range recreated {
+		p.client.PurgeTopicsFromProducing(topic) // the client would hold on to the old one's id
 	}
-	for _, failure := range failures {
-		calls[failure.Msg.Metadata.(int)].Err = failure.Err
+	for i := range calls {
+		calls[i].Err = failures[calls[i].In]
 	}
 	return nil
 }
 
-// Close waits for the round trip that is under way.
+// Close fails what has not been acknowledged.
 func (p *Publisher) Close() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-	return p.watermill.Close()
-}
-
-// gatherer stands in for watermill-kafka's producer, which is called once per
-// message. It collects the records, for flush to send together.
-type gatherer struct {
-	hooks
-	sarama.SyncProducerContext
-	records []*sarama.ProducerMessage
-}
-
-func (g *gatherer) WrapSyncProducer(_ *sarama.Config, p sarama.SyncProducer) sarama.SyncProducer {
-	g.SyncProducerContext = p.(sarama.SyncProducerContext)
-	return g
-}
-
-func (g *gatherer) SendMessage(record *sarama.ProducerMessage) (partition int32, offset int64, err error) {
-	record.Metadata = len(g.records)
-	g.records = append(g.records, record)
-	return 0, 0, nil
+	p.client.Close()
+	return nil
 }

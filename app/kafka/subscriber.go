@@ -121,7 +121,7 @@ func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 	h.dealing.RLock()
 	if w.stop.Err() == nil {
 		l := lanes{session: session, router: h.messages, most: lanesFor(len(session.Claims()[h.topic])), work: w.Context, from: h.From}
-		l.run(w.stop, claim.Messages())
+		l.run(w.stop, claim)
 	}
 	h.dealing.RUnlock()
 	if h.closing.Err() != nil {
