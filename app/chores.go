@@ -27,7 +27,7 @@ func (a *App) chores() (chores []Chore) {
 		add("tell the windows of labels, outcomes and reviews", 500*time.Millisecond, a.epochs.Update)
 	}
 	if a.cfg.has(RoleAPI) {
-		add("listen for verdicts", time.Second, func(ctx context.Context) error { return a.orders.Listen(ctx, a.waiter.Wake) })
+		add("listen for verdicts", 250*time.Millisecond, a.waiter.Listen)
 		add("sample the pipeline's offsets", pipeline.Pause, a.pipeline.Sample)
 		add("prune claims", 5*time.Minute, a.claims.Prune)
 	}

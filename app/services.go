@@ -75,7 +75,7 @@ func (a *App) start(ctx, life context.Context) error {
 func (a *App) assemble(life context.Context) {
 	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
 	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
-	a.waiter = &ingest.Waiter{Orders: a.orders, Letters: a.letters}
+	a.waiter = ingest.NewWaiter(a.orders, a.letters)
 	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: scoring.NextEpoch}
 	a.epochs = &scoring.Epochs{
 		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,

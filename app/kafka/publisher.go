@@ -36,7 +36,7 @@ func NewPublisher(cfg Config) (*Publisher, error) {
 	client, err := cfg.Client(
 		kgo.ProducerBatchMaxBytes(MaxRecordBytes),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerLinger(time.Second),          // a flush cuts it short, and so sends one request
+		kgo.ProducerLinger(5*time.Millisecond),   // a flush cuts it short, and so sends one request
 		kgo.AllowIdempotentProduceCancellation(), // or an order that got a 503 could arrive an hour later
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
 		kgo.DialTimeout(dialTimeout),

@@ -17,11 +17,47 @@ const pollEvery = 500 * time.Millisecond
 
 // Waiter waits for orders to be stored, by any process.
 type Waiter struct {
-	Orders  *sink.Store
-	Letters *deadletter.Store
+	orders  *sink.Store
+	letters *deadletter.Store
 
 	mu   sync.Mutex
 	next chan struct{}
+	// used is sent to by each wait.
+	used chan struct{}
+}
+
+// NewWaiter returns a Waiter. Without Listen it only polls.
+func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
+	return &Waiter{orders: orders, letters: letters, used: make(chan struct{}, 1)}
+}
+
+// listenFor is how long after a wait the next is expected.
+const listenFor = time.Minute
+
+// Listen hears of stored orders from the next wait on, until nobody has waited for a while.
+// Each notice costs PostgreSQL a transaction, so a process whose callers never wait does not listen.
+func (w *Waiter) Listen(ctx context.Context) error {
+	select {
+	case <-w.used:
+	case <-ctx.Done():
+		return nil
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	idle := time.AfterFunc(listenFor, stop)
+	defer idle.Stop()
+	err := w.orders.Listen(ctx, func() {
+		select {
+		case <-w.used:
+			idle.Reset(listenFor)
+		default:
+		}
+		w.wake()
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the error is the stop itself
+	}
+	return err
 }
 
 // Outcome is what became of an order. Both fields are unset while it is in flight.
@@ -30,8 +66,8 @@ type Outcome struct {
 	Letter *deadletter.Ref
 }
 
-// Wake has all who wait look again.
-func (w *Waiter) Wake() {
+// wake has all who wait look again.
+func (w *Waiter) wake() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.next != nil {
@@ -53,6 +89,10 @@ func (w *Waiter) nextWake() <-chan struct{} {
 // down only makes it wait.
 func (w *Waiter) Wait(ctx context.Context, ids []string) map[string]Outcome {
 	outcomes, pending := make(map[string]Outcome, len(ids)), slices.Clone(ids)
+	select {
+	case w.used <- struct{}{}:
+	default:
+	}
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	for thorough := false; ; {
@@ -76,11 +116,11 @@ func (w *Waiter) Wait(ctx context.Context, ids []string) map[string]Outcome {
 func (w *Waiter) look(ctx context.Context, ids []string, thorough bool, outcomes map[string]Outcome) {
 	// While the last of many is in flight, there is no need to ask about the rest.
 	if len(ids) > 1 && !thorough {
-		if stored, err := w.Orders.Has(ctx, ids[len(ids)-1:]); err != nil || !stored[0] {
+		if stored, err := w.orders.Has(ctx, ids[len(ids)-1:]); err != nil || !stored[0] {
 			return
 		}
 	}
-	stored, err := w.Orders.Has(ctx, ids)
+	stored, err := w.orders.Has(ctx, ids)
 	if err != nil {
 		return
 	}
@@ -95,7 +135,7 @@ func (w *Waiter) look(ctx context.Context, ids []string, thorough bool, outcomes
 	if len(missing) == 0 {
 		return
 	}
-	letters, _ := w.Letters.OfOrders(ctx, slices.Collect(maps.Keys(missing))) // asked again at the next poll
+	letters, _ := w.letters.OfOrders(ctx, slices.Collect(maps.Keys(missing))) // asked again at the next poll
 	for id, letter := range letters {
 		if letter.State != deadletter.Replayed {
 			outcomes[id] = Outcome{Letter: letter}

@@ -60,6 +60,22 @@ func (t *tuple) field(present bool, value func([]byte) []byte) {
 	}
 }
 
+// fieldsOf splits values that each stand behind their length. A null is nil.
+func fieldsOf(runs ...[]byte) [][]byte {
+	fields := make([][]byte, 0, 2*copyColumnCount)
+	for _, b := range runs {
+		for len(b) > 0 {
+			size := binary.BigEndian.Uint32(b)
+			if b = b[4:]; size == math.MaxUint32 {
+				fields = append(fields, nil)
+				continue
+			}
+			fields, b = append(fields, b[:size]), b[size:]
+		}
+	}
+	return fields
+}
+
 // timestamp counts microseconds from the year 2000.
 func timestamp(t time.Time) int64 { return t.UnixMicro() - 946_684_800_000_000 }
 

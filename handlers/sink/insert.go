@@ -1,17 +1,13 @@
 package sink
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
-	"sluice/handlers/order"
 	"sluice/middleware"
 	"sluice/middleware/batch"
 )
@@ -50,7 +46,7 @@ func (s *Store) Insert(ctx context.Context, row *Row, epoch int64) (*Row, error)
 }
 
 // insertAll leaves Out false for a row whose id is taken or whose epoch is over.
-// It uses COPY, which costs half of what INSERT does but fails on a taken id.
+// A taken id fails the whole batch.
 // Those are rare, so it looks for them only once it has met one.
 func (s *Store) insertAll(ctx context.Context, calls []insertCall) error {
 	rows, epoch := newest(calls)
@@ -65,7 +61,7 @@ func (s *Store) insertAll(ctx context.Context, calls []insertCall) error {
 		if len(rows) == 0 {
 			return nil
 		}
-		err := s.copyIn(ctx, rows, epoch)
+		err := s.write(ctx, rows, epoch)
 		switch pgErr, refused := errors.AsType[*pgconn.PgError](err); {
 		case refused && pgErr.Code == oldEpochCode:
 			return nil
@@ -107,28 +103,4 @@ func (s *Store) withoutTaken(ctx context.Context, rows []*insertCall) (free []*i
 		}
 	}
 	return free, err
-}
-
-// copyIn is one round trip and one transaction.
-func (s *Store) copyIn(ctx context.Context, rows []*insertCall, epoch int64) error {
-	s.buffer = append(s.buffer[:0], copyHeader...)
-	counts, added := map[order.Status]int{}, sums{}
-	for _, row := range rows {
-		s.buffer = append(s.buffer, row.In.encoded...)
-		counts[row.In.Status]++
-		added.add(row.In.Row)
-	}
-	s.buffer = append(s.buffer, copyTrailer...)
-	sql := fmt.Sprintf(`COPY orders (%s) FROM STDIN (FORMAT binary); SELECT admit_orders(%d, %d, %d, %d, '%x')`,
-		copyColumns, epoch, counts[order.Confirmed], counts[order.Review], counts[order.Declined], added.json())
-
-	conn, err := s.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return conn.Raw(func(raw any) error {
-		_, err := raw.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, bytes.NewReader(s.buffer), sql)
-		return err
-	})
 }

@@ -5,19 +5,13 @@ import (
 	"database/sql/driver"
 	"errors"
 
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5"
 )
 
 // Listen calls stored whenever any process may have stored orders, until ctx
 // ends or the connection breaks.
 func (s *Store) Listen(ctx context.Context, stored func()) error {
-	conn, err := s.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	return conn.Raw(func(raw any) error {
-		pg := raw.(*stdlib.Conn).Conn()
+	return s.withConn(ctx, func(pg *pgx.Conn) error {
 		_, err := pg.Exec(ctx, "LISTEN "+channel)
 		for err == nil {
 			stored()

@@ -37,6 +37,11 @@ func (all records) err() (err error) {
 
 // measure prints each group's rows once it has them, and goes on after a failure.
 func (b *bench) measure(ctx context.Context, groups []group, out io.Writer) (err error) {
+	if !b.Embedded {
+		if err := b.warmBroker(ctx); err != nil {
+			return err
+		}
+	}
 	printSetting(out, b.options)
 	var all records
 	for i, g := range groups {

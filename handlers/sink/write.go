@@ -1,0 +1,72 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"sluice/handlers/order"
+)
+
+// admitSQL ends the transaction. Its arguments are numbers and hex digits, so they can be written into a statement.
+const admitSQL = `SELECT admit_orders(%v, %v, %v, %v, %v)`
+
+var insertOneSQL = func() string {
+	places := make([]any, copyColumnCount+5)
+	for i := range places {
+		places[i] = fmt.Sprint("$", i+1)
+	}
+	values := strings.Repeat(", %v", copyColumnCount)[2:]
+	return fmt.Sprintf(`WITH stored AS (INSERT INTO orders (`+copyColumns+`) VALUES (`+values+`)) `+admitSQL, places...)
+}()
+
+// write is one round trip and one transaction. COPY costs half as much for each
+// row as INSERT, but cannot be prepared, so INSERT is quicker for a lone row.
+func (s *Store) write(ctx context.Context, rows []*insertCall, epoch int64) error {
+	counts, added := map[order.Status]int64{}, sums{}
+	for _, row := range rows {
+		counts[row.In.Status]++
+		added.add(row.In.Row)
+	}
+	numbers, sumsHex := [...]int64{epoch, counts[order.Confirmed], counts[order.Review], counts[order.Declined]}, hex.EncodeToString(added.json())
+	return s.withConn(ctx, func(conn *pgx.Conn) error {
+		if len(rows) == 1 {
+			admission := make([]byte, 0, 64+len(sumsHex))
+			for _, n := range numbers {
+				admission = appendBigint(admission, n)
+			}
+			return insertOne(ctx, conn, append(fieldsOf(rows[0].In.encoded[2:], admission), []byte(sumsHex)))
+		}
+		s.buffer = append(s.buffer[:0], copyHeader...)
+		for _, row := range rows {
+			s.buffer = append(s.buffer, row.In.encoded...)
+		}
+		s.buffer = append(s.buffer, copyTrailer...)
+		_, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(s.buffer), fmt.Sprintf(`COPY orders (`+copyColumns+`) FROM STDIN (FORMAT binary); `+admitSQL,
+			numbers[0], numbers[1], numbers[2], numbers[3], "'"+sumsHex+"'"))
+		return err
+	})
+}
+
+// insertOne sends the fields as they are: a binary parameter has the form of a field of COPY.
+func insertOne(ctx context.Context, conn *pgx.Conn, fields [][]byte) error {
+	statement, err := conn.Prepare(ctx, insertOneSQL, insertOneSQL) // once for each connection
+	if err == nil {
+		_, err = conn.PgConn().ExecPrepared(ctx, statement.Name, fields, []int16{pgx.BinaryFormatCode}, nil).Close()
+	}
+	return err
+}
+
+func (s *Store) withConn(ctx context.Context, work func(*pgx.Conn) error) error {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.Raw(func(raw any) error { return work(raw.(*stdlib.Conn).Conn()) })
+}
