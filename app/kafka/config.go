@@ -97,7 +97,7 @@ func (c Config) consumer() (*sarama.Config, error) {
 	s.Consumer.Group.Heartbeat.Interval = 500 * time.Millisecond
 	s.Consumer.Group.Rebalance.Timeout = 15 * time.Second
 	s.Consumer.Group.Rebalance.Retry.Backoff = 250 * time.Millisecond
-	s.ChannelBufferSize = 32
+	s.ChannelBufferSize = 1 // so that a pause of the lanes holds back the next fetch
 	return s, nil
 }
 

@@ -5,7 +5,7 @@ import "time"
 // Records that trickle in are handled one by one, and each then pays for its own round trips. So a
 // partition that is busy, but has no backlog, takes its records on a beat, and they travel together.
 const (
-	beat = 8 * time.Millisecond
+	beat = 12 * time.Millisecond
 	// busyGap is the mean time between a busy partition's records. A quieter one waits for nothing.
 	busyGap = 2 * time.Millisecond
 	// paceOver is about how many records that mean is taken over.
