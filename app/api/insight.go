@@ -40,8 +40,7 @@ type Waiting struct {
 }
 
 type activityRequest struct {
-	Span  string    `query:"span" enum:"5m,15m,1h,24h,7d,30d" default:"15m" doc:"How far back to look."`
-	Since time.Time `query:"since" doc:"Leave out the steps before the one with this time."`
+	Span string `query:"span" enum:"5m,15m,1h,24h,7d,30d" default:"15m" doc:"How far back to look."`
 }
 
 var spans = map[string]struct{ length, step time.Duration }{
@@ -64,9 +63,6 @@ func (r *router) insightRoutes() {
 func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, error) {
 	span := spans[in.Span]
 	since := time.Now().Truncate(span.step).Add(span.step - span.length)
-	if in.Since.After(since) {
-		since = in.Since.UTC()
-	}
 	counted, err := r.Orders.Activity(ctx, since, span.step)
 	a := Activity{Currency: r.Intake().Currency, StepSeconds: int64(span.step.Seconds()), Steps: []ActivityStep{}, Rules: append([]sink.RuleCount{}, counted.Rules...)}
 	for _, step := range counted.Steps {

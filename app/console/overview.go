@@ -6,7 +6,6 @@ import (
 	"html/template"
 	"math"
 	"net/url"
-	"slices"
 	"time"
 
 	"sluice/app/api"
@@ -41,9 +40,6 @@ func loadOverview(v *visit) any {
 		p.Span = "5m" // so that the charts fill soon
 	}
 	p.Activity = get[api.Activity](v, "/activity", url.Values{"span": {p.Span}})
-	if v.Demo {
-		p.skipLoading()
-	}
 	p.Rules = p.Rules[:min(len(p.Rules), topRules)]
 	_, p.Outline = readRules(v, "live")
 	var delays int64
@@ -64,21 +60,6 @@ func loadOverview(v *visit) any {
 		p.Catches = loadCatches(v, p.Steps[0].Start)
 	}
 	return p
-}
-
-// skipLoading empties the steps in which the demo loaded its past. Days of orders in one short step would flatten all others.
-func (p *overviewPage) skipLoading() {
-	for i, loaded := range slices.Backward(p.Steps) {
-		if p.StepSeconds > 60 || loaded.MaxDelayMS < time.Hour.Milliseconds() {
-			continue
-		}
-		for j, s := range p.Steps[:i+1] {
-			p.Steps[j] = api.ActivityStep{Step: sink.Step{Start: s.Start}}
-		}
-		after := loaded.Start.Add(time.Duration(p.StepSeconds) * time.Second)
-		p.Rules = get[api.Activity](p.visit, "/activity", url.Values{"span": {p.Span}, "since": {after.Format(time.RFC3339)}}).Rules
-		return
-	}
 }
 
 func scoredIn(s api.ActivityStep) int64 { return s.Confirmed + s.Review + s.Declined }

@@ -42,7 +42,7 @@ func Run(ctx context.Context, cfg Config) error {
 		cast:   simulator.NewGenerator(simulator.Config{Seed: 1, Run: "demo", Shoppers: 1200, Currency: "USD"}),
 		random: rand.New(rand.NewPCG(1, 2)),
 	}
-	for _, act := range []func(context.Context) error{s.tellPast, s.openWallets, s.sendBadRecords, s.trade} {
+	for _, act := range []func(context.Context) error{s.tellPast, s.fillQueue, s.openWallets, s.sendBadRecords, s.trade} {
 		if err := act(ctx); err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (s *shop) trade(ctx context.Context) error {
 			ripe++
 		}
 		// The visitor may be trying an outage or odd rules, which the shop outlasts.
-		if err := s.sell(ctx, due[:ripe]); err != nil && ctx.Err() == nil {
+		if _, err := s.sell(ctx, due[:ripe]); err != nil && ctx.Err() == nil {
 			s.Log.Warn("demo: cannot place an order", "error", err)
 		}
 		due = due[ripe:]
@@ -62,10 +62,11 @@ func (s *shop) cues(n int) (kinds []simulator.Kind) {
 	return kinds
 }
 
-func (s *shop) sell(ctx context.Context, samples []simulator.Sample) error {
+// sell places orders, and has the processor answer those that went through.
+func (s *shop) sell(ctx context.Context, samples []simulator.Sample) ([]sale, error) {
 	sales, err := s.place(ctx, samples)
 	for i := 0; i < len(sales) && err == nil; i++ {
 		err = s.answer(ctx, sales[i])
 	}
-	return err
+	return sales, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,12 @@ func TestTheDemoFillsSluiceAndTouchesNothingReal(t *testing.T) {
 	assert.Contains(t, n.Log(), "Open the console: "+n.URL)
 	assert.NotEmpty(t, get[pageJSON[orderJSON]](n, "/orders?status=review&live=true").Items)
 	assert.Contains(t, string(n.do(http.MethodGet, "/audit?action=order.review", "").body), "decline")
+	type step struct {
+		MaxDelayMS int64 `json:"max_delay_ms"`
+	}
+	for _, s := range get[struct{ Steps []step }](n, "/activity?span=30d").Steps {
+		assert.Less(t, s.MaxDelayMS, time.Hour.Milliseconds(), "a past order was sent as a live one")
+	}
 	assert.Equal(t, "89.99", n.balance("demo-shop"))
 	trial := n.backtest("--rules", "../../handlers/scoring/rules/builtin.yaml")
 	assert.Greater(t, trial.All.Fraud, 100)
