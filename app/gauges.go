@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/handlers/deadletter"
@@ -100,7 +99,7 @@ func (a *App) readQueues(ctx context.Context, r *reading) error {
 	}
 	var events, reviews, waited float64
 	// Planned each time: a plan cached while there were few orders would scan them all.
-	if err := a.db.QueryRowContext(ctx, queuesSQL, pgx.QueryExecModeCacheDescribe).Scan(&events, &reviews, &waited); err != nil {
+	if err := a.db.QueryRowContext(ctx, queuesSQL, middleware.Replan).Scan(&events, &reviews, &waited); err != nil {
 		return err
 	}
 	r.gauge(lettersOpen, float64(letters))

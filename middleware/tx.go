@@ -4,8 +4,13 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 )
+
+// Replan, as a query's first argument, has it planned for its values. A cached
+// plan made for an empty table, or for a rare value, scans far too much later.
+const Replan = pgx.QueryExecModeCacheDescribe
 
 // InTx runs work in one transaction, which commits if work returns nil.
 func InTx(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {

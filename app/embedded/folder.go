@@ -73,3 +73,12 @@ func renameDurably(from, to string) error {
 	}
 	return errors.Join(parent.Sync(), parent.Close())
 }
+
+// folderWithPassword makes a server's folder, and returns the password that is kept there.
+func folderWithPassword(path string) (dir, password string, err error) {
+	if dir, err = makeFolder(path); err != nil {
+		return "", "", err
+	}
+	password, err = secret(filepath.Join(dir, "password"))
+	return dir, password, err
+}

@@ -63,15 +63,11 @@ func postgresParameters(port int) map[string]string {
 // StartPostgres starts an installed PostgreSQL, else one that it downloads.
 // The first start makes the cluster; later ones use that major version.
 func StartPostgres(ctx context.Context, cfg PostgresConfig) (*Postgres, error) {
-	dir, err := makeFolder(cfg.Dir)
+	dir, password, err := folderWithPassword(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Dir = dir
-	password, err := secret(filepath.Join(dir, "password"))
-	if err != nil {
-		return nil, err
-	}
 	c, err := openCluster(filepath.Join(dir, "cluster"))
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL's folder: %w", err)

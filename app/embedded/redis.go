@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -61,15 +60,11 @@ func StartRedis(ctx context.Context, cfg RedisConfig) (*Redis, error) {
 	if program == "" && (cfg.InstalledOnly || len(cfg.Args) > 0) {
 		return nil, errors.New("neither redis-server nor valkey-server is on PATH")
 	}
-	dir, err := makeFolder(cfg.Dir)
+	dir, password, err := folderWithPassword(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Dir = dir
-	password, err := secret(filepath.Join(dir, "password"))
-	if err != nil {
-		return nil, err
-	}
 	return onPort(cfg.Port, func(port int) (r *Redis, err error) {
 		address := url.URL{Scheme: "redis", User: url.UserPassword("default", password), Host: child.Loopback(port)}
 		r = &Redis{URL: address.String(), Port: port}

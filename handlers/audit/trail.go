@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware"
@@ -76,7 +75,7 @@ func (t *Trail) List(ctx context.Context, f Filter, beforeAt time.Time, beforeID
 		SELECT coalesce(json_agg(page), '[]') FROM (
 			SELECT e.* FROM `+from+` AND ($2 = '' OR actor = $2) AND ($3 = '' OR action = $3) AND at >= $4 AND (at, id) < ($5, $6)
 			ORDER BY at DESC, id DESC LIMIT $7
-		) page`, pgx.QueryExecModeCacheDescribe, f.Subject, f.Actor, f.Action, f.Since, beforeAt, beforeID, limit)
+		) page`, middleware.Replan, f.Subject, f.Actor, f.Action, f.Since, beforeAt, beforeID, limit)
 	if err != nil {
 		return nil, middleware.FromPostgres(err)
 	}

@@ -155,7 +155,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 			RETURNING id, replays, state, state = 'replayed' AND edited_payload IS NOT NULL
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		replan, ids, action.result())
+		middleware.Replan, ids, action.result())
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}

@@ -55,7 +55,7 @@ func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64,
 
 func (s *Store) erasable(ctx context.Context, where string, args ...any) (all []Erasable, err error) {
 	err = s.DB.SelectContext(ctx, &all, `SELECT id, state = 'open' AS open FROM dead_letters WHERE NOT erased AND id > $1 AND `+where+` ORDER BY id LIMIT $2`,
-		append([]any{replan}, args...)...)
+		append([]any{middleware.Replan}, args...)...)
 	return all, middleware.FromPostgres(err)
 }
 
@@ -69,17 +69,17 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 			WHERE id = ANY($1) RETURNING id, replays, state
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind) SELECT * FROM erased WHERE state = 'discarded' ON CONFLICT DO NOTHING`,
-		replan, ids)
+		middleware.Replan, ids)
 	if err == nil {
 		// A statement of its own, to see a failure that was saved while the first waited for its row.
-		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, replan, ids)
+		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, middleware.Replan, ids)
 	}
 	return middleware.FromPostgres(err)
 }
 
 // Detach takes the ids of deleted orders off the closed letters, which would otherwise answer for them.
 func Detach(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
-	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, replan, orderIDs)
+	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, middleware.Replan, orderIDs)
 	return middleware.FromPostgres(err)
 }
 

@@ -8,16 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"sluice/middleware"
 )
 
 // ErrNotFound means that no dead letter has the id.
 const ErrNotFound = middleware.NotFound("no dead letter has this id")
-
-// replan has a query planned for its values. A plan cached while the table was empty would scan it.
-const replan = pgx.QueryExecModeCacheDescribe
 
 // Filter picks dead letters. Its empty fields match all, but for State.
 type Filter struct {
@@ -41,7 +36,7 @@ func (w *where) and(term string, arg any) {
 }
 
 // planned returns the arguments for a query that is planned for them.
-func (w *where) planned() []any { return append([]any{replan}, w.args...) }
+func (w *where) planned() []any { return append([]any{middleware.Replan}, w.args...) }
 
 func (w *where) String() string { return strings.Join(w.terms, " AND ") }
 
@@ -149,7 +144,7 @@ func (s *Store) OfOrders(ctx context.Context, ids []string) (map[string]*Ref, er
 		Ref
 		OrderID string `db:"order_id"`
 	}
-	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, replan, ids)
+	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, middleware.Replan, ids)
 	refs := make(map[string]*Ref, len(rows))
 	for _, row := range rows {
 		refs[row.OrderID] = &row.Ref

@@ -35,7 +35,7 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
 			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)
 		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)
-		ORDER BY n`, replan, handlers, topics, partitions, offsets, times, replays)
+		ORDER BY n`, middleware.Replan, handlers, topics, partitions, offsets, times, replays)
 	return all, middleware.FromPostgres(err)
 }
 

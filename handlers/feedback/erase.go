@@ -3,7 +3,6 @@ package feedback
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware"
@@ -19,6 +18,6 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []string) error {
 		)
 		DELETE FROM labels WHERE reference = ANY(ARRAY(
 			SELECT reference FROM answers a WHERE NOT EXISTS (SELECT FROM outcomes o WHERE o.reference = a.reference AND o.order_id <> ALL($1))))`,
-		pgx.QueryExecModeCacheDescribe, ids)
+		middleware.Replan, ids)
 	return middleware.FromPostgres(err)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -71,7 +70,7 @@ const readSQL = `
 
 func (s *Store) readAll(ctx context.Context, calls []batch.Call[string, Given]) error {
 	// Planned each time: a plan cached while the tables were empty would scan them.
-	rows, err := s.db.QueryContext(ctx, readSQL, pgx.QueryExecModeCacheDescribe, batch.Inputs(calls))
+	rows, err := s.db.QueryContext(ctx, readSQL, middleware.Replan, batch.Inputs(calls))
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}
@@ -109,7 +108,7 @@ func TakeUpdates(ctx context.Context, tx *sqlx.Tx, limit int) (ids []string, tak
 			RETURNING order_id, reference
 		)
 		SELECT coalesce(t.order_id, o.order_id) FROM taken t LEFT JOIN outcomes o ON o.reference = t.reference`,
-		pgx.QueryExecModeCacheDescribe, limit)
+		middleware.Replan, limit)
 	for _, id := range found {
 		if id != nil {
 			ids = append(ids, *id)

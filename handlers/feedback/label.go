@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
@@ -90,7 +89,7 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 		}
 	}
 	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
-		err := tx.GetContext(ctx, &result, labelSQL, pgx.QueryExecModeCacheDescribe, ids, references, frauds, times, delays)
+		err := tx.GetContext(ctx, &result, labelSQL, middleware.Replan, ids, references, frauds, times, delays)
 		if result.Unchanged = n - result.Stored; err != nil || result.Stored == 0 {
 			return middleware.FromPostgres(err)
 		}

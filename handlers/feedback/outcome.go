@@ -3,8 +3,6 @@ package feedback
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
-
 	"sluice/handlers/order"
 	"sluice/middleware"
 )
@@ -18,6 +16,6 @@ func (s *Store) Outcome(ctx context.Context, id string, o order.Outcome) error {
 			EXCEPT (SELECT order_id, result, reference, code FROM outcomes WHERE order_id = $1 ORDER BY id DESC LIMIT 1)
 			RETURNING order_id
 		)
-		INSERT INTO window_updates (order_id) SELECT * FROM stored`, pgx.QueryExecModeCacheDescribe, id, o.Result, o.Reference, o.Code)
+		INSERT INTO window_updates (order_id) SELECT * FROM stored`, middleware.Replan, id, o.Result, o.Reference, o.Code)
 	return middleware.FromPostgres(err)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware"
@@ -90,7 +89,7 @@ func (s *Store) Get(ctx context.Context, id string) (*Projection, error) {
 			coalesce(base_asset_code, '') AS base_asset_code, coalesce(quote_asset_code, '') AS quote_asset_code,
 			coalesce(reserved_asset_code, '') AS reserved_asset_code, coalesce(reserved_amount, '') AS reserved_amount,
 			CASE WHEN canceled_at IS NULL THEN 'created' ELSE 'canceled' END AS status, created_at, canceled_at
-		FROM ledger.orders WHERE order_id = $1`, pgx.QueryExecModeCacheDescribe, id)
+		FROM ledger.orders WHERE order_id = $1`, middleware.Replan, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrNotFound
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
@@ -24,9 +23,6 @@ import (
 
 // ErrNotFound means that no endpoint has the id.
 const ErrNotFound = middleware.NotFound("no webhook endpoint has this id")
-
-// replan has a query planned for its values. A plan cached while a table was empty would scan it.
-const replan = pgx.QueryExecModeCacheDescribe
 
 // Endpoint is an address that gets the events which come after it was added.
 type Endpoint struct {

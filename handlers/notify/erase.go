@@ -12,7 +12,7 @@ import (
 
 // Undelivered counts the deliveries that Erase would drop.
 func (s *Store) Undelivered(ctx context.Context, orderIDs []string) (n int, err error) {
-	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, replan, orderIDs)
+	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, middleware.Replan, orderIDs)
 	return n, middleware.FromPostgres(err)
 }
 
@@ -36,7 +36,7 @@ func Erase(ctx context.Context, tx *sqlx.Tx, orders []*order.Scored) error {
 		{`UPDATE notify.events SET body = NULL WHERE id = ANY($1) AND body IS NOT NULL`, all},
 		{`DELETE FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, orderIDs},
 	} {
-		if _, err := tx.ExecContext(ctx, step.sql, replan, step.ids); err != nil {
+		if _, err := tx.ExecContext(ctx, step.sql, middleware.Replan, step.ids); err != nil {
 			return middleware.FromPostgres(err)
 		}
 	}
@@ -51,6 +51,6 @@ func Delete(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
 	}
 	_, err := tx.ExecContext(ctx, `
 		WITH dropped AS (DELETE FROM notify.deliveries WHERE order_id = ANY($1))
-		DELETE FROM notify.events WHERE id = ANY($2)`, replan, orderIDs, events)
+		DELETE FROM notify.events WHERE id = ANY($2)`, middleware.Replan, orderIDs, events)
 	return middleware.FromPostgres(err)
 }

@@ -58,7 +58,7 @@ func (s *Store) Deliveries(ctx context.Context, endpoint int64, f Filter, before
 	err := s.DB.SelectContext(ctx, &all, `
 		SELECT id, event_id, type, order_id, state, next_at, attempts FROM notify.deliveries
 		WHERE endpoint_id = $1 AND id < $2 AND ($3 = '' OR state = $3) AND ($4 = '' OR order_id = $4) ORDER BY id DESC LIMIT $5`,
-		replan, endpoint, before, f.State, f.OrderID, limit)
+		middleware.Replan, endpoint, before, f.State, f.OrderID, limit)
 	return all, middleware.FromPostgres(err)
 }
 
@@ -75,7 +75,7 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 		done, err := tx.ExecContext(ctx, `
 			UPDATE notify.deliveries SET state = 'pending', failures = 0, next_at = now() WHERE endpoint_id = $1 AND id IN (
 				SELECT id FROM notify.deliveries WHERE endpoint_id = $1 AND (state = 'failed' OR state = 'pending') FOR UPDATE SKIP LOCKED)`,
-			replan, endpoint)
+			middleware.Replan, endpoint)
 		if err != nil {
 			return middleware.FromPostgres(err)
 		}
@@ -89,6 +89,6 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 func (s *Store) Prune(ctx context.Context) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH forgotten AS (DELETE FROM notify.deliveries WHERE event_at < $1)
-		DELETE FROM notify.events WHERE at < $1`, replan, time.Now().Add(-keep))
+		DELETE FROM notify.events WHERE at < $1`, middleware.Replan, time.Now().Add(-keep))
 	return middleware.FromPostgres(err)
 }

@@ -142,7 +142,7 @@ func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []c
 				AND (SELECT removed_at IS NULL FROM notify.endpoints WHERE id = $1)
 			ORDER BY next_at LIMIT $3 FOR UPDATE SKIP LOCKED))
 		RETURNING id, event_id, order_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id),
-			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, replan, endpoint, s.Timeout.Seconds()+5, limit)
+			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, middleware.Replan, endpoint, s.Timeout.Seconds()+5, limit)
 	return due, middleware.FromPostgres(err)
 }
 
@@ -220,6 +220,6 @@ func (s *Service) saveResults(ctx context.Context, calls []batch.Call[result, st
 		UPDATE notify.deliveries d
 		SET state = r.state, next_at = r.next_at, attempts = attempts || r.attempt::jsonb, failures = failures + (r.state <> 'delivered')::int
 		FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::timestamptz[], $5::text[]) AS r (endpoint, id, state, next_at, attempt)
-		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`, replan, endpoints, ids, states, nexts, attempts)
+		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`, middleware.Replan, endpoints, ids, states, nexts, attempts)
 	return middleware.FromPostgres(err)
 }

@@ -99,7 +99,7 @@ func (s *Service) queueAll(ctx context.Context, calls []batch.Call[event, bool])
 			traces = append(traces, n.trace)
 		}
 	}
-	if err := s.DB.SelectContext(ctx, &news, queueSQL, replan, ids, types, orders, times, bodies, traces); err != nil {
+	if err := s.DB.SelectContext(ctx, &news, queueSQL, middleware.Replan, ids, types, orders, times, bodies, traces); err != nil {
 		return middleware.FromPostgres(err)
 	}
 	for _, id := range news {

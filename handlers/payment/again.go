@@ -16,7 +16,7 @@ import (
 // second, and then twice as long each time, up to about four minutes.
 func (s *Service) postpone(ctx context.Context, c *Charge) error {
 	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET ask_at = $2 WHERE order_id = $1 AND status = 'pending' AND asks = $3`,
-		replan, c.OrderID, now().Add(time.Second<<min(c.Asks-1, 8)), c.Asks)
+		middleware.Replan, c.OrderID, now().Add(time.Second<<min(c.Asks-1, 8)), c.Asks)
 	return middleware.FromPostgres(err)
 }
 
@@ -96,7 +96,7 @@ func (s *Service) CountOpen(ctx context.Context) error {
 	var pending, held int
 	err := s.DB.QueryRowContext(ctx, `
 		SELECT (SELECT count(*) FROM payments.charges WHERE status = 'pending'), (SELECT count(*) FROM payments.charges WHERE status = 'held')`,
-		replan).Scan(&pending, &held)
+		middleware.Replan).Scan(&pending, &held)
 	if err != nil {
 		s.open.Reset() // or an old count would outvote the other processes' fresh ones
 		return middleware.FromPostgres(err)

@@ -110,7 +110,7 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 // saving an answer. Their verdict is about to be acknowledged here, so if they
 // then failed to announce the outcome, nothing would bring it up again.
 func (s *Service) handOver(ctx context.Context, orderID string) (*Charge, error) {
-	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET asks = asks + 1 WHERE order_id = $1 AND status = 'pending'`, replan, orderID)
+	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET asks = asks + 1 WHERE order_id = $1 AND status = 'pending'`, middleware.Replan, orderID)
 	if err != nil {
 		return nil, middleware.FromPostgres(err)
 	}

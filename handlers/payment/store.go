@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -24,9 +23,6 @@ const (
 	OutcomeUnknown  = "outcome_unknown"
 	ProviderChanged = "provider_changed"
 )
-
-// replan has a query planned for its values. A plan cached while a table was empty would scan it.
-const replan = pgx.QueryExecModeCacheDescribe
 
 // Charge is an order's payment as it is stored.
 type Charge struct {
@@ -56,7 +52,7 @@ type Store struct {
 
 func find(ctx context.Context, db sqlx.QueryerContext, where string, args ...any) ([]*Charge, error) {
 	charges := []*Charge{}
-	err := sqlx.SelectContext(ctx, db, &charges, `SELECT * FROM payments.charges WHERE `+where, append([]any{replan}, args...)...)
+	err := sqlx.SelectContext(ctx, db, &charges, `SELECT * FROM payments.charges WHERE `+where, append([]any{middleware.Replan}, args...)...)
 	for _, c := range charges {
 		c.At = c.At.UTC()
 	}

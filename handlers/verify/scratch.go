@@ -59,7 +59,7 @@ func (s scratch) exec(ctx context.Context, sql string, args ...any) error {
 
 // texts is planned each time, as the tables grow from nothing.
 func (s scratch) texts(ctx context.Context, sql string, args ...any) (texts []string, err error) {
-	err = s.conn.SelectContext(ctx, &texts, sql, append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
+	err = s.conn.SelectContext(ctx, &texts, sql, append([]any{middleware.Replan}, args...)...)
 	return texts, middleware.FromPostgres(err)
 }
 

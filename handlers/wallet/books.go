@@ -30,11 +30,11 @@ func openBooks(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) (*books, 
 		ids, walletIDs = append(ids, t.ID), append(walletIDs, t.From, t.To)
 	}
 	var wallets []*Wallet
-	if err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`, replan, walletIDs); err != nil {
+	if err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`, middleware.Replan, walletIDs); err != nil {
 		return nil, middleware.FromPostgres(err)
 	}
 	var earlier []Transfer
-	if err := tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, replan, ids); err != nil {
+	if err := tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, middleware.Replan, ids); err != nil {
 		return nil, middleware.FromPostgres(err)
 	}
 	b := &books{wallets: make(map[string]*Wallet, len(wallets)), known: make(map[string]Transfer, len(transfers))}
@@ -87,6 +87,6 @@ func (b *books) save(ctx context.Context, tx *sqlx.Tx) error {
 		)
 		UPDATE payments.wallets SET balance = balance + change
 		FROM (SELECT wallet, sum(amount) AS change FROM entered GROUP BY 1) sums WHERE id = wallet AND id = ANY($2)`,
-		replan, e.transfers, e.wallets, e.amounts, e.balances)
+		middleware.Replan, e.transfers, e.wallets, e.amounts, e.balances)
 	return middleware.FromPostgres(err)
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bojanz/currency"
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -19,9 +18,6 @@ import (
 
 // ErrNotFound means that no wallet has the id.
 const ErrNotFound = middleware.NotFound("no wallet has this id")
-
-// replan has a query planned for its values. A plan cached while a table was empty would scan it.
-const replan = pgx.QueryExecModeCacheDescribe
 
 // Wallet holds money in one currency.
 type Wallet struct {
@@ -70,7 +66,7 @@ func (s *Store) Get(ctx context.Context, id string) (*Wallet, error) {
 		return nil, ErrNotFound
 	}
 	var w Wallet
-	err := s.db.GetContext(ctx, &w, `SELECT * FROM payments.wallets WHERE id = $1`, replan, id)
+	err := s.db.GetContext(ctx, &w, `SELECT * FROM payments.wallets WHERE id = $1`, middleware.Replan, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrNotFound
 	}
@@ -81,7 +77,7 @@ func (s *Store) Get(ctx context.Context, id string) (*Wallet, error) {
 // List returns up to limit wallets, by id, after the given one.
 func (s *Store) List(ctx context.Context, after string, limit int) ([]Wallet, error) {
 	all := []Wallet{}
-	err := s.db.SelectContext(ctx, &all, `SELECT * FROM payments.wallets WHERE id > $1 ORDER BY id LIMIT $2`, replan, after, limit)
+	err := s.db.SelectContext(ctx, &all, `SELECT * FROM payments.wallets WHERE id > $1 ORDER BY id LIMIT $2`, middleware.Replan, after, limit)
 	for i := range all {
 		all[i].CreatedAt = all[i].CreatedAt.UTC()
 	}
@@ -110,7 +106,7 @@ func (s *Store) Statement(ctx context.Context, id string, before int64, limit in
 		SELECT e.id, transfer_id, kind, e.amount, e.balance, order_id, at,
 			CASE WHEN e.amount < 0 THEN to_wallet ELSE from_wallet END AS counterparty
 		FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id
-		WHERE wallet = $1 AND e.id < $2 ORDER BY e.id DESC LIMIT $3`, replan, id, before, limit)
+		WHERE wallet = $1 AND e.id < $2 ORDER BY e.id DESC LIMIT $3`, middleware.Replan, id, before, limit)
 	for i := range all {
 		all[i].At = all[i].At.UTC()
 	}

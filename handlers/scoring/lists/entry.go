@@ -24,7 +24,6 @@ const (
 
 // Limits on entries.
 const (
-	MaxEntries     = 10_000 // in one call
 	maxValueLength = 256
 	maxNoteLength  = 1000
 )

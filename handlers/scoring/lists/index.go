@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/zeebo/xxh3"
 
 	"sluice/handlers/order"
@@ -49,7 +48,7 @@ func (x *Index) Refresh(ctx context.Context) error {
 		x.version, x.entries = 0, map[uint64]int64{}
 	}
 	rows, err := x.store.DB.QueryContext(ctx, `
-		SELECT field, value, coalesce(list, ''), expires_at FROM list_entries WHERE version > $1`, pgx.QueryExecModeCacheDescribe, x.version)
+		SELECT field, value, coalesce(list, ''), expires_at FROM list_entries WHERE version > $1`, middleware.Replan, x.version)
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
@@ -98,7 +97,7 @@ func (s *Store) change(ctx context.Context, action string, entries []Entry, sql 
 		if err := tx.GetContext(ctx, &version, `UPDATE list_state SET version = version + 1 RETURNING version`); err != nil {
 			return middleware.FromPostgres(err)
 		}
-		done, err := tx.ExecContext(ctx, sql, pgx.QueryExecModeCacheDescribe, version, fields, values, lists, notes, expiries)
+		done, err := tx.ExecContext(ctx, sql, middleware.Replan, version, fields, values, lists, notes, expiries)
 		if err != nil {
 			return middleware.FromPostgres(err)
 		}
@@ -138,6 +137,6 @@ func (s *Store) Page(ctx context.Context, f Filter, after Key, limit int) (entri
 		SELECT list, field, value, note, expires_at, added_at FROM list_entries
 		WHERE list IS NOT NULL AND (expires_at IS NULL OR expires_at > now()) AND (field, value) > ($1, $2)
 			AND ($3 = '' OR list = $3) AND ($4 = '' OR field = $4) AND ($5 = '' OR value = $5)
-		ORDER BY field, value LIMIT $6`, pgx.QueryExecModeCacheDescribe, after.Field, after.Value, f.List, key.Field, key.Value, limit)
+		ORDER BY field, value LIMIT $6`, middleware.Replan, after.Field, after.Value, f.List, key.Field, key.Value, limit)
 	return entries, middleware.FromPostgres(err)
 }
