@@ -19,7 +19,6 @@ import (
 	"sluice/app/api"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
 )
 
 // App is one Sluice process.
@@ -143,22 +142,6 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil //nolint:nilerr // the error is the stop itself
 	}
 	return err
-}
-
-func (a *App) probeAll(ctx context.Context) map[string]error {
-	probes := a.probes(a.cfg.OrdersTopic)
-	if a.runsLedger() {
-		probes[middleware.RabbitMQ] = a.cfg.rabbit().Probe
-	}
-	return probe(ctx, probes)
-}
-
-// healthy leaves out RabbitMQ, on which no message from Kafka depends.
-func (a *App) healthy(ctx context.Context) error {
-	for server, err := range probe(ctx, a.probes(a.cfg.OrdersTopic)) {
-		return fmt.Errorf("%s: %w", server, err)
-	}
-	return nil
 }
 
 // roles lists what this process does.

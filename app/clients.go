@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,7 +15,6 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"sluice/app/kafka"
-	"sluice/middleware"
 )
 
 func init() {
@@ -101,36 +99,4 @@ func openRedis(url, authority string) (*redis.Client, error) {
 	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	opts.MaxRetries, opts.DialerRetries = 1, 1 // the retry middleware does the waiting
 	return redis.NewClient(opts), nil
-}
-
-const probeTimeout = 2 * time.Second
-
-type probes map[string]func(context.Context) error
-
-func (c clients) probes(topics ...string) probes {
-	return probes{
-		middleware.Kafka:    func(ctx context.Context) error { return c.admin.Probe(ctx, topics...) },
-		middleware.Postgres: c.db.PingContext,
-		middleware.Redis:    func(ctx context.Context) error { return c.redis.Ping(ctx).Err() },
-	}
-}
-
-// probe asks all servers at once, and returns the error of each that fails.
-func probe(ctx context.Context, servers probes) map[string]error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	down := map[string]error{}
-	for server, ask := range servers {
-		asking.Go(func() {
-			if err := ask(ctx); err != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				down[server] = err
-			}
-		})
-	}
-	asking.Wait()
-	return down
 }

@@ -1,25 +1,17 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/app/api"
 	"sluice/app/client"
 	"sluice/app/importer/table"
-	"sluice/handlers/order"
 )
 
 const (
@@ -28,8 +20,6 @@ const (
 	firstPause  = 50 * time.Millisecond
 	maxPause    = 5 * time.Second
 )
-
-var errNotScored = errors.New("orders are accepted but not scored; is a process with the score role running?")
 
 // flight is a row that is not yet settled.
 type flight struct {
@@ -131,89 +121,6 @@ func newPauses() *backoff.ExponentialBackOff {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, maxPause
 	return pauses
-}
-
-func (r *run) noteReached(err error) {
-	var problem *api.Problem
-	if err == nil || errors.As(err, &problem) || broke(err) {
-		r.reached.Store(true)
-	}
-}
-
-func (r *run) worthRetrying(err error) bool {
-	var problem *api.Problem
-	if errors.As(err, &problem) {
-		return temporary(problem.Status)
-	}
-	// A server that was never there is a wrong address, not an outage.
-	var call *url.Error
-	return broke(err) || errors.As(err, &call) && r.reached.Load()
-}
-
-func temporary(status int) bool {
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
-}
-
-func neverConnected(err error) bool {
-	var op *net.OpError
-	return errors.As(err, &op) && (op.Op == "dial" || op.Op == "proxyconnect")
-}
-
-// broke is true of a connection that was made, and then lost or left silent.
-func broke(err error) bool {
-	var op *net.OpError
-	var garbled *jsontext.SyntacticError
-	if neverConnected(err) || errors.As(err, &garbled) {
-		return false
-	}
-	return errors.As(err, &op) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// record counts the settled rows. It returns the others, and why they wait.
-func (r *run) record(batch []flight, results []api.BatchResult) (again []flight, why error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i, result := range results {
-		f, letter := batch[i], result.DeadLetter
-		if result.Error != nil {
-			letter = cmp.Or(letter, result.Error.DeadLetter)
-		}
-		switch {
-		case letter != nil:
-			r.report.Refuse(f.File, f.Line, "became a dead letter (see sluice dlq list): "+withoutID(letter.Error, f.ID))
-		case result.Status == http.StatusCreated && result.Repeat && !f.ours:
-			r.report.AlreadyThere++
-		case result.Status == http.StatusCreated:
-			r.report.Stored++
-		case result.Status == http.StatusAccepted || temporary(result.Status):
-			f.ours = f.ours || !result.Repeat
-			again, why = append(again, f), errNotScored
-			if result.Status != http.StatusAccepted {
-				why = errors.New(causes(result, f.ID)[0])
-			}
-			continue
-		default:
-			r.report.Refuse(f.File, f.Line, causes(result, f.ID)...)
-		}
-		r.release(f.ID)
-	}
-	r.settled.Broadcast()
-	r.progress.Add(len(batch) - len(again))
-	return again, why
-}
-
-func causes(result api.BatchResult, id string) []string {
-	problem := cmp.Or(result.Error, &api.Problem{})
-	if len(problem.Errors) == 0 {
-		return []string{withoutID(cmp.Or(problem.Detail, problem.Title, "the server answered "+strconv.Itoa(result.Status)), id)}
-	}
-	return faults(order.Invalid(problem.Errors))
-}
-
-// withoutID lets rows with one cause form one group.
-func withoutID(text, id string) string {
-	return table.Mask(strings.ReplaceAll(text, strconv.Quote(id), "…"))
 }
 
 // printable keeps a server's words from acting on the terminal.

@@ -1,0 +1,73 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"sluice/app/kafka"
+	"sluice/handlers/scoring"
+	"sluice/migrations"
+)
+
+func (a *App) prepareDatabase(ctx context.Context) (err error) {
+	if err := migrations.Apply(ctx, a.db.DB); errors.Is(err, migrations.ErrNewer) {
+		return Permanent(err)
+	} else if err != nil {
+		return err
+	}
+	if _, err := a.db.ExecContext(ctx, `UPDATE installation SET card_key_check = coalesce(card_key_check, $1)`, a.cardKeyCheck()); err != nil {
+		return err
+	}
+	if err := a.identify(ctx); err != nil {
+		return err
+	}
+	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)
+	return err
+}
+
+// identify reads which installation the database belongs to.
+func (a *App) identify(ctx context.Context) error {
+	var id string
+	var sameKey bool
+	err := a.db.QueryRowContext(ctx, `SELECT id, coalesce(card_key_check = $1, true) FROM installation`, a.cardKeyCheck()).Scan(&id, &sameKey)
+	if err != nil {
+		return err
+	}
+	if !sameKey {
+		return Permanent(errors.New("SLUICE_CARD_KEY is not the key that this database was first used with; the same card would get another fingerprint"))
+	}
+	a.redisPrefix = "sluice:" + id + ":"
+	return nil
+}
+
+func (a *App) cardKeyCheck() *string {
+	if a.cfg.CardKey == "" {
+		return nil
+	}
+	return new(a.cardKey().Check())
+}
+
+func (a *App) prepareKafka(ctx context.Context) (err error) {
+	c := a.cfg
+	topics := []kafka.Topic{
+		{Name: c.DeadLettersTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+		{Name: c.ReplaysTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
+		{Name: c.AuditTopic, Partitions: c.Partitions}, // for ever, so that the trail survives a stopped worker and a restore
+	}
+	for _, h := range a.registered {
+		for _, name := range append([]string{h.topic}, h.emits...) {
+			if name != "" && !slices.ContainsFunc(topics, func(t kafka.Topic) bool { return t.Name == name }) {
+				topics = append(topics, kafka.Topic{Name: name, Partitions: c.Partitions, Retention: c.Retention})
+			}
+		}
+	}
+	err = a.admin.EnsureTopics(ctx, topics...)
+	if err == nil && a.publisher == nil {
+		a.publisher, err = kafka.NewPublisher(a.kafka)
+	}
+	if err == nil {
+		a.poison, err = kafka.NewLetterPublisher(a.kafka, a.log)
+	}
+	return err
+}
