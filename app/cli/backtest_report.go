@@ -19,7 +19,7 @@ func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
 		ranking = "No order is known to be genuine, so precision says nothing; see genuine_after and --as-of."
 	}
 	return errors.Join(
-		say(w, "%d orders, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", e.All.Orders, e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
+		say(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
 			e.All.Fraud, money(e.All.FraudAmount, e.Currency), e.Currency, e.All.Genuine, e.All.Unknown),
 		say(w, "%s", ranking),
 		columns(w, verdictRows(e.Currency, e.Declined, e.Review, e.Flagged)...),

@@ -85,7 +85,7 @@ func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Acti
 	}
 	if c.DryRun {
 		return c.print(total, func(w io.Writer) error {
-			return columns(w, []any{fmt.Sprintf("Would %s %d dead letters. Nothing was changed.", action, total.Matched)})
+			return columns(w, []any{fmt.Sprintf("Would %s %s. Nothing was changed.", action, count(total.Matched, "dead letter"))})
 		})
 	}
 	bar := progressbar.NewOptions64(max(1, total.Matched), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
@@ -101,9 +101,9 @@ func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Acti
 	}
 	_ = bar.Finish()
 	return c.print(total, func(w io.Writer) error {
-		text := fmt.Sprintf("%d dead letters %sed.", total.Done, action)
+		text := fmt.Sprintf("%s %sed.", count(total.Done, "dead letter"), action)
 		if total.Skipped > 0 {
-			text += fmt.Sprintf(" %d were left as they were; %s one by its id to see why.", total.Skipped, action)
+			text += fmt.Sprintf(" %d left unchanged; %s one by its id to see why.", total.Skipped, action)
 		}
 		return columns(w, []any{text})
 	})

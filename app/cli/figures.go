@@ -23,6 +23,14 @@ func say(w io.Writer, format string, args ...any) error {
 
 func grouped[N int | int64](n N) string { return english.Sprintf("%d", n) }
 
+// count is a number with its noun, which takes an s unless there is one.
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
 func percent(share *float64) string {
 	if share == nil {
 		return none

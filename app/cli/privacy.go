@@ -89,16 +89,16 @@ func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {
 	if e.DryRun {
 		verb = dryVerb
 	}
-	rows := [][]any{{fmt.Sprintf("%s %d orders, %d dead letters (%d of them open) and %d undelivered webhooks.",
-		verb, e.Orders, e.DeadLetters, e.OpenDeadLetters, e.Webhooks)}}
-	say := func(count int, format string) {
-		if count > 0 {
-			rows = append(rows, []any{fmt.Sprintf(format, count)})
+	rows := [][]any{{fmt.Sprintf("%s %s, %s (%d open) and %s.",
+		verb, count(e.Orders, "order"), count(e.DeadLetters, "dead letter"), e.OpenDeadLetters, count(e.Webhooks, "undelivered webhook"))}}
+	say := func(orders int, format string) {
+		if orders > 0 {
+			rows = append(rows, []any{fmt.Sprintf(format, count(orders, "order"))})
 		}
 	}
-	say(e.Left.InKafka, "Left: %d orders that Kafka still holds.")
-	say(e.Left.InReview, "Left: %d orders in review. Decide them, and run this again.")
-	say(e.Left.Unpaid, "Left: %d orders whose payment is on its way, pending or held. Run this again when it has ended.")
+	say(e.Left.InKafka, "Left: %s that Kafka still holds.")
+	say(e.Left.InReview, "Left: %s in review. Run this again after the review.")
+	say(e.Left.Unpaid, "Left: %s whose payment is on its way, pending or held. Run this again when it has ended.")
 	if len(e.Left.Examples) > 0 {
 		rows = append(rows, []any{"Among them: " + strings.Join(e.Left.Examples, ", ")})
 	}

@@ -54,8 +54,9 @@ func showReport(w io.Writer, r *verify.Report) error {
 		rows = append(rows, []any{d.Kind, d.Subject, d.Detail})
 	}
 	say := func(format string, args ...any) { rows = append(rows, []any{fmt.Sprintf(format, args...)}) }
-	say("Checked %d order records, %d verdicts, %d dead-letter records, %d rows and %d window entries. Records not yet handled: %d.",
-		r.Checked.Records, r.Checked.Verdicts, r.Checked.DeadLetters, r.Checked.Rows, r.Checked.WindowEntries, r.Checked.InFlight)
+	say("Checked %s, %s, %s, %s and %s in the windows. Records not yet handled: %d.",
+		count(r.Checked.Records, "order record"), count(r.Checked.Verdicts, "verdict"), count(r.Checked.DeadLetters, "dead-letter record"),
+		count(r.Checked.Rows, "row"), count(r.Checked.WindowEntries, "place"), r.Checked.InFlight)
 	for _, note := range r.Notes {
 		say("Note: %s.", note)
 	}

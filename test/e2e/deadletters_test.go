@@ -140,7 +140,7 @@ func TestLettersAreFilteredAndDiscardedInBulk(t *testing.T) {
 	n.settle(0, 4)
 	assert.Contains(t, n.cli("dlq", "discard", "--error=JSON object", "--since=1h"), "2 dead letters discarded")
 	assert.Len(t, n.letters("state=discarded"), 2)
-	assert.Contains(t, n.cli("dlq", "replay", "--all"), "1 dead letters replayed. 1 were left")
+	assert.Contains(t, n.cli("dlq", "replay", "--all"), "1 dead letter replayed. 1 left unchanged")
 }
 
 func TestABulkReplaySurvivesAKillAndEachTakesEffectOnce(t *testing.T) {
