@@ -113,7 +113,8 @@ func TestStops(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{401, `{"detail":"bad key\u001b"}`, `^bad key\\x1b$`},
+		{400, `{"detail":"bad batch\u001b"}`, `^bad batch\\x1b$`},
+		{401, `{"detail":"no key"}`, `asks for a key`},
 		{503, `{"detail":"Kafka is down"}`, `^gave up .* Kafka is down$`},
 		{200, `{"results":[{"status":202}]}`, `^gave up .* not scored`},
 		{200, `{}`, `^http.* does not answer like Sluice`},

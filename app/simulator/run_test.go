@@ -67,7 +67,7 @@ func TestFailuresAreNamed(t *testing.T) {
 		w.WriteHeader([]int{503, 401}[requests.Add(1)-1])
 	})
 	_, err := Run(t.Context(), c, Options{Count: 3})
-	assert.ErrorContains(t, err, "401", "an outage is waited out, and a refusal is not")
+	assert.ErrorContains(t, err, "asks for a key", "an outage is waited out, and a refusal is not")
 	_, err = Run(t.Context(), c, Options{Rate: -1})
 	assert.ErrorContains(t, err, "zero or more")
 }

@@ -3,9 +3,11 @@ package sink
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/middleware"
 )
 
 // Filter picks orders. Its zero fields match all.
@@ -39,10 +41,6 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]*order.Scored,
 	orders := []*order.Scored{}
 	err := s.eachPeriod(ctx, f.Since, to, func(period, from, to time.Time) (bool, error) {
 		where, args := `created_at BETWEEN $1 AND $2 AND (created_at < $3 OR id < $4)`, []any{from, to, after.CreatedAt, after.ID}
-		if keys := entityKeys(nil, &f.Like, period); len(keys) > 0 {
-			args = append(args, keys)
-			where += fmt.Sprintf(` AND entities @> $%d`, len(args))
-		}
 		if f.Like.Status != "" {
 			args = append(args, f.Like.Status)
 			where += fmt.Sprintf(` AND status = $%d`, len(args))
@@ -50,11 +48,49 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]*order.Scored,
 		if f.Live {
 			where += ` AND NOT history`
 		}
-		err := s.query(ctx, func(row *Row) error {
-			orders = append(orders, &row.Scored)
-			return nil
-		}, fmt.Sprintf(`SELECT %s FROM orders WHERE %s ORDER BY created_at DESC, id DESC LIMIT %d`, allColumns, where, limit-len(orders)), args...)
+		found, err := s.latest(ctx, where, args, entityKeys(nil, &f.Like, period), limit-len(orders))
+		orders = append(orders, found...)
 		return len(orders) < limit, err
 	})
 	return orders, err
+}
+
+const newestFirst = ` ORDER BY created_at DESC, id DESC LIMIT `
+
+// latest returns the newest orders that meet a condition and have the entities' keys.
+//
+// PostgreSQL cannot tell how common an entity is. If it walked back in time for a rare
+// one, or gathered all orders of a busy one, it would read in proportion to the table.
+// So the walk is bounded, and goes further only while it finds some.
+func (s *Store) latest(ctx context.Context, where string, args []any, keys []int64, limit int) (found []*order.Scored, err error) {
+	read := func(from string) error {
+		found = nil
+		return s.query(ctx, func(row *Row) error {
+			found = append(found, &row.Scored)
+			return nil
+		}, `SELECT `+allColumns+` FROM `+from+newestFirst+strconv.Itoa(limit), args...)
+	}
+	if len(keys) == 0 {
+		err = read(`orders WHERE ` + where)
+		return found, err
+	}
+	args = append(args, keys)
+	hasKeys := fmt.Sprintf(`entities @> $%d`, len(args))
+	for _, walk := range [...]int{20 * limit, 400 * limit} {
+		err = read(`(SELECT * FROM orders WHERE ` + where + newestFirst + strconv.Itoa(walk) + `) recent WHERE ` + hasKeys)
+		if err != nil || len(found) == limit {
+			return found, err
+		}
+		var further bool
+		err = s.db.GetContext(ctx, &further, `SELECT EXISTS (SELECT FROM orders WHERE `+where+` ORDER BY created_at DESC OFFSET `+strconv.Itoa(walk)+`)`,
+			append([]any{replan}, args[:len(args)-1]...)...)
+		if err != nil || !further {
+			return found, middleware.FromPostgres(err)
+		}
+		if len(found) < max(3, limit/20) {
+			break
+		}
+	}
+	err = read(`(SELECT * FROM orders WHERE ` + hasKeys + ` OFFSET 0) theirs WHERE ` + where) // OFFSET keeps the planner from walking
+	return found, err
 }

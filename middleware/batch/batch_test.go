@@ -3,6 +3,7 @@ package batch_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,5 +74,54 @@ func TestAQueueBehindADeadServerEmptiesWithinOneTimeout(t *testing.T) {
 			assert.ErrorIs(t, err, context.DeadlineExceeded)
 		}
 		assert.Equal(t, time.Second, time.Since(start))
+	})
+}
+
+func TestCallersWhoShareAContextAreAllAnsweredOrAllReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		b := batch.New(batch.Options{Max: 100, Timeout: time.Minute}, func(_ context.Context, calls calls) error {
+			<-release
+			for i := range calls {
+				calls[i].Out = calls[i].In * 10
+			}
+			return nil
+		})
+		b.Start(0)
+		synctest.Wait()
+		ending, end := context.WithCancel(t.Context())
+		var released, answered atomic.Int64
+		for i, ctx := range []context.Context{ending, ending, t.Context(), ending, t.Context()} {
+			go func() {
+				if out, err := b.Do(ctx, i); errors.Is(err, context.Canceled) {
+					released.Add(1)
+				} else if out == i*10 {
+					answered.Add(1)
+				}
+			}()
+			synctest.Wait()
+		}
+		end()
+		synctest.Wait()
+		assert.Equal(t, []int64{3, 0}, []int64{released.Load(), answered.Load()})
+		close(release)
+		synctest.Wait()
+		assert.EqualValues(t, 2, answered.Load())
+	})
+}
+
+func TestACallThatArrivesDuringALoneOneIsServedAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var flushed [][]int
+		b := batch.New(batch.Options{Max: 100, Timeout: time.Minute}, func(_ context.Context, calls calls) error {
+			time.Sleep(time.Second)
+			flushed = append(flushed, batch.Inputs(calls))
+			return nil
+		})
+		go func() { _, _ = b.Do(t.Context(), 1) }()
+		synctest.Wait()
+		_, err := b.DoAll(t.Context(), []int{2, 3})
+		require.NoError(t, err)
+		assert.Equal(t, [][]int{{1}, {2, 3}}, flushed)
 	})
 }
