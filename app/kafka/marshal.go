@@ -9,8 +9,8 @@ import (
 )
 
 // outgoing returns a plain record, which any client can read.
-func outgoing(topic string, msg *message.Message) *kgo.Record {
-	record := &kgo.Record{Topic: topic, Value: msg.Payload}
+func outgoing(topic string, msg *message.Message) kgo.Record {
+	record := kgo.Record{Topic: topic, Value: msg.Payload}
 	for name, value := range msg.Metadata {
 		switch {
 		case name != middleware.KeyMetadata:

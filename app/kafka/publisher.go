@@ -9,6 +9,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
 	"sluice/middleware"
 	"sluice/middleware/batch"
@@ -23,12 +24,15 @@ const MaxRecordBytes = 1_000_000
 // Publisher is a message.Publisher whose concurrent calls share a round trip.
 // An error does not mean that nothing was written.
 //
-// It is built on franz-go. Sarama passes each record through five goroutines,
-// which was a third of the cost of accepting an order.
+// It is built on franz-go, since Sarama passes each record through five goroutines.
 type Publisher struct {
 	client  *kgo.Client
-	batcher *batch.Batcher[*kgo.Record, struct{}]
+	batcher *batch.Batcher[*sending, struct{}]
+	purges  rate.Sometimes
 }
+
+// patience is how long a batch holds up the next. A broker that is silent for longer delays only its own partitions.
+const patience = 50 * time.Millisecond
 
 // NewPublisher does not connect until it is used.
 func NewPublisher(cfg Config) (*Publisher, error) {
@@ -39,6 +43,7 @@ func NewPublisher(cfg Config) (*Publisher, error) {
 		kgo.ProducerLinger(5*time.Millisecond),   // a flush cuts it short, and so sends one request
 		kgo.AllowIdempotentProduceCancellation(), // or an order that got a 503 could arrive an hour later
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+		kgo.MaxBufferedRecords(1<<18), // a silent broker's records must leave room for the others
 		kgo.DialTimeout(dialTimeout),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.MetadataMaxAge(metadataAge),
@@ -46,7 +51,7 @@ func NewPublisher(cfg Config) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{client: client}
+	p := &Publisher{client: client, purges: rate.Sometimes{Interval: time.Second}}
 	p.batcher = batch.New(batch.Options{Max: 2048, Timeout: PublishTimeout}, p.flush)
 	return p, nil
 }
@@ -58,17 +63,25 @@ func (p *Publisher) Publish(topic string, msgs ...*message.Message) error {
 
 // PublishEach writes the messages in order, and returns each one's error.
 func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error {
-	if len(msgs) == 1 {
-		_, err := p.batcher.Do(msgs[0].Context(), outgoing(topic, msgs[0]))
-		return []error{classify(err)}
-	}
-	records, errs := make([]*kgo.Record, len(msgs)), make([]error, len(msgs))
+	all, errs := make([]*sending, len(msgs)), make([]error, len(msgs))
 	for i, msg := range msgs {
-		records[i] = outgoing(topic, msg)
+		all[i] = &sending{Record: outgoing(topic, msg)}
 	}
-	for i, ticket := range p.batcher.StartAll(records) {
-		_, err := ticket.Wait(msgs[i].Context())
-		errs[i] = classify(err)
+	if len(msgs) == 1 {
+		_, errs[0] = p.batcher.Do(msgs[0].Context(), all[0])
+	} else {
+		for i, ticket := range p.batcher.StartAll(all) {
+			_, errs[i] = ticket.Wait(msgs[i].Context())
+		}
+	}
+	for i, s := range all {
+		if errs[i] == nil {
+			errs[i] = s.await(msgs[i].Context())
+		}
+		if errors.Is(errs[i], kerr.UnknownTopicID) {
+			p.purges.Do(func() { p.client.PurgeTopicsFromProducing(topic) }) // it was made again, and the client holds on to the old one's id
+		}
+		errs[i] = classify(errs[i])
 	}
 	return errs
 }
@@ -80,31 +93,18 @@ func classify(err error) error {
 	return middleware.Outage(middleware.Kafka, err)
 }
 
-func (p *Publisher) flush(ctx context.Context, calls []batch.Call[*kgo.Record, struct{}]) error {
-	records, produced := batch.Inputs(calls), make(chan kgo.ProduceResults, 1)
-	// It outlasts ctx while a broker leaves its request unanswered.
-	go func() { produced <- p.client.ProduceSync(ctx, records...) }()
-	var results kgo.ProduceResults
-	select {
-	case results = <-produced:
-	case <-ctx.Done():
-		return ctx.Err()
+func (p *Publisher) flush(ctx context.Context, calls []batch.Call[*sending, struct{}]) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	if results.FirstErr() == nil {
-		return nil
+	r := newRound(ctx, len(calls))
+	for _, call := range calls {
+		call.In.round = r
+		p.client.Produce(r, &call.In.Record, call.In.answer)
 	}
-	failures, recreated := map[*kgo.Record]error{}, map[string]bool{}
-	for _, result := range results {
-		if failures[result.Record] = result.Err; errors.Is(result.Err, kerr.UnknownTopicID) {
-			recreated[result.Record.Topic] = true
-		}
-	}
-	for topic := range recreated {
-		p.client.PurgeTopicsFromProducing(topic) // the client would hold on to the old one's id
-	}
-	for i := range calls {
-		calls[i].Err = failures[calls[i].In]
-	}
+	waiting, stop := context.WithTimeout(r, patience)
+	defer stop()
+	_ = p.client.Flush(waiting) // each record has its own answer
 	return nil
 }
 

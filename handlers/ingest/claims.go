@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -64,8 +63,7 @@ func (c *Claims) takeAll(ctx context.Context, calls []batch.Call[claim, first]) 
 	for i := range claims {
 		ids[i], hashes[i], times[i] = claims[i].id, claims[i].hash[:], claims[i].createdAt
 	}
-	// Planned each time: a plan cached while the table was empty would scan it.
-	rows, err := c.db.QueryContext(ctx, claimSQL, pgx.QueryExecModeCacheDescribe, ids, hashes, times)
+	rows, err := c.db.QueryContext(ctx, claimSQL, middleware.Replan, ids, hashes, times)
 	if err != nil {
 		return err
 	}

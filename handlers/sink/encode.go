@@ -13,7 +13,7 @@ import (
 )
 
 // Rows are written in COPY's binary format. pgx can do that too, but it boxes
-// every value, which took an eighth of a worker's time.
+// every value, which costs an eighth of a worker's time.
 const (
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 	copyTrailer = "\xff\xff"

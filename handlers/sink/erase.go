@@ -33,14 +33,14 @@ func (s *Store) CreatedBefore(ctx context.Context, before time.Time, after Place
 	err = s.db.SelectContext(ctx, &places, `
 		SELECT created_at AS createdat, id FROM orders
 		WHERE created_at >= $1 AND (created_at > $1 OR id > $2) AND created_at < $3
-		ORDER BY created_at, id LIMIT $4`, replan, after.CreatedAt, after.ID, before, limit)
+		ORDER BY created_at, id LIMIT $4`, middleware.Replan, after.CreatedAt, after.ID, before, limit)
 	return places, middleware.FromPostgres(err)
 }
 
 // OldAmong returns those of the orders that were created before one time, and scored by another.
 func (s *Store) OldAmong(ctx context.Context, ids []string, createdBefore, scoredBy time.Time) (old []string, err error) {
 	err = s.db.SelectContext(ctx, &old, `SELECT id FROM orders WHERE id = ANY($1) AND created_at < $2 AND scored_at <= $3`,
-		replan, ids, createdBefore, scoredBy)
+		middleware.Replan, ids, createdBefore, scoredBy)
 	return old, middleware.FromPostgres(err)
 }
 
@@ -58,7 +58,7 @@ func Delete(ctx context.Context, tx *sqlx.Tx, ids []string, scoredBy time.Time) 
 			SELECT count_orders(-count(*) FILTER (WHERE status = 'confirmed'), -count(*) FILTER (WHERE status = 'review'),
 				-count(*) FILTER (WHERE status = 'declined')) FROM gone
 		)
-		SELECT id FROM gone, counted`, replan, ids, scoredBy)
+		SELECT id FROM gone, counted`, middleware.Replan, ids, scoredBy)
 	return deleted, middleware.FromPostgres(err)
 }
 
@@ -79,12 +79,12 @@ func Erase(ctx context.Context, tx *sqlx.Tx, rows []*Row) (erased []string, err 
 		UPDATE orders o SET customer = '', product = NULL, merchant = NULL, card = NULL, email = NULL, ip = NULL, device = NULL, country = NULL,
 			attributes = NULL, entities = '{}', features = '{}', shadow = NULL, reasons = given.reasons, review = given.review
 		FROM unnest($1::text[], $2::json[], $3::json[]) AS given (id, reasons, review)
-		WHERE o.id = given.id AND o.id = ANY($1) AND o.customer <> '' RETURNING o.id`, replan, ids, reasons, reviews)
+		WHERE o.id = given.id AND o.id = ANY($1) AND o.customer <> '' RETURNING o.id`, middleware.Replan, ids, reasons, reviews)
 	return erased, middleware.FromPostgres(err)
 }
 
 // Heard returns those of the orders whose payment has been announced.
 func (p *Payments) Heard(ctx context.Context, ids []string) (heard []string, err error) {
-	err = p.db.SelectContext(ctx, &heard, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, replan, ids)
+	err = p.db.SelectContext(ctx, &heard, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, middleware.Replan, ids)
 	return heard, middleware.FromPostgres(err)
 }

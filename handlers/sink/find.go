@@ -3,8 +3,6 @@ package sink
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
-
 	"sluice/handlers/order"
 	"sluice/middleware"
 	"sluice/middleware/batch"
@@ -39,20 +37,16 @@ func (s *Store) checkAll(ctx context.Context, calls []batch.Call[string, bool]) 
 	var stored []int
 	err := s.db.SelectContext(ctx, &stored, `
 		SELECT n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS given (id, n)
-		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, replan, batch.Inputs(calls))
+		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, middleware.Replan, batch.Inputs(calls))
 	for _, i := range stored {
 		calls[i].Out = true
 	}
 	return middleware.FromPostgres(err)
 }
 
-// replan, as a query's first argument, has it planned for its values. A cached
-// plan made for an empty table, or for a rare entity, scans far too much later.
-const replan = pgx.QueryExecModeCacheDescribe
-
 // query streams the rows to visit.
 func (s *Store) query(ctx context.Context, visit func(*Row) error, sql string, args ...any) error {
-	rows, err := s.db.QueryxContext(ctx, sql, append([]any{replan}, args...)...)
+	rows, err := s.db.QueryxContext(ctx, sql, append([]any{middleware.Replan}, args...)...)
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}

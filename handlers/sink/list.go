@@ -83,7 +83,7 @@ func (s *Store) latest(ctx context.Context, where string, args []any, keys []int
 		}
 		var further bool
 		err = s.db.GetContext(ctx, &further, `SELECT EXISTS (SELECT FROM orders WHERE `+where+` ORDER BY created_at DESC OFFSET `+strconv.Itoa(walk)+`)`,
-			append([]any{replan}, args[:len(args)-1]...)...)
+			append([]any{middleware.Replan}, args[:len(args)-1]...)...)
 		if err != nil || !further {
 			return found, middleware.FromPostgres(err)
 		}

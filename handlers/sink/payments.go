@@ -50,7 +50,7 @@ func (p *Payments) saveAll(ctx context.Context, calls []batch.Call[*order.Notice
 // Of returns an order's payment, or nil.
 func (p *Payments) Of(ctx context.Context, id string) (payment *order.Payment, err error) {
 	var stored []byte
-	if err := p.db.GetContext(ctx, &stored, `SELECT (SELECT payment FROM order_payments WHERE order_id = $1)`, replan, id); err != nil {
+	if err := p.db.GetContext(ctx, &stored, `SELECT (SELECT payment FROM order_payments WHERE order_id = $1)`, middleware.Replan, id); err != nil {
 		return nil, middleware.FromPostgres(err)
 	}
 	err = decode(stored, &payment)

@@ -119,3 +119,26 @@ func TestABadRowFailsAloneAndAnOldEpochIsRefused(t *testing.T) {
 	_, err := s.Insert(t.Context(), newRow("late", 0), firstEpoch)
 	assert.ErrorIs(t, err, ErrOldEpoch)
 }
+
+func TestALoneRowWaitsForItsIDBeforeItLocksACounter(t *testing.T) {
+	db, ctx := database(t), t.Context()
+	s := New(db)
+	_, err := s.Insert(ctx, newRow("first", 0), firstEpoch)
+	require.NoError(t, err)
+	other := db.MustBegin()
+	other.MustExec(`UPDATE orders SET id = 'taken'`)
+	var lone sync.WaitGroup
+	lone.Go(func() {
+		holder, err := s.Insert(ctx, newRow("taken", 1), firstEpoch)
+		if assert.NoError(t, err) {
+			assert.Zero(t, holder.Score)
+		}
+	})
+	require.Eventually(t, func() (waiting bool) {
+		return db.Get(&waiting, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) == nil && waiting
+	}, time.Minute, 10*time.Millisecond)
+	_, err = other.Exec(`LOCK order_counts NOWAIT`)
+	assert.NoError(t, err)
+	require.NoError(t, other.Commit())
+	lone.Wait()
+}

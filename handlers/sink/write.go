@@ -22,7 +22,8 @@ var insertOneSQL = func() string {
 		places[i] = fmt.Sprint("$", i+1)
 	}
 	values := strings.Repeat(", %v", copyColumnCount)[2:]
-	return fmt.Sprintf(`WITH stored AS (INSERT INTO orders (`+copyColumns+`) VALUES (`+values+`)) `+admitSQL, places...)
+	// FROM has the row stored before the counters are locked, as COPY does. The other order could deadlock.
+	return fmt.Sprintf(`WITH stored AS (INSERT INTO orders (`+copyColumns+`) VALUES (`+values+`) RETURNING 1) `+admitSQL+` FROM stored`, places...)
 }()
 
 // write is one round trip and one transaction. COPY costs half as much for each

@@ -78,36 +78,39 @@ func TestAQueueBehindADeadServerEmptiesWithinOneTimeout(t *testing.T) {
 }
 
 func TestCallersWhoShareAContextAreAllAnsweredOrAllReleased(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		release := make(chan struct{})
-		b := batch.New(batch.Options{Max: 100, Timeout: time.Minute}, func(_ context.Context, calls calls) error {
-			<-release
-			for i := range calls {
-				calls[i].Out = calls[i].In * 10
-			}
-			return nil
-		})
-		b.Start(0)
-		synctest.Wait()
-		ending, end := context.WithCancel(t.Context())
-		var released, answered atomic.Int64
-		for i, ctx := range []context.Context{ending, ending, t.Context(), ending, t.Context()} {
-			go func() {
-				if out, err := b.Do(ctx, i); errors.Is(err, context.Canceled) {
-					released.Add(1)
-				} else if out == i*10 {
-					answered.Add(1)
+	for _, ends := range [][]bool{{true, true, false, true, false}, {false, false, true, true, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			release := make(chan struct{})
+			b := batch.New(batch.Options{Max: 100, Timeout: time.Minute}, func(_ context.Context, calls calls) error {
+				<-release
+				for i := range calls {
+					calls[i].Out = calls[i].In * 10
 				}
-			}()
+				return nil
+			})
+			b.Start(0)
 			synctest.Wait()
-		}
-		end()
-		synctest.Wait()
-		assert.Equal(t, []int64{3, 0}, []int64{released.Load(), answered.Load()})
-		close(release)
-		synctest.Wait()
-		assert.EqualValues(t, 2, answered.Load())
-	})
+			ending, end := context.WithCancel(t.Context())
+			var released, answered atomic.Int64
+			for i, ends := range ends {
+				ctx := map[bool]context.Context{true: ending, false: t.Context()}[ends]
+				go func() {
+					if out, err := b.Do(ctx, i); errors.Is(err, context.Canceled) {
+						released.Add(1)
+					} else if out == i*10 {
+						answered.Add(1)
+					}
+				}()
+				synctest.Wait()
+			}
+			end()
+			synctest.Wait()
+			assert.Equal(t, []int64{3, 0}, []int64{released.Load(), answered.Load()})
+			close(release)
+			synctest.Wait()
+			assert.EqualValues(t, 2, answered.Load())
+		})
+	}
 }
 
 func TestACallThatArrivesDuringALoneOneIsServedAfterIt(t *testing.T) {

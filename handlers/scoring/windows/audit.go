@@ -40,7 +40,7 @@ func (a *Audit) Each(ctx context.Context, visit func(Due) error) error {
 		return err
 	}
 	a.newest = newest
-	shapes, keep := a.Store.layout.shapes, a.Store.layout.keep()
+	shapes, keep := a.Store.layout.shapes, a.Store.layout.Reach()
 	return a.Store.history.Each(ctx, Query{From: newest.Add(-keep), To: newest}, func(subject Subject) error {
 		for i, s := range shapes {
 			if key, ok := s.key(subject.Facts); ok && a.reaches(s, subject.time()) {

@@ -8,7 +8,7 @@ import (
 )
 
 // commands queues the commands that go out once for each log. It keeps their
-// memory for the next pipeline: made one by one, they were a fifth of a worker's garbage.
+// memory for the next pipeline: made one by one, they would be a fifth of a worker's garbage.
 type commands struct {
 	all    []redis.IntCmd
 	args   []any

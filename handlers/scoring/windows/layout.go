@@ -183,8 +183,8 @@ func (s span) hull(o span) span {
 	return span{min(s.from, o.from), max(s.to, o.to)}
 }
 
-// keep is that of the shape which reaches furthest.
-func (l *Layout) keep() (keep time.Duration) {
+// Reach is how far back from an order any of its windows may look, if it is a little late.
+func (l *Layout) Reach() (keep time.Duration) {
 	for _, s := range l.shapes {
 		keep = max(keep, s.keep())
 	}

@@ -52,7 +52,7 @@ func (b *Builder) Fill(ctx context.Context, history History) error {
 	if err := run(ctx, pipe); err != nil || !found || len(b.Layout.shapes) == 0 {
 		return err
 	}
-	q := Query{From: newest.Add(-b.Layout.keep()), To: newest, Feedback: b.Layout.ReadsFeedback()}
+	q := Query{From: newest.Add(-b.Layout.Reach()), To: newest, Feedback: b.Layout.ReadsFeedback()}
 	return history.Each(ctx, q, func(subject Subject) error {
 		return b.add(ctx, &subject, newest.Sub(subject.CreatedAt))
 	})
