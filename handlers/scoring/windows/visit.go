@@ -29,17 +29,11 @@ func (v *visit) whole() string { return v.read.Val()[v.place] }
 // planner groups a batch by log, so a busy entity costs one command. It keeps its memory for the next batch.
 type planner struct {
 	visits  []visit
-	index   map[logKey]int
 	callers []int
 }
 
 func (p *planner) plan(calls calls, wanted func(*share) bool) []visit {
-	if p.index == nil {
-		p.index = map[logKey]int{}
-	}
-	for i := range p.visits {
-		delete(p.index, p.visits[i].key) // clear would take as long as the largest batch ever did
-	}
+	index := make(map[logKey]int32, len(calls)*len(calls[0].In.shares))
 	clear(p.visits)
 	p.visits = p.visits[:0]
 	for caller, call := range calls {
@@ -51,12 +45,12 @@ func (p *planner) plan(calls calls, wanted func(*share) bool) []visit {
 			if !wanted(share) {
 				continue
 			}
-			if i, seen := p.index[share.key]; seen {
+			if i, seen := index[share.key]; seen {
 				v := &p.visits[i]
 				v.entries, v.callers = append(v.entries, share.entries...), append(v.callers, caller)
 				continue
 			}
-			p.index[share.key] = len(p.visits)
+			index[share.key] = int32(len(p.visits))
 			p.visits = append(p.visits, visit{shape: shape, key: share.key, entries: share.entries, callers: p.callers[caller : caller+1 : caller+1]})
 		}
 	}
