@@ -6,7 +6,8 @@ import "time"
 // partition that is busy, but has no backlog, takes its records on a beat, and they travel together.
 const (
 	beat = 12 * time.Millisecond
-	// busyGap is the mean time between a busy partition's records. A quieter one waits for nothing.
+	// busyGap is the mean time between a busy partition's records. A quieter one waits for
+	// nothing, and one that is twice as busy takes every other beat.
 	busyGap = 2 * time.Millisecond
 	// paceOver is about how many records that mean is taken over.
 	paceOver = 32
@@ -32,5 +33,9 @@ func (p *pacer) pause(caughtUp bool) time.Duration {
 	if p.last, p.records = now, 0; p.gap > busyGap {
 		return 0
 	}
-	return beat - now.Sub(now.Truncate(beat))
+	every := beat
+	if p.gap < busyGap/2 {
+		every *= 2
+	}
+	return every - now.Sub(now.Truncate(every))
 }

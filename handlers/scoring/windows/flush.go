@@ -138,6 +138,7 @@ func (s *Store) logOf(v *visit) *log {
 	}
 	l.reset(shape)
 	extend(l, v.whole())
+	v.read.Val()[v.place] = "" // a long log is not held twice while its index is built
 	return l
 }
 

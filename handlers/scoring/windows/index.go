@@ -47,10 +47,14 @@ func (x *index) refresh(row int) {
 }
 
 func (x *index) change(track, row int, add bool) {
-	r := &x.log.rows[row]
-	if value := x.probes[track].read(x.log.at(int(r.added))); value != absent {
-		x.tracks[track].change(r.time, value, add)
+	if at, value := x.valueOf(&x.probes[track], row); value != absent {
+		x.tracks[track].change(at, value, add)
 	}
+}
+
+func (x *index) valueOf(p *probe, row int) (at, value int64) {
+	r := &x.log.rows[row]
+	return r.time, p.read(x.log.at(int(r.added)))
 }
 
 // trackOf builds a probe's track the first time that an aggregate asks for it.
@@ -65,11 +69,13 @@ func (x *index) trackOf(p probe) track {
 		t = &runs{length: p.distinct}
 	}
 	x.probes, x.tracks = append(x.probes, p), append(x.tracks, t)
+	values := make([]point, 0, len(x.applied))
 	for row, state := range x.applied {
-		if p.takes(state) {
-			x.change(len(x.tracks)-1, row, true)
+		if at, value := x.valueOf(&p, row); p.takes(state) && value != absent {
+			values = append(values, point{at, value})
 		}
 	}
+	t.load(values)
 	return t
 }
 

@@ -1,6 +1,9 @@
 package windows
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // log is a worker's copy of one entity's log.
 type log struct {
@@ -73,6 +76,11 @@ func (l *log) floor() int64 {
 
 // extend takes in entries that follow those already held.
 func extend[Bytes string | []byte](l *log, entries Bytes) {
+	if len(l.data) == 0 {
+		// With room to grow, or a long log would be copied several times as it is read, and again for its next entry.
+		room := len(entries) / l.size * 9 / 8
+		l.data, l.owner, l.rows = slices.Grow(l.data, room*l.size), slices.Grow(l.owner, room), slices.Grow(l.rows, room)
+	}
 	l.data = append(l.data, entries...)
 	total := len(l.data) / l.size
 	if most := len(l.rows) + total - l.len(); !l.latest.fits(most) {

@@ -4,8 +4,9 @@ import "sluice/handlers/order"
 
 // An index costs about as much to build as this many scans, so a log earns one
 // by being asked that often. Below minIndexed orders a scan is about as fast.
+// A log that is long enough to be pinned is sure to be asked again.
 const (
-	scansPerIndex = 32
+	scansPerIndex = 8
 	minIndexed    = 384
 )
 
@@ -33,7 +34,7 @@ type answer struct {
 // answer computes a shape's features for one order, from the entries up to its
 // own. Whatever was appended later, the answer stays the same.
 func (r *reader) answer(l *log, own *row, at int64, values []order.Value) {
-	if l.scans++; l.index == nil && l.scans > scansPerIndex && len(l.rows) >= minIndexed {
+	if l.scans++; l.index == nil && (l.scans > scansPerIndex && len(l.rows) >= minIndexed || len(l.rows) >= minPinned) {
 		l.index = &index{log: l}
 	}
 	r.log = l

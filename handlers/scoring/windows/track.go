@@ -4,6 +4,8 @@ import "math"
 
 // track holds one probe's values by event time.
 type track interface {
+	// load fills an empty track with values by their times. It may overwrite them.
+	load(values []point)
 	// change adds a value, or removes it again.
 	change(at, value int64, add bool)
 	summarize(window span) summary
@@ -12,6 +14,8 @@ type track interface {
 
 // numbers serves every aggregate whose summaries merge.
 type numbers struct{ byTime tree }
+
+func (t *numbers) load(values []point) { t.byTime = treeOf(values) }
 
 func (t *numbers) change(at, value int64, add bool) { t.byTime.change(point{at, value}, add) }
 
@@ -27,6 +31,24 @@ type runs struct {
 	length       int64
 	sightings    tree // by value, then time
 	starts, ends tree
+}
+
+func (t *runs) load(values []point) {
+	for i, p := range values {
+		values[i] = point{p.value, p.key}
+	}
+	t.sightings = treeOf(values)
+	apart := func(a, b point) bool { return a.key != b.key || b.value-a.value >= t.length }
+	var starts, ends []point
+	for i, p := range values {
+		if i == 0 || apart(values[i-1], p) {
+			starts = append(starts, point{key: p.value})
+		}
+		if i == len(values)-1 || apart(p, values[i+1]) {
+			ends = append(ends, point{key: p.value})
+		}
+	}
+	t.starts, t.ends = treeOf(starts), treeOf(ends)
 }
 
 func (t *runs) change(at, value int64, add bool) {

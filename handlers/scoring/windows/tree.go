@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 )
@@ -16,6 +17,13 @@ type point struct{ key, value int64 }
 
 func (p point) less(o point) bool { return p.key < o.key || p.key == o.key && p.value < o.value }
 
+func (p point) compare(o point) int {
+	if p.key != o.key {
+		return cmp.Compare(p.key, o.key)
+	}
+	return cmp.Compare(p.value, o.value)
+}
+
 // tree is a B+ tree of points, repeats allowed, in which each node keeps the
 // summary of the values below it. Nodes are never merged: a log is read anew
 // after each trim.
@@ -24,6 +32,31 @@ type tree struct {
 	sum         summary
 	points      []point // in a leaf
 	children    []tree
+}
+
+// treeOf sorts the points, and builds their tree from the leaves up, which is far quicker than adding each.
+func treeOf(points []point) tree {
+	slices.SortFunc(points, point.compare)
+	var level []tree
+	for run := range slices.Chunk(points, maxLeafPoints*7/8) {
+		level = append(level, tree{points: append(make([]point, 0, maxLeafPoints), run...)})
+	}
+	for {
+		for i := range level {
+			level[i].refresh()
+		}
+		switch len(level) {
+		case 0:
+			return tree{}
+		case 1:
+			return level[0]
+		}
+		var parents []tree
+		for run := range slices.Chunk(level, maxChildren*3/4) {
+			parents = append(parents, tree{children: slices.Clone(run)})
+		}
+		level = parents
+	}
 }
 
 // change adds a point, or removes one that is there.
