@@ -22,7 +22,7 @@ func (a *App) chores() (chores []Chore) {
 	add("load the rules and the state of scoring", time.Second, a.watchState())
 	add("look for foreign group members", 2*time.Second, a.watchGroups())
 	if a.cfg.has(RoleScore) {
-		add("add up the counters", 2*time.Second, a.orders.AddUp)
+		add("add up the counters", 500*time.Millisecond, a.orders.AddUp)
 		add("check the windows", time.Second, a.epochs.Check)
 		add("tell the windows of labels, outcomes and reviews", 500*time.Millisecond, a.epochs.Update)
 	}

@@ -51,7 +51,7 @@ const markDelay = 20 * time.Millisecond
 // Deduplicator marks first, and so takes the retry of a failure for a duplicate.
 func (s Stack) deduplicate(handler string, key func(*delivery) Key) message.HandlerMiddleware {
 	marks := &marker{Marks: s.Marks, handler: handler}
-	marks.looks = batch.New(batch.Options{Max: 2048, Timeout: 10 * time.Second}, marks.exchange)
+	marks.looks = batch.New(batch.Options{Max: 2048, Timeout: 10 * time.Second, Patient: true}, marks.exchange)
 	duplicates := s.Metrics.duplicates.WithLabelValues(handler)
 
 	return func(next message.HandlerFunc) message.HandlerFunc {

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -97,7 +98,7 @@ func isInternal(ctx context.Context) bool { return ctx.Value(internalKey{}) != n
 // problem is problemOf, with the cause logged.
 func (f *Front) problem(err error) *Problem {
 	p := problemOf(err)
-	if p.cause != nil {
+	if p.cause != nil && !errors.Is(p.cause, context.Canceled) { // a caller who hangs up is no failure
 		f.seldom.Do(func() { f.Log.Error("a request failed", "error", p.cause) })
 	}
 	return p

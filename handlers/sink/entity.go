@@ -48,12 +48,12 @@ func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
 }
 
 // New rows wait, unsorted, at the end of the index. Every search reads them all,
-// but the more there are, the cheaper each is to merge. So under a backlog,
-// which shows as large batches, more may wait.
+// but the more there are, the cheaper each is to merge. So the larger
+// the batches, the more may wait; and a quiet system is never held up by a long merge.
 const (
-	maxUnmerged        = 2_000
-	maxUnmergedBacklog = 100_000
-	backlogBatch       = 32
+	minUnmerged  = 400
+	maxUnmerged  = 100_000
+	backlogBatch = 32
 )
 
 // noteInserted has the new entries merged on another connection. Left to
@@ -61,7 +61,7 @@ const (
 func (s *Store) noteInserted(rows int) {
 	s.unmerged += rows
 	s.usualBatch += (float64(rows) - s.usualBatch) / 16
-	due := s.unmerged >= maxUnmergedBacklog || s.unmerged >= maxUnmerged && s.usualBatch < backlogBatch
+	due := s.unmerged >= maxUnmerged || s.usualBatch < backlogBatch && float64(s.unmerged) >= minUnmerged*s.usualBatch
 	if due && s.merging.CompareAndSwap(false, true) {
 		s.unmerged = 0
 		go func() {

@@ -44,7 +44,7 @@ type Store struct {
 // New returns the store of a migrated database.
 func New(db *sqlx.DB) *Store {
 	s := &Store{db: db}
-	s.inserts = batch.New(batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}, s.insertAll)
+	s.inserts = batch.New(batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage, Patient: true}, s.insertAll)
 	reads := batch.Options{Max: 2048, Timeout: 10 * time.Second, Split: middleware.NotOutage}
 	s.finds, s.checks = batch.New(reads, s.findAll), batch.New(reads, s.checkAll)
 	return s

@@ -41,6 +41,8 @@ type Options struct {
 	// Split reports whether one call may be to blame for a flush's error. The
 	// batch is then halved until that call fails alone.
 	Split func(error) bool
+	// Patient is for a step of the pipeline, which no caller drives in a closed loop. It lets batches fill in a smaller crowd.
+	Patient bool
 }
 
 // Batcher runs one flush at a time, in the order of the calls.
@@ -94,7 +96,7 @@ type Ticket[In, Out any] struct {
 // Do joins the next batch and waits for the result.
 func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	b.mu.Lock()
-	if !b.running && b.lastSize <= 1 && !crowded() {
+	if !b.running && b.lastSize <= 1 && !b.opts.crowded() {
 		b.running = true
 		b.mu.Unlock()
 		return b.alone(ctx, in)
@@ -200,7 +202,7 @@ func (b *Batcher[In, Out]) run() {
 func (b *Batcher[In, Out]) next() *group[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.queue) == 1 && len(b.queue[0].calls) < plenty && crowded() {
+	if len(b.queue) == 1 && len(b.queue[0].calls) < plenty && b.opts.crowded() {
 		b.mu.Unlock()
 		time.Sleep(linger)
 		b.mu.Lock()

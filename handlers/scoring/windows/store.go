@@ -61,7 +61,7 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 		return nil, err
 	}
 	s.cache, s.renewed = newCache(), newRenewals()
-	s.appends = batch.New(batch.Options{Max: 1024, Timeout: 30 * time.Second}, s.flush)
+	s.appends = batch.New(batch.Options{Max: 1024, Timeout: 30 * time.Second, Patient: true}, s.flush)
 	s.late = batch.New(batch.Options{Max: 512, Timeout: 5 * time.Minute}, s.flushLate)
 	return s, nil
 }
