@@ -53,7 +53,7 @@ func Deliver(next message.HandlerFunc) message.NoPublishHandlerFunc {
 		defer func() { f.land(handled) }() // also after a panic
 		middleware.Deliver(msg, middleware.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp}, r.Key, f)
 		if _, err = next(msg); f.Err() != nil {
-			return nil //nolint:nilerr // the work was given up, which is no failure
+			return nil // the work was given up, which is no failure
 		}
 		handled = err == nil
 		return err

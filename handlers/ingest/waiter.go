@@ -55,7 +55,7 @@ func (w *Waiter) Listen(ctx context.Context) error {
 		w.wake()
 	})
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the error is the stop itself
+		return nil // the error is the stop itself
 	}
 	return err
 }
