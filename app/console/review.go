@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -53,6 +54,9 @@ func judge(v *visit) (redirect, error) {
 	id, note := v.exact("order"), strings.TrimSpace(v.Form("note"))
 	if err := order.CheckID(id); err != nil {
 		return redirect{}, invalid("the order's id " + err.Error())
+	}
+	if v.Form("decision") == "approve" && v.Form("label") == "fraud" {
+		return redirect{}, refusal(http.StatusConflict, "this order cannot be both approved and labelled fraud; decline it")
 	}
 	path := "/orders/" + url.PathEscape(id)
 	var done []string

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -29,7 +30,9 @@ func New(db *sqlx.DB, decidedTopic string) *Store {
 
 // Given is all that has been said of one order, in the order in which it was said.
 type Given struct {
-	Labels   []order.Label
+	// Labels may be shared with other orders, so they must not be changed.
+	Labels []order.Label
+	// Outcomes leaves out an authorization that arrived after a refund.
 	Outcomes []order.Outcome
 }
 
@@ -59,60 +62,27 @@ func (s *Store) OfAll(ctx context.Context, ids []string) ([]Given, error) {
 	return s.reads.DoAll(ctx, ids)
 }
 
-// A label finds its order by id, or by the reference in one of the order's outcomes.
-const readSQL = `
-	WITH answers AS (SELECT * FROM outcomes WHERE order_id = ANY($1))
-	SELECT id, order_id, at, result, coalesce(reference, ''), coalesce(code, ''), false FROM answers
-	UNION ALL SELECT id, order_id, known_at, '', '', '', fraud FROM labels WHERE order_id = ANY($1)
-	UNION ALL SELECT l.id, a.order_id, known_at, '', '', '', fraud
-		FROM (SELECT DISTINCT order_id, reference FROM answers) a JOIN labels l USING (reference)
-	ORDER BY 1`
-
 func (s *Store) readAll(ctx context.Context, calls []batch.Call[string, Given]) error {
-	// Planned each time: a plan cached while the tables were empty would scan them.
-	rows, err := s.db.QueryContext(ctx, readSQL, middleware.Replan, batch.Inputs(calls))
-	if err != nil {
-		return middleware.FromPostgres(err)
-	}
-	defer rows.Close()
-	all := map[string]Given{}
-	for rows.Next() {
-		var rank int64
-		var id string
-		var o order.Outcome
-		var fraud bool
-		if err := rows.Scan(&rank, &id, &o.At, &o.Result, &o.Reference, &o.Code, &fraud); err != nil {
-			return err
-		}
-		given := all[id]
-		if o.At = o.At.UTC(); o.Result == "" {
-			given.Labels = append(given.Labels, order.Label{Fraud: fraud, KnownAt: o.At})
-		} else {
-			given.Outcomes = append(given.Outcomes, o)
-		}
-		all[id] = given
-	}
+	all, err := read(ctx, s.db, batch.Inputs(calls))
 	for i := range calls {
 		calls[i].Out = all[calls[i].In]
 	}
-	return middleware.FromPostgres(rows.Err())
+	return err
 }
 
-// TakeUpdates removes, as part of tx, up to limit notices of change, and
-// returns the ids of the orders that they are about.
+// TakeUpdates removes, as part of tx, up to limit notices of change, and returns the
+// ids of the orders that they are about, each once. A reference that no outcome has
+// yet is about none: the outcome will leave a notice of its own.
 func TakeUpdates(ctx context.Context, tx *sqlx.Tx, limit int) (ids []string, taken int, err error) {
-	var found []*string
-	err = tx.SelectContext(ctx, &found, `
+	err = tx.QueryRowContext(ctx, `
 		WITH taken AS (
 			DELETE FROM window_updates WHERE id IN (SELECT id FROM window_updates ORDER BY id LIMIT $1 FOR UPDATE)
 			RETURNING order_id, reference
 		)
-		SELECT coalesce(t.order_id, o.order_id) FROM taken t LEFT JOIN outcomes o ON o.reference = t.reference`,
-		middleware.Replan, limit)
-	for _, id := range found {
-		if id != nil {
-			ids = append(ids, *id)
-		}
-	}
-	return ids, len(found), middleware.FromPostgres(err)
+		SELECT count(*), ARRAY(
+			SELECT order_id FROM taken WHERE order_id IS NOT NULL
+			UNION SELECT order_id FROM outcomes WHERE reference = ANY(ARRAY(SELECT reference FROM taken))
+			ORDER BY 1
+		) FROM taken`, middleware.Replan, limit).Scan(&taken, pgtype.NewMap().SQLScanner(&ids))
+	return ids, taken, middleware.FromPostgres(err)
 }

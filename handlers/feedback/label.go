@@ -75,7 +75,7 @@ WITH given AS (
 	ORDER BY n
 	RETURNING order_id, reference
 ), noticed AS (
-	INSERT INTO window_updates (order_id, reference) SELECT * FROM stored
+	INSERT INTO window_updates (order_id, reference) SELECT DISTINCT * FROM stored
 )
 SELECT (SELECT count(*) FROM stored) AS stored, count(*) FILTER (WHERE NOT found) AS unmatched FROM matched`
 
@@ -89,6 +89,9 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 		}
 	}
 	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		if err := lockReviews(ctx, tx, ids, references); err != nil {
+			return err
+		}
 		err := tx.GetContext(ctx, &result, labelSQL, middleware.Replan, ids, references, frauds, times, delays)
 		if result.Unchanged = n - result.Stored; err != nil || result.Stored == 0 {
 			return middleware.FromPostgres(err)

@@ -21,6 +21,11 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 		if decided, err = decide(ctx, tx, id, review); err != nil {
 			return err
 		}
+		if decided.Status == order.Confirmed {
+			if err := checkApproval(ctx, tx, id); err != nil {
+				return err
+			}
+		}
 		// The note stays out of the trail, from which nothing can be erased.
 		change := audit.Change{Actor: audit.ActorOf(ctx, review.By), Action: "order.review", Subjects: []string{"order:" + id}, Detail: decided.Erase().Review}
 		if err := audit.Record(ctx, tx, change); err != nil {
@@ -30,6 +35,34 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 		return outbox.Add(tx, s.topic, middleware.NewMessage(ctx, decided.Customer, event.AppendJSON(nil)))
 	})
 	return decided, err
+}
+
+// checkApproval refuses to confirm, and so to charge, an order that is known to be bad. tx must have locked the order.
+func checkApproval(ctx context.Context, tx *sqlx.Tx, id string) error {
+	all, err := read(ctx, tx, []string{id})
+	if err != nil {
+		return err
+	}
+	label, outcome := all[id].Label(), all[id].Outcome()
+	switch {
+	case outcome != nil && outcome.Result == order.Refunded:
+		return middleware.Conflict("this order cannot be approved, because it was refunded; decline it")
+	case outcome != nil && outcome.Result == order.Refused:
+		return middleware.Conflict("this order cannot be approved, because its payment was refused by the processor; decline it")
+	case label != nil && label.Fraud:
+		return middleware.Conflict("this order cannot be approved, because it is labelled fraud; decline it, or label it genuine first")
+	}
+	return nil
+}
+
+// lockReviews makes feedback on orders in review take turns with their decisions, so that
+// an approval sees all feedback that was stored before it.
+func lockReviews(ctx context.Context, tx *sqlx.Tx, ids, references []string) error {
+	_, err := tx.ExecContext(ctx, `
+		SELECT FROM orders WHERE id = ANY($1::text[] || ARRAY(SELECT order_id FROM outcomes WHERE reference = ANY($2)))
+			AND status = 'review' AND NOT history
+		FOR KEY SHARE`, middleware.Replan, ids, references)
+	return middleware.FromPostgres(err)
 }
 
 // RestoreReview records a decision that has already been announced, unless the order has one.

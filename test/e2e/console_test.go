@@ -106,9 +106,14 @@ func TestTheConsolesFormsNeedNoScript(t *testing.T) {
 	assert.Contains(t, refusal, "must be an IP address")
 	assert.Contains(t, refusal, `value="nonsense"`, "what was typed is kept")
 
+	n.score(`"id":"x","customer":"b","price":1000`)
+	assert.Contains(t, send(http.StatusConflict, "/console/review", "order=x&decision=approve&label=fraud"), "both approved and labelled fraud")
+	n.tell("/orders/x/outcome", `{"result":"refunded"}`)
+	assert.Contains(t, send(http.StatusConflict, "/console/review", "order=x&decision=approve"), "because it was refunded")
+
 	// A browser sends every line end as CRLF, which is no edit.
 	s.produce(record("a", "{\n\"price\":1\r}"))
-	n.settle(0, 1)
+	n.settle(1, 1)
 	send(http.StatusConflict, "/console/dead-letters", "do=discard&count=7&until=2100-01-01T00:00:00Z")
 	send(http.StatusSeeOther, "/console/dead-letters/1", "do=replay&payload=%7B%0D%0A%22price%22:1%0D%0A%7D")
 	assert.Equal(t, []bool{true}, query[bool](s, `SELECT replays = 1 AND edited_payload IS NULL FROM dead_letters`))
