@@ -23,6 +23,7 @@ import (
 // Process is what every process can say of itself, whatever its roles.
 type Process struct {
 	Dev     bool
+	Limits  Limits
 	Log     *slog.Logger
 	Metrics *prometheus.Registry
 	// Probe returns the error of each server that is down.
