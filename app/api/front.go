@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 // Process is what every process can say of itself, whatever its roles.
@@ -30,6 +31,8 @@ type Process struct {
 	Probe func(context.Context) map[string]error
 	// Held says why nothing is being scored, or is empty.
 	Held func() string
+	// Stuck lists the jobs that keep failing or hang, in any process.
+	Stuck func() []health.Stuck
 }
 
 // Front is a process's HTTP handler. Until Open it serves only the probes.
