@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"sluice/app/api"
 	"sluice/handlers/payment"
 	"sluice/middleware"
 )
@@ -58,6 +59,7 @@ type Options struct {
 	Webhook Webhooks `embed:"" prefix:"webhook-"`
 	Ledger
 	Expiry
+	api.Limits
 	Tracing
 }
 
@@ -125,6 +127,8 @@ func (c *Config) complete() error {
 	need(c.Retention >= time.Minute, "SLUICE_RETENTION must be a minute or more")
 	need(len(slices.Compact(topics)) == 6, "the six topics must have different names")
 	need(c.ExpireAfter >= 0, "SLUICE_EXPIRE_AFTER must not be negative")
+	need(c.RateLimit > 0, "SLUICE_RATE_LIMIT must be 1 or more")
+	need(c.BacktestMemory > 0, "SLUICE_BACKTEST_MEMORY must be 1 or more")
 	c.checkFollowers(need)
 	return errors.Join(problems...)
 }

@@ -33,6 +33,9 @@ func (o *Order) appendOpen(b []byte) []byte {
 		b = append(b, `,"history":true`...)
 	}
 	b = appendTime(append(b, `,"created_at":`...), o.CreatedAt)
+	if !o.ArrivedAt.IsZero() {
+		b = appendTime(append(b, `,"arrived_at":`...), o.ArrivedAt)
+	}
 	return appendString(append(b, `,"status":`...), string(o.Status))
 }
 

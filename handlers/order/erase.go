@@ -9,7 +9,7 @@ func (s *Scored) Erase() *Scored {
 	left := &Scored{
 		Order: Order{
 			ID: s.ID, Quantity: s.Quantity, Price: s.Price, Currency: s.Currency,
-			History: s.History, CreatedAt: s.CreatedAt, Status: s.Status,
+			History: s.History, CreatedAt: s.CreatedAt, ArrivedAt: s.ArrivedAt, Status: s.Status,
 		},
 		Decision:     Decision{Verdict: s.Verdict, Score: s.Score},
 		RulesVersion: s.RulesVersion,

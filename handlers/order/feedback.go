@@ -49,20 +49,21 @@ func (f Facts) Stopped() bool {
 
 // fateFields have no value while the order itself is scored, so only a
 // feature's filter can read them.
-var fateFields = map[string]func(*Fate) string{
-	"verdict":      func(f *Fate) string { return string(f.Verdict) },
-	"status":       func(f *Fate) string { return string(f.Standing) },
-	"outcome":      func(f *Fate) string { return string(f.Result) },
-	"outcome_code": func(f *Fate) string { return f.Code },
+var fateFields = map[string]Field{
+	"verdict":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Verdict)) }},
+	"status":       {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Standing)) }},
+	"outcome":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Result)) }},
+	"outcome_code": {Kind: Text, read: func(f Facts) Value { return TextValue(f.Fate.Code) }},
+	"went_through": {Kind: Bool, read: func(f Facts) Value { return BoolValue(!f.Stopped()) }},
 }
 
 // FateFieldNamed returns the field of an order's fate that a rules file means by name.
 func FateFieldNamed(name string) (Field, bool) {
-	read, ok := fateFields[name]
-	return Field{Name: name, Kind: Text, read: func(f Facts) Value {
+	field, ok := fateFields[name]
+	return Field{Name: name, Kind: field.Kind, read: func(f Facts) Value {
 		if f.Fate == nil {
 			return Value{}
 		}
-		return TextValue(read(f.Fate))
+		return field.read(f)
 	}}, ok
 }

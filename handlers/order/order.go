@@ -44,7 +44,9 @@ type Order struct {
 	Attributes Values    `json:"attributes,omitempty"`
 	History    bool      `json:"history,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
-	Status     Status    `json:"status"`
+	// ArrivedAt is when Kafka took the order. It is zero until the order is read from there.
+	ArrivedAt time.Time `json:"arrived_at,omitzero" required:"false"`
+	Status    Status    `json:"status"`
 
 	// TimeGiven is false when Sluice filled CreatedAt in. A retry is then filled
 	// in with another time, and is still the same order.
@@ -54,6 +56,14 @@ type Order struct {
 // Amount is price × quantity, in the order's own currency.
 func (o *Order) Amount() Decimal {
 	return Decimal{o.Price.Mul64(uint64(o.Quantity))}
+}
+
+// SecondsLate is how long after its own date a live order arrived.
+func (o *Order) SecondsLate() Value {
+	if o.History || o.ArrivedAt.IsZero() {
+		return Value{}
+	}
+	return NumberValue(Int(max(0, o.ArrivedAt.UnixMilli()-o.CreatedAt.UnixMilli()) / 1000))
 }
 
 // Hash tells apart two orders that share an id.

@@ -87,10 +87,11 @@ func (l *loader) compileFeature(f *feature) {
 	source := f.expr
 	f.expr = nil
 	l.compiling = append(l.compiling, f.name)
-	t := l.expression(source, "expr").compile()
+	e := l.expression(source, "expr")
+	t := e.compile()
 	l.compiling = l.compiling[:len(l.compiling)-1]
 	f.term.kind, f.term.spelling = t.kind, t.spelling
-	l.set.derived = append(l.set.derived, derivedSlot{f.slot, t.value})
+	l.set.derived = append(l.set.derived, derivedSlot{f.slot, t.value, e.reads})
 }
 
 func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature) {

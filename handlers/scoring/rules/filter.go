@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	fateNames = []string{"outcome", "outcome_code", "status", "verdict"}
+	fateNames = []string{"outcome", "outcome_code", "status", "verdict", "went_through"}
 	verdicts  = []string{string(order.Confirmed), string(order.Review), string(order.Declined)}
 	// choices are all that some fields can hold.
 	choices = map[string][]string{
@@ -31,9 +31,14 @@ func (l *loader) filter(n *node) *windows.Filter {
 	fields := l.set.fields
 	l.set, l.features, l.fieldSlots, l.inFilter = set, features, fieldSlots, false
 
+	reads := func(names ...string) bool {
+		return slices.ContainsFunc(fields, func(f order.Field) bool { return slices.Contains(names, f.Name) })
+	}
 	l.filters[text] = &windows.Filter{
-		Text:         text,
-		ReadsOutcome: slices.ContainsFunc(fields, func(f order.Field) bool { return strings.HasPrefix(f.Name, "outcome") }),
+		Text:             text,
+		ReadsOutcome:     reads("outcome", "outcome_code", "went_through"),
+		ReadsVerdict:     reads("verdict", "status"),
+		ReadsWentThrough: reads("went_through"),
 		Holds: func(facts order.Facts) bool {
 			slots := make([]order.Value, len(fields)+1)
 			for i := range fields {

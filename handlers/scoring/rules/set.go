@@ -46,6 +46,7 @@ type Set struct {
 type derivedSlot struct {
 	slot  int
 	value valueFunc
+	reads []int
 }
 
 // Windows returns the windowed features in file order. Callers must not change it.

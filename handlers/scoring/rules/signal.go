@@ -62,3 +62,27 @@ func (s *Set) WithSignals(windowed []order.Value, features order.Values) []order
 	}
 	return all
 }
+
+// SignalsOf names the signals that a rule reads, itself or through derived features.
+func (s *Set) SignalsOf(ruleName string) (names []string) {
+	i := slices.IndexFunc(s.rules, func(r rule) bool { return r.name == ruleName })
+	if i < 0 {
+		return nil
+	}
+	read := make([]bool, len(s.names))
+	for _, slot := range s.rules[i].reads {
+		read[slot] = true
+	}
+	// Backwards, a feature comes before those that it reads.
+	for _, d := range slices.Backward(s.derived) {
+		for _, slot := range d.reads {
+			read[slot] = read[slot] || read[d.slot]
+		}
+	}
+	for _, signal := range s.signals {
+		if read[signal.slot] && !slices.Contains(names, signal.Signal) {
+			names = append(names, signal.Signal)
+		}
+	}
+	return names
+}

@@ -36,6 +36,10 @@ type Filter struct {
 	Holds func(order.Facts) bool
 	// ReadsOutcome is set if it reads the processor's answer.
 	ReadsOutcome bool
+	// ReadsVerdict is set if it reads the verdict or the status.
+	ReadsVerdict bool
+	// ReadsWentThrough is set if it reads went_through, which follows from the verdict only in a live order.
+	ReadsWentThrough bool
 }
 
 // Subject is an order to count, with what has become of it so far.

@@ -9,6 +9,7 @@ type Memory struct {
 	logs    map[logKey]*remembered
 	reader  reader
 	entries []byte
+	bytes   int
 	sweepAt int // the number of logs at which idle ones are dropped
 }
 
@@ -16,6 +17,8 @@ type remembered struct {
 	log
 	newest int64
 	trimAt int
+	// counted is its part of Memory.bytes.
+	counted int
 }
 
 // NewMemory returns empty windows.
@@ -47,6 +50,7 @@ func (m *Memory) Add(subject *Subject, values []order.Value) {
 		if m.append(l, added, subject); values != nil {
 			m.reader.answer(&l.log, l.find(subject.id()), at, values)
 		}
+		m.recount(l)
 	}
 }
 
@@ -58,8 +62,19 @@ func (m *Memory) Revise(subject *Subject) {
 		}
 		if key, ok := shape.key(subject.Facts); ok && m.logs[key] != nil {
 			m.append(m.logs[key], revised, subject)
+			m.recount(m.logs[key])
 		}
 	}
+}
+
+// Bytes estimates the memory that the logs hold.
+func (m *Memory) Bytes() int { return m.bytes }
+
+func (m *Memory) recount(l *remembered) {
+	const overhead = 320 // the struct, and its place in the map
+	size := l.bytes() + overhead
+	m.bytes += size - l.counted
+	l.counted = size
 }
 
 func (m *Memory) append(l *remembered, k kind, subject *Subject) {
@@ -81,6 +96,7 @@ func (l *remembered) trimFor(at int64) {
 func (m *Memory) sweep(at int64) {
 	for key, l := range m.logs {
 		if l.newest <= windowAt(at, l.shape.retention).from {
+			m.bytes -= l.counted
 			delete(m.logs, key)
 		}
 	}
