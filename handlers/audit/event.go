@@ -3,7 +3,9 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -37,6 +39,15 @@ type Event struct {
 	Subjects []string       `json:"subjects" nullable:"false" doc:"What it was done to, each as kind:id."`
 	More     int            `json:"more_subjects,omitzero" required:"false" doc:"How many subjects of a bulk call are not named."`
 	Detail   jsontext.Value `json:"detail" doc:"Depends on the action."`
+	// Unlisted keeps it out of the trail: only a repair reads it.
+	Unlisted bool `json:"unlisted,omitzero" hidden:"true"`
+}
+
+func (e Event) check() error {
+	if e.ID == "" || e.At.IsZero() || e.Actor == "" || e.Action == "" {
+		return errors.New("an audit event needs id, at, actor and action")
+	}
+	return nil
 }
 
 // Identity implements middleware.Identified.
@@ -50,6 +61,11 @@ type Change struct {
 	Subjects []string
 	// Detail is written as JSON.
 	Detail any
+	// Items is a slice of what a repair needs to make the change again. It is written as JSON to the
+	// topic, which keeps it for ever, so text that an erasure removes must be Encrypted.
+	Items any
+	// Unlisted is for a change that is too common for the trail.
+	Unlisted bool
 }
 
 type actorKey struct{}
@@ -69,24 +85,44 @@ func ActorOf(ctx context.Context, otherwise string) string {
 
 // Record queues an event for each change, as part of tx.
 func Record(ctx context.Context, tx *sqlx.Tx, changes ...Change) error {
-	msgs, now := make([]*message.Message, len(changes)), time.Now().UTC().Truncate(time.Microsecond)
-	for i, c := range changes {
-		if c.Actor == "" {
-			c.Actor = ActorOf(ctx, Anonymous)
-		}
-		e := Event{ID: order.NewID(), At: now, Actor: middleware.Storable(c.Actor, maxNameBytes), Action: c.Action, More: max(0, len(c.Subjects)-maxSubjects)}
-		for _, subject := range c.Subjects[:len(c.Subjects)-e.More] {
-			e.Subjects = append(e.Subjects, middleware.Storable(subject, maxNameBytes))
-		}
-		var err error
-		if e.Detail, err = json.Marshal(c.Detail); err != nil {
-			return err
-		}
-		payload, err := json.Marshal(e)
+	var messages []Message
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	for _, c := range changes {
+		e, err := c.event(ctx, now)
 		if err != nil {
 			return err
 		}
-		msgs[i] = middleware.NewMessage(ctx, e.ID, payload)
+		parts, err := messagesOf(e, c.Items)
+		if err != nil {
+			return err
+		}
+		messages = append(messages, parts...)
 	}
-	return outbox.Add(tx, OutboxTopic, msgs...)
+	if len(messages) == 0 {
+		return nil
+	}
+	queued := make([]*message.Message, len(messages))
+	for i, m := range messages {
+		payload, err := json.Marshal(m)
+		if err != nil {
+			return err
+		}
+		queued[i] = middleware.NewMessage(ctx, m.ID, payload)
+	}
+	if err := markApplied(ctx, tx, messages, nil); err != nil {
+		return err
+	}
+	return outbox.Add(tx, OutboxTopic, queued...)
+}
+
+func (c Change) event(ctx context.Context, now time.Time) (e Event, err error) {
+	e = Event{
+		ID: order.NewID(), At: now, Actor: middleware.Storable(cmp.Or(c.Actor, ActorOf(ctx, Anonymous)), maxNameBytes),
+		Action: c.Action, More: max(0, len(c.Subjects)-maxSubjects), Unlisted: c.Unlisted,
+	}
+	for _, subject := range c.Subjects[:len(c.Subjects)-e.More] {
+		e.Subjects = append(e.Subjects, middleware.Storable(subject, maxNameBytes))
+	}
+	e.Detail, err = json.Marshal(c.Detail)
+	return e, err
 }

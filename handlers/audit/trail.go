@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,25 +26,32 @@ func NewTrail(db *sqlx.DB) *Trail {
 
 // Handle is the handler of the audit topic.
 func (t *Trail) Handle(ctx context.Context, e Event) error {
-	if e.ID == "" || e.At.IsZero() || e.Actor == "" || e.Action == "" {
-		return middleware.Permanent(errors.New("an audit event needs id, at, actor and action"))
+	if err := e.check(); err != nil {
+		return middleware.Permanent(err)
+	}
+	if e.Unlisted {
+		return nil
 	}
 	_, err := t.appends.Do(ctx, e)
 	return err
 }
 
 func (t *Trail) appendAll(ctx context.Context, calls []batch.Call[Event, struct{}]) error {
-	events, err := json.Marshal(batch.Inputs(calls))
+	return appendEvents(ctx, t.db, batch.Inputs(calls))
+}
+
+func appendEvents(ctx context.Context, db sqlx.ExecerContext, events []Event) error {
+	encoded, err := json.Marshal(events)
 	if err != nil {
 		return err
 	}
-	_, err = t.db.ExecContext(ctx, `
+	_, err = db.ExecContext(ctx, `
 		WITH added AS (
 			INSERT INTO audit.events (id, at, actor, action, subjects, more_subjects, detail)
 			SELECT id, at, actor, action, subjects, coalesce(more_subjects, 0), detail FROM json_populate_recordset(NULL::audit.events, $1)
 			ORDER BY id ON CONFLICT DO NOTHING RETURNING id, at, subjects
 		)
-		INSERT INTO audit.subjects (subject, at, id) SELECT DISTINCT unnest(subjects), at, id FROM added`, events)
+		INSERT INTO audit.subjects (subject, at, id) SELECT DISTINCT unnest(subjects), at, id FROM added`, encoded)
 	return middleware.FromPostgres(err)
 }
 
