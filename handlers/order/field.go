@@ -41,6 +41,8 @@ var fields = map[string]Field{
 	"amount":   {Kind: Number, read: func(f Facts) Value { return f.BaseAmount }},
 	"price":    {Kind: Number, read: basePrice},
 	"history":  {Kind: Bool, read: func(f Facts) Value { return BoolValue(f.History) }},
+
+	"seconds_late": {Kind: Number, read: func(f Facts) Value { return f.SecondsLate() }},
 }
 
 // FieldNamed returns the field that a rules file means by name.
@@ -65,7 +67,7 @@ func (f Field) Entity(facts Facts) string {
 		return f.read(facts).String()
 	}
 	addr, err := netip.ParseAddr(strings.TrimSpace(facts.IP))
-	if err != nil || addr.Is4In6() {
+	if err != nil || Host(addr).Is4() {
 		return f.read(facts).String()
 	}
 	// One subscriber owns a whole /64 and can pick a new address for each order.
@@ -90,46 +92,6 @@ func basePrice(f Facts) Value {
 		return Value{}
 	}
 	return NumberValue(Decimal{price})
-}
-
-// canonicalEmail drops what does not change the mailbox: letter case, a +tag,
-// and the dots that Gmail ignores.
-func canonicalEmail(email string) string {
-	email = strings.ToLower(strings.TrimSpace(email))
-	at := strings.LastIndexByte(email, '@')
-	if at < 1 {
-		return email
-	}
-	local, domain := email[:at], email[at:]
-	if plus := strings.IndexByte(local, '+'); plus > 0 {
-		local = local[:plus]
-	}
-	if domain == "@gmail.com" || domain == "@googlemail.com" {
-		return strings.ReplaceAll(local, ".", "") + "@gmail.com"
-	}
-	if len(local) == at {
-		return email
-	}
-	return local + domain
-}
-
-// canonicalCustomer treats a guest's e-mail address as one, and leaves ids alone.
-func canonicalCustomer(customer string) string {
-	if strings.Contains(customer, "@") {
-		return canonicalEmail(customer)
-	}
-	return customer
-}
-
-func canonicalIP(ip string) string {
-	if !strings.Contains(ip, ":") {
-		return ip // a valid IPv4 address has one spelling
-	}
-	addr, err := netip.ParseAddr(ip)
-	if err != nil {
-		return ip
-	}
-	return addr.Unmap().WithZone("").String()
 }
 
 func canonicalCountry(country string) string {

@@ -76,21 +76,12 @@ func lowerTerm(arg term) term {
 
 func domainTerm(arg term) term {
 	value := arg.value
-	return term{kind: order.Text, spelling: &spelling{of: domain}, value: func(s []order.Value) order.Value {
+	return term{kind: order.Text, spelling: &spelling{of: order.EmailDomain}, value: func(s []order.Value) order.Value {
 		if email := value(s).Text; strings.Contains(email, "@") {
-			return order.TextValue(domain(email))
+			return order.TextValue(order.EmailDomain(email))
 		}
 		return order.Value{}
 	}}
-}
-
-// domain returns what follows the last @, spelt as the email field spells it.
-func domain(text string) string {
-	text = strings.ToLower(text[strings.LastIndexByte(text, '@')+1:])
-	if text == "googlemail.com" {
-		return "gmail.com"
-	}
-	return text
 }
 
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
@@ -101,6 +92,6 @@ func private(ip string) bool {
 		return false // spares the allocation of an error
 	}
 	addr, err := netip.ParseAddr(ip)
-	addr = addr.Unmap()
+	addr = order.Host(addr)
 	return err == nil && (addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified() || carrierNAT.Contains(addr))
 }
