@@ -71,7 +71,7 @@ func canonicalEmail(email string) string {
 	if domain == "gmail.com" {
 		local = strings.ReplaceAll(local, ".", "")
 	}
-	local = strings.TrimSpace(local)
+	local = PlainText(local) // without a dot, an accent may have met its letter
 	if local == email[:at] && domain == email[at+1:] {
 		return email
 	}
