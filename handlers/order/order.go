@@ -51,6 +51,11 @@ type Order struct {
 	// TimeGiven is false when Sluice filled CreatedAt in. A retry is then filled
 	// in with another time, and is still the same order.
 	TimeGiven bool `json:"-"`
+	// SentHash is the hash of the order as it was sent, if a card number in it has been replaced since.
+	SentHash *Hash `json:"-"`
+	// KeepsSentHash is set if that number may be a token. A process without the card key lets
+	// tokens through, and must be able to recognise the order by its stored hash.
+	KeepsSentHash bool `json:"-"`
 }
 
 // Amount is price × quantity, in the order's own currency.
@@ -92,10 +97,16 @@ type Hashed struct {
 	Hash Hash
 }
 
-// Hashed pairs the order with its hash.
-func (o *Order) Hashed() Hashed { return Hashed{o, o.Hash()} }
+// Hashed pairs the order with the hash that it is stored under.
+func (o *Order) Hashed() Hashed {
+	if o.KeepsSentHash {
+		return Hashed{o, *o.SentHash}
+	}
+	return Hashed{o, o.Hash()}
+}
 
 // Repeats reports whether this is the order first seen under its id, sent again.
 func (h Hashed) Repeats(first Hash, firstCreatedAt time.Time) bool {
-	return h.Hash == first && (!h.TimeGiven || h.CreatedAt.Equal(firstCreatedAt))
+	same := first == h.Hash || h.SentHash != nil && (first == *h.SentHash || first == h.Order.Hash())
+	return same && (!h.TimeGiven || h.CreatedAt.Equal(firstCreatedAt))
 }
