@@ -16,7 +16,7 @@ type RulesRequest struct {
 
 // RollbackRequest is the optional body of POST /rules/rollback.
 type RollbackRequest struct {
-	To int64 `json:"to,omitzero" required:"false" minimum:"1" doc:"The version before the live one, unless given."`
+	To int64 `json:"to,omitzero" required:"false" minimum:"1" doc:"The version that was live before, unless given."`
 }
 
 type versionRequest struct {

@@ -29,7 +29,7 @@ func (c *rulesApplyCommand) Run(ctx context.Context) error {
 }
 
 type rulesRollbackCommand struct {
-	Version int64 `arg:"" optional:"" help:"The one before the live one, unless given."`
+	Version int64 `arg:"" optional:"" help:"The one that was live before, unless given."`
 	remote
 }
 

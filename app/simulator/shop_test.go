@@ -20,12 +20,11 @@ import (
 	"sluice/handlers/scoring/windows"
 )
 
-// shop stands in for Sluice: the real validation and built-in rules, over
-// windows that are recomputed for each order.
+// shop stands in for Sluice: the real validation and built-in rules, over windows in memory.
 type shop struct {
 	sync.Mutex
 	set    *rules.Set
-	logs   map[string][]order.Facts
+	memory *windows.Memory
 	scored map[string]*order.Scored
 	// meddle, if set, may change each result of the nth request.
 	meddle   func(request int, result *api.BatchResult)
@@ -35,55 +34,21 @@ type shop struct {
 func newShop(t *testing.T) *shop {
 	set, err := rules.Parse(rules.Builtin())
 	require.NoError(t, err)
-	return &shop{set: set, logs: map[string][]order.Facts{}, scored: map[string]*order.Scored{}}
+	return &shop{set: set, memory: windows.NewMemory(set.Layout()), scored: map[string]*order.Scored{}}
 }
 
 func (s *shop) score(o *order.Order) *order.Scored {
 	if first := s.scored[o.ID]; first != nil {
 		return first
 	}
-	facts := s.set.Facts(o)
+	subject := windows.Subject{Facts: s.set.Facts(o), Hash: o.Hash()}
 	values := make([]order.Value, len(s.set.Windows()))
-	keys := map[string]bool{}
-	for i, w := range s.set.Windows() {
-		key := w.By[0].Name + ":" + w.By[0].Entity(facts)
-		keys[key] = true
-		log := s.logs[key]
-		if !w.Previous {
-			log = append(log, facts)
-		}
-		values[i] = aggregate(w, log, o.CreatedAt)
-	}
-	for key := range keys {
-		s.logs[key] = append(s.logs[key], facts)
-	}
-	s.scored[o.ID] = &order.Scored{Order: *o, Decision: s.set.Decide(facts, values)}
+	s.memory.Add(&subject, values)
+	decision := s.set.Decide(subject.Facts, values)
+	subject.Revision, subject.Fate = 1, &order.Fate{Verdict: decision.Verdict, Standing: decision.Verdict}
+	s.memory.Revise(&subject)
+	s.scored[o.ID] = &order.Scored{Order: *o, Decision: decision}
 	return s.scored[o.ID]
-}
-
-func aggregate(w windows.Feature, log []order.Facts, at time.Time) order.Value {
-	var count int64
-	var sum order.Decimal
-	distinct := map[string]bool{}
-	for _, f := range log {
-		if f.CreatedAt.After(at.Add(-w.Window)) && !f.CreatedAt.After(at.Add(windows.Lookahead)) {
-			if count++; w.Agg.Input != windows.NoInput {
-				distinct[w.Of.Entity(f)] = true
-				sum.Decimal = sum.Add(w.Of.Read(f).Number.Decimal)
-			}
-		}
-	}
-	switch w.Agg.Name {
-	case "count":
-		return order.NumberValue(order.Int(count))
-	case "distinct":
-		return order.NumberValue(order.Int(int64(len(distinct))))
-	}
-	mean, err := sum.Div64(uint64(count))
-	if err != nil {
-		return order.Value{}
-	}
-	return order.NumberValue(order.Decimal{Decimal: mean})
 }
 
 func (s *shop) serve(t *testing.T) client.Client {

@@ -33,12 +33,19 @@ func Decode(intake order.Intake, r middleware.Record) (order.Hashed, error) {
 	if o.ID == "" {
 		o.ID = idAt(r.Origin)
 	}
-	// The timestamp is the writer's to choose, and may be missing.
-	if !o.TimeGiven && r.Timestamp.UnixMilli() > 0 {
-		if r.Timestamp.After(now.Add(order.MaxAhead)) {
+	// The timestamp is the writer's to choose, and may be missing. A replay has that of the first record.
+	o.ArrivedAt = now.UTC().Truncate(time.Millisecond)
+	if r.Timestamp.UnixMilli() > 0 {
+		written, ahead := r.Timestamp.UTC().Truncate(time.Microsecond), r.Timestamp.After(now.Add(order.MaxAhead))
+		if !o.TimeGiven && ahead {
 			return order.Hashed{}, order.Invalid{{Field: "created_at", Message: "is missing, and the record's timestamp is more than 5 minutes in the future"}}
 		}
-		o.CreatedAt = r.Timestamp.UTC().Truncate(time.Microsecond)
+		if !o.TimeGiven {
+			o.CreatedAt = written
+		}
+		if !ahead {
+			o.ArrivedAt = written
+		}
 	}
 	o.TimeGiven = o.TimeGiven && r.Headers[timeFilledHeader] == ""
 	return o.Hashed(), nil

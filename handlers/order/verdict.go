@@ -26,6 +26,14 @@ type Decision struct {
 	Shadow Reasons `json:"shadow,omitempty"`
 }
 
+// Unchecked notes that the order could not be checked in full. Not even an allow then confirms it, and a decline stands.
+func (d *Decision) Unchecked(rule, reason string) {
+	d.Reasons = append(d.Reasons, Reason{Rule: rule, Action: "review", Reason: reason})
+	if d.Verdict == Confirmed {
+		d.Verdict = Review
+	}
+}
+
 // Scored is an order with its one verdict.
 type Scored struct {
 	Order

@@ -17,7 +17,7 @@ const errOvertaken = middleware.Conflict("the rules or the windows were changed 
 
 // Apply makes source the live rules, as a new version unless it is the live one.
 func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
-	return es.goLive(ctx, func(live Version) (Version, error) {
+	return es.goLive(ctx, rememberLive, func(live Version) (Version, error) {
 		if live.Source == string(source) {
 			return live, nil
 		}
@@ -25,26 +25,35 @@ func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
 	})
 }
 
-// Rollback makes an earlier version live again: the one given, or else the one
-// before the live one.
+// Rollback makes an earlier version live again. Without one it undoes the last
+// change that is not undone yet, so that each call goes a step further back.
 func (es *Epochs) Rollback(ctx context.Context, to int64) (Version, error) {
-	return es.goLive(ctx, func(live Version) (Version, error) {
-		if to == 0 {
-			err := es.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(max(version), 0) FROM rule_versions WHERE version < $1`, live.Version)
-			if err != nil {
-				return live, middleware.FromPostgres(err)
-			}
+	if to != 0 {
+		return es.goLive(ctx, rememberLive, func(Version) (Version, error) { return es.Version(ctx, to) })
+	}
+	return es.goLive(ctx, forgetLast, func(live Version) (Version, error) {
+		err := es.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(earlier_versions[cardinality(earlier_versions)], 0) FROM scoring_state`)
+		if err != nil {
+			return live, middleware.FromPostgres(err)
 		}
 		if to == 0 {
-			return live, middleware.Conflict("the live rules are the first, so there is nothing to roll back to")
+			return live, middleware.Conflict("no version was live before this one, so there is nothing to roll back to")
 		}
 		return es.Version(ctx, to)
 	})
 }
 
+// stackChange is SQL for what a switch makes of the versions that rollbacks return to.
+type stackChange string
+
+const (
+	rememberLive stackChange = `earlier_versions || rules_version`
+	forgetLast   stackChange = `earlier_versions[:cardinality(earlier_versions) - 1]`
+)
+
 // goLive fills the windows that the chosen rules need, while scoring goes on
 // under the old ones, and then switches all workers in one step.
-func (es *Epochs) goLive(ctx context.Context, choose func(live Version) (Version, error)) (next Version, err error) {
+func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(live Version) (Version, error)) (next Version, err error) {
 	var unused string // the keyspace that is left over, whichever way it ends
 	err = es.building(ctx, func(tx *sqlx.Tx) error {
 		state, liveRules, err := es.Rulebook.Load(ctx)
@@ -55,8 +64,14 @@ func (es *Epochs) goLive(ctx context.Context, choose func(live Version) (Version
 		if err != nil {
 			return err
 		}
-		if next, err = choose(live); err != nil || next.Version == live.Version {
+		next, err = choose(live)
+		if err != nil {
 			return err
+		}
+		if next.Version == live.Version {
+			// Whoever applies the built-in rules has chosen them, and keeps them across upgrades.
+			_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET follows_builtin = false WHERE follows_builtin`)
+			return middleware.FromPostgres(err)
 		}
 		set, err := rules.Parse([]byte(next.Source))
 		if err != nil {
@@ -69,13 +84,13 @@ func (es *Epochs) goLive(ctx context.Context, choose func(live Version) (Version
 			return middleware.Conflict(HeldAdvice)
 		}
 		if set.Layout().String() == liveRules.Layout().String() {
-			return switchTo(ctx, tx, state, &next, state.Keyspace)
+			return switchTo(ctx, tx, state, &next, state.Keyspace, stack)
 		}
 		unused = newKeyspaceName()
 		if err := es.fillBeside(ctx, tx, es.builder(unused, set), es.History(set)); err != nil {
 			return err
 		}
-		if err := switchTo(ctx, tx, state, &next, unused); err != nil {
+		if err := switchTo(ctx, tx, state, &next, unused, stack); err != nil {
 			return err
 		}
 		// Should the commit fail, workers find their windows gone and rebuild them.
@@ -139,7 +154,7 @@ func (es *Epochs) markEpoch(ctx context.Context) (epoch int64, err error) {
 }
 
 // switchTo stores next if it is new, and makes it live as tx commits.
-func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keyspace string) error {
+func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keyspace string, stack stackChange) error {
 	if err := lockState(ctx, tx); err != nil {
 		return err
 	}
@@ -153,7 +168,8 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 	var switched bool
 	err := tx.GetContext(ctx, &switched, `
 		WITH switched AS (
-			UPDATE scoring_state SET epoch = epoch + 1, rules_version = $1, keyspace = $2
+			UPDATE scoring_state SET epoch = epoch + 1, rules_version = $1, keyspace = $2, follows_builtin = false,
+				earlier_versions = `+string(stack)+`
 			WHERE rules_version = $3 AND keyspace = $4 RETURNING true
 		) SELECT EXISTS (SELECT FROM switched)`, next.Version, keyspace, from.RulesVersion, from.Keyspace)
 	if err == nil && !switched {

@@ -93,11 +93,12 @@ func (h History) subjects(ctx context.Context, rows []*sink.Row, withFeedback bo
 	return all, nil
 }
 
-// subject counts a stored order at the rate of its day, unless the rules have
-// since moved to another currency.
+// subject counts a stored order at the rate of its day, unless it had none,
+// or the rules have since moved to another currency.
 func (h History) subject(row *sink.Row, given feedback.Given) windows.Subject {
 	s := windows.Subject{Hash: row.Hash, Revision: 1 + len(given.Outcomes), Labels: given.Labels}
-	if s.Facts = (order.Facts{Order: &row.Order, BaseAmount: row.BaseAmount}); row.BaseCurrency != h.rules.Currency {
+	s.Facts = order.Facts{Order: &row.Order, BaseAmount: row.BaseAmount}
+	if row.BaseAmount.Kind == order.Absent || row.BaseCurrency != h.rules.Currency {
 		s.Facts = h.rules.Facts(&row.Order)
 	}
 	s.Fate = &order.Fate{Verdict: row.Verdict, Standing: row.Status}

@@ -16,7 +16,7 @@ import (
 const heldKeyspace = "held"
 
 // HeldAdvice is what a person must know of a hold.
-const HeldAdvice = "scoring is held back: PostgreSQL lacks orders whose verdicts were announced, as after a restore from an older backup; " +
+const HeldAdvice = "scoring is held back: PostgreSQL lacks orders or changes that Kafka holds, as after a restore from an older backup; " +
 	"orders are still accepted; run: sluice verify --repair"
 
 // ErrHeld makes an order wait for the repair.

@@ -37,7 +37,9 @@ func (b *Rulebook) RetireLost(ctx context.Context) (lost []int64, err error) {
 		for i := 0; i < len(lost) && err == nil; i++ {
 			_, err = tx.ExecContext(ctx, `
 				WITH moved AS (UPDATE rule_versions SET version = DEFAULT WHERE version = $1 RETURNING version)
-				UPDATE scoring_state SET epoch = epoch + 1, rules_version = moved.version FROM moved WHERE rules_version = $1`, lost[i])
+				UPDATE scoring_state SET epoch = epoch + 1, earlier_versions = array_replace(earlier_versions, $1, moved.version),
+					rules_version = CASE rules_version WHEN $1 THEN moved.version ELSE rules_version END
+				FROM moved`, lost[i])
 		}
 		return err
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/handlers/audit"
 	"sluice/handlers/scoring/rules"
 	"sluice/middleware"
 )
@@ -30,28 +29,14 @@ type version struct {
 	set    *rules.Set
 }
 
-// OpenRulebook makes source the live rules, unless it is the file that was
-// given last time: a restart must not undo a later change. A database without
-// rules, given none, gets the built-in ones.
+// OpenRulebook brings the live rules up to date for a process that starts with
+// a rules file, or with none if source is nil.
 func OpenRulebook(ctx context.Context, db *sqlx.DB, source []byte) (*Rulebook, error) {
 	err := changeState(ctx, db, func(tx *sqlx.Tx) error {
-		var from, to int64
-		var sameFile bool
-		err := tx.QueryRowContext(ctx, `SELECT coalesce(rules_version, 0), start_source IS NOT DISTINCT FROM $1 FROM scoring_state`,
-			string(source)).Scan(&from, &sameFile)
-		if err != nil || from != 0 && (source == nil || sameFile) {
-			return err
-		}
 		if source == nil {
-			source = rules.Builtin()
+			return startWithBuiltin(ctx, tx)
 		}
-		err = tx.GetContext(ctx, &to, `
-			WITH added AS (INSERT INTO rule_versions (source) VALUES ($1) RETURNING version)
-			UPDATE scoring_state SET epoch = epoch + 1, rules_version = added.version, start_source = $1 FROM added RETURNING rules_version`, string(source))
-		if err != nil {
-			return err
-		}
-		return recordSwitch(audit.WithActor(ctx, "startup"), tx, "rules.apply", from, to)
+		return startWithFile(ctx, tx, string(source))
 	})
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
 	"sluice/middleware"
@@ -37,7 +38,8 @@ func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
 		return s.Undo(ctx, in) // it counts in no window, and its verdict was announced before it was erased
 	}
 	if stored.Hash != in.Hash || !stored.CreatedAt.Equal(in.CreatedAt) {
-		if !in.Repeats(stored.Hash, stored.CreatedAt) {
+		// A retry may bring the fingerprint of a token that was stored under its sent hash.
+		if !in.Repeats(stored.Hash, stored.CreatedAt) && !in.Repeats(stored.Order.Hash(), stored.CreatedAt) {
 			return middleware.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
 		}
 		// A repeat for which another time was filled in must count at the stored one.
@@ -61,14 +63,15 @@ func (s *Scorer) announce(ctx context.Context, stored *sink.Row) error {
 	if err == nil { // after an error the publisher may still hold it
 		payloads.Put(payload)
 	}
-	return err
+	// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
+	return middleware.Outage(middleware.Kafka, err)
 }
 
 // scoreAndStore returns the row that holds the order's id, which may be an earlier one.
 func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *sink.Row, err error) {
 	err = s.Epochs.with(ctx, func(e *epoch) error {
 		facts := e.rules.Facts(in.Order)
-		values, err := e.windows.Add(ctx, windows.Subject{Facts: facts, Hash: in.Hash})
+		features, err := e.windows.Add(ctx, windows.Subject{Facts: facts, Hash: in.Hash})
 		if err != nil {
 			return err
 		}
@@ -79,9 +82,13 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 			ScoredAt:     now.UTC().Truncate(time.Microsecond),
 		}}
 		if listed := s.Epochs.Lists.Match(in.Order, now); len(e.rules.Signals()) == 0 {
-			row.Decision = e.rules.Decide(facts, values, listed...)
-		} else if row.Decision, err = s.Epochs.Signals.decide(ctx, e.rules, facts, values, listed); err != nil {
+			row.Decision = e.rules.Decide(facts, features.Values, listed...)
+		} else if row.Decision, err = s.Epochs.Signals.decide(ctx, e.rules, facts, features.Values, listed); err != nil {
 			return err
+		}
+		for _, entity := range features.Full {
+			row.Unchecked(rules.WindowFull, "This "+entity+" has more orders in its windows than Redis can hold, so the oldest were not counted")
+			s.Metrics.fullWindows.WithLabelValues(entity).Inc()
 		}
 		row.Status = row.Verdict
 		_, step := middleware.StartStep(ctx, "store order", in.ID)

@@ -82,13 +82,7 @@ func (s *Signals) decide(ctx context.Context, set *rules.Set, facts order.Facts,
 			continue
 		}
 		s.failures.WithLabelValues(wanted[i].Signal).Inc()
-		d.Reasons = append(d.Reasons, order.Reason{
-			Rule: wanted[i].Feature, Action: "review", Reason: "The signal " + wanted[i].Signal + " failed: " + middleware.Storable(err.Error(), maxSignalText),
-		})
-		// As for a rule that fails: not even an allow rule confirms the order, and a decline stands.
-		if d.Verdict == order.Confirmed {
-			d.Verdict = order.Review
-		}
+		d.Unchecked(wanted[i].Feature, "The signal "+wanted[i].Signal+" failed: "+middleware.Storable(err.Error(), maxSignalText))
 	}
 	return d, nil
 }

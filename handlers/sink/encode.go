@@ -19,16 +19,19 @@ const (
 	copyTrailer = "\xff\xff"
 	copyColumns = `id, customer, product, currency, merchant, card, email, ip, device, country,
 		status, verdict, base_currency, content_hash, quantity, score, rules_version, epoch, created_at, scored_at,
-		history, price, base_amount, attributes, features, reasons, shadow, entities`
-	copyColumnCount = 28
+		history, price, base_amount, attributes, features, reasons, shadow, entities, arrived_at`
+	copyColumnCount = 29
 )
 
 var tuples = sync.Pool{New: func() any { return &tuple{make([]byte, 0, 1024)} }}
 
 func (t *tuple) encode(r *Row, epoch int64) {
 	t.b = binary.BigEndian.AppendUint16(t.b[:0], copyColumnCount)
+	for _, s := range [...]string{r.ID, r.Customer} { // an erased order's customer is empty, not null
+		t.field(true, func(b []byte) []byte { return append(b, s...) })
+	}
 	for _, s := range [...]string{
-		r.ID, r.Customer, r.Product, r.Currency, r.Merchant, r.Card, r.Email, r.IP, r.Device, r.Country,
+		r.Product, r.Currency, r.Merchant, r.Card, r.Email, r.IP, r.Device, r.Country,
 		string(r.Status), string(r.Verdict), r.BaseCurrency,
 	} {
 		t.field(s != "", func(b []byte) []byte { return append(b, s...) })
@@ -47,6 +50,7 @@ func (t *tuple) encode(r *Row, epoch int64) {
 	t.field(true, func(b []byte) []byte {
 		return appendBigints(b, entityKeys(make([]int64, 0, 8), &r.Order, periodOf(r.CreatedAt)))
 	})
+	t.field(!r.ArrivedAt.IsZero(), func(b []byte) []byte { return binary.BigEndian.AppendUint64(b, uint64(timestamp(r.ArrivedAt))) })
 }
 
 type tuple struct{ b []byte }

@@ -53,7 +53,7 @@ func New(db *sqlx.DB) *Store {
 // The columns that the windows need, and those that explain its verdict.
 const (
 	orderColumns = `id, customer, product, quantity, price, currency, merchant, card, email, ip, device, country,
-		attributes, history, created_at, status, verdict, review, content_hash, base_amount, base_currency`
+		attributes, history, created_at, arrived_at, status, verdict, review, content_hash, base_amount, base_currency`
 	allColumns = orderColumns + `, score, features, reasons, shadow, rules_version, scored_at`
 )
 
@@ -68,6 +68,7 @@ type record struct {
 	Status, Verdict                                     order.Status
 
 	CreatedAt    time.Time               `db:"created_at"`
+	ArrivedAt    sql.NullTime            `db:"arrived_at"`
 	ScoredAt     time.Time               `db:"scored_at"`
 	RulesVersion int64                   `db:"rules_version"`
 	Hash         []byte                  `db:"content_hash"`
@@ -82,7 +83,7 @@ func (r *record) row() (*Row, error) {
 			Quantity: r.Quantity, Price: r.Price, Currency: r.Currency,
 			Merchant: r.Merchant.String, Card: r.Card.String, Email: r.Email.String,
 			IP: r.IP.String, Device: r.Device.String, Country: r.Country.String,
-			History: r.History, CreatedAt: r.CreatedAt.UTC(), Status: r.Status,
+			History: r.History, CreatedAt: r.CreatedAt.UTC(), ArrivedAt: r.ArrivedAt.Time.UTC(), Status: r.Status,
 		},
 		Decision:     order.Decision{Verdict: r.Verdict, Score: r.Score},
 		RulesVersion: r.RulesVersion,

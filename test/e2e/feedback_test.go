@@ -57,9 +57,9 @@ func TestFeedbackReachesTheWindowsAndSurvivesARebuild(t *testing.T) {
 	place := func(id string, price, days int) {
 		n.score(`"id":%q,"customer":"a","merchant":"m","country":"US","price":%d,"created_at":%q`, id, price, daysAgo(days))
 	}
-	// A probe is confirmed and recent, so it adds to none of these features.
+	// A probe stays in review, so it adds to none of these features.
 	probe := func(days int) string {
-		f := n.score(`"customer":"b","merchant":"m","country":"us","price":1,"created_at":%q`, daysAgo(days)).Features
+		f := n.score(`"customer":"b","merchant":"m","country":"us","price":1000,"created_at":%q`, daysAgo(days)).Features
 		return fmt.Sprint("frauds ", f["frauds"], ", rate ", f["rate"], ", refusals ", f["refusals"], ", declines ", f["declines"])
 	}
 	assert.JSONEq(t, `{"stored":1,"unchanged":0,"unmatched":1}`, n.tell("/orders/early/label", `{"fraud":true,"known_at":"`+daysAgo(5)+`"}`))
@@ -68,7 +68,7 @@ func TestFeedbackReachesTheWindowsAndSurvivesARebuild(t *testing.T) {
 	place("declined", 5000, 28)
 	place("reviewed", 1000, 27)
 	assert.Equal(t, "frauds 0, rate 0, refusals 0, declines 1", probe(6), "the label is not known yet")
-	assert.Equal(t, "frauds 1, rate 0.5, refusals 0, declines 1", probe(0), "only the order that went through is genuine by silence")
+	assert.Equal(t, "frauds 1, rate 0.5, refusals 0, declines 1", probe(0), "of those without a label, only the order that went through counts")
 
 	n.tell("/orders/reviewed/review", `{"decision":"decline"}`)
 	n.tell("/labels", `{"labels":[{"reference":"ch_1","fraud":true,"known_at":"`+daysAgo(1)+`"}]}`)

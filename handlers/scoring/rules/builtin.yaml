@@ -15,13 +15,19 @@ features:
   card_orders_1h: {by: card, window: 1h, agg: count}
   card_customers_7d: {by: card, window: 7d, agg: distinct, of: customer}
   device_cards_1h: {by: device, window: 1h, agg: distinct, of: card}
+  device_cards_24h: {by: device, window: 24h, agg: distinct, of: card}
   device_customers_24h: {by: device, window: 24h, agg: distinct, of: customer}
   customer_orders_1h: {by: customer, window: 1h, agg: count}
-  # These two differ only when the order comes from a new device.
-  customer_devices_30d: {by: customer, window: 30d, agg: distinct, of: device}
-  known_devices_30d: {by: customer, window: 30d, agg: distinct, of: device, previous: true}
-  usual_amount: {by: customer, window: 30d, agg: mean, of: amount, previous: true}
+  # What is usual is learnt only from orders that went through, or a thief could teach it by trying.
+  usual_amount: {by: customer, window: 30d, agg: mean, of: amount, where: went_through}
   amount_ratio: {expr: amount / usual_amount}
+  # For how many seconds the customer has paid from any device, and from this one. Backdating buys no time.
+  any_device_age:
+    by: customer
+    window: 30d
+    agg: since_first
+    where: &paid_in_time went_through and not missing(device) and not (seconds_late > 3600)
+  device_age: {by: [customer, device], window: 30d, agg: since_first, where: *paid_in_time}
 
 rules:
   # Card testing: stolen numbers are tried in bulk, mostly on small amounts.
@@ -47,6 +53,16 @@ rules:
     when: device_cards_1h > 6
     action: decline
     reason: More than 6 cards on one device in an hour
+
+  # A false date puts an order in windows where the others are not. History has no seconds_late.
+  - name: backdated
+    when: seconds_late > 86400
+    action: review
+    reason: Dated more than a day before it arrived
+  - name: backdated-many-cards
+    when: seconds_late > 600 and device_cards_24h > 3
+    points: 50
+    reason: Dated well before it arrived, from a device with more than 3 cards in a day
 
   # Velocity. People do retry a failed payment, so a handful costs nothing.
   - name: address-velocity
@@ -91,8 +107,9 @@ rules:
     reason: A large order from a customer with none in the last 30 days
 
   # Account takeover. With unusual-amount it reaches review; with extreme-amount too, decline.
+  # A device is trusted a day after its first payment, or at once if it is the customer's first.
   - name: account-takeover
-    when: known_devices_30d > 0 and customer_devices_30d > known_devices_30d and amount_ratio > 3 and amount >= 100
+    when: not missing(device) and (device_age ?? -1) < min(any_device_age, 86400) and amount_ratio > 3 and amount >= 100
     points: 45
     reason: A known customer spends far more than usual from a new device
 

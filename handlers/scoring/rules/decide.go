@@ -12,6 +12,8 @@ const (
 	NoRate    = "no-rate"
 	AllowList = "allow-list"
 	BlockList = "block-list"
+	// WindowFull marks an order that one of its entities has too many orders to count for.
+	WindowFull = "window-full"
 )
 
 // never is a threshold that no score reaches.
@@ -30,7 +32,7 @@ type firing struct {
 }
 
 // Decide scores one order. windowed holds a value for each of Windows. Listed
-// has the reasons that the lists give, whose actions count like a rule's.
+// has the reasons that the lists give.
 func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reason) order.Decision {
 	w, ok := s.scratch.Get().(*scratch)
 	if !ok {
@@ -61,14 +63,20 @@ func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reas
 		*failed = order.Value{}
 	}
 	for _, reason := range listed {
-		actions |= actionsByName[reason.Action]
+		if reason.Rule == BlockList {
+			actions |= block
+		} else {
+			actions |= allow
+		}
 	}
 	s.explain(w, &d)
 	d.Reasons = append(append(d.Reasons, listed...), unsure...)
 	// Not even an allow rule confirms an order that could not be checked in full.
-	if d.Verdict = s.verdict(actions, d.Score); d.Verdict == order.Confirmed && anyFailed {
+	d.Verdict = s.verdict(actions, d.Score)
+	if d.Verdict == order.Confirmed && anyFailed {
 		d.Verdict = order.Review
 	}
+	shorten(&d)
 	return d
 }
 
@@ -97,15 +105,13 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (
 
 func (s *Set) verdict(actions action, score int64) order.Status {
 	switch {
+	case actions&block != 0:
+		return order.Declined
 	case actions&allow != 0:
 		return order.Confirmed
-	case actions&decline != 0:
+	case actions&decline != 0 || score >= s.decline:
 		return order.Declined
-	case actions&review != 0:
-		return order.Review
-	case score >= s.decline:
-		return order.Declined
-	case score >= s.review:
+	case actions&review != 0 || score >= s.review:
 		return order.Review
 	default:
 		return order.Confirmed

@@ -71,7 +71,8 @@ func TestVerdicts(t *testing.T) {
 		{"points: 50", order.Review, order.Review},
 		{"points: 50; points: 50", order.Declined, order.Declined},
 		{"points: 100; points: -1", order.Review, order.Review},
-		{"points: 500; action: review", order.Review, order.Review},
+		{"points: 500; action: review", order.Declined, order.Declined},
+		{"points: 1; action: review", order.Review, order.Review},
 		{"action: review; action: decline", order.Declined, order.Declined},
 		{"action: decline; action: allow; points: 500", order.Confirmed, order.Review},
 	} {
@@ -142,4 +143,38 @@ func BenchmarkDecide(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAnExplanationIsBoundedForAnyRulesFile(t *testing.T) {
+	var names []string
+	attributes := order.Values{}
+	for i := range 60 {
+		names = append(names, fmt.Sprintf("missing(attributes.a%d)", i))
+		attributes = append(attributes, order.Named{Name: fmt.Sprint("a", i), Value: order.TextValue(strings.Repeat("\x01", 150))})
+	}
+	source := "rules:\n- {name: first, points: 1, when: &all not (" + strings.Join(names, " or ") + ")}\n"
+	for i := range 499 {
+		source += fmt.Sprintf("- {name: r%d, points: 1, when: *all}\n", i)
+	}
+	set := mustParse(t, source)
+	o := orderWith(t, `"price":1`)
+	o.Attributes = attributes
+	d := set.Decide(set.Facts(o), nil)
+	assert.EqualValues(t, 500, d.Score)
+	assert.Len(t, d.Reasons, 500)
+	assert.Len(t, d.Reasons[0].Values, 60)
+	assert.Less(t, len(d.Reasons.AppendJSON(nil)), 400_000)
+}
+
+func TestAFeatureHidesAFieldThatCameLater(t *testing.T) {
+	set := mustParse(t, "features: {seconds_late: {expr: amount * 2}}\nrules: [{name: r, when: seconds_late == 6, points: 7}]")
+	assert.EqualValues(t, 7, set.Decide(set.Facts(orderWith(t, `"price":3`)), nil).Score)
+}
+
+func TestARuleKnowsItsSignals(t *testing.T) {
+	set := mustParse(t, `
+features: {twice: {expr: once * 2}, once: {expr: raw + 1}, raw: {signal: vendor}, other: {signal: unread}}
+rules: [{name: far, when: twice > 1, points: 1}, {name: plain, when: amount > 1, points: 1}]`)
+	assert.Equal(t, []string{"vendor"}, set.SignalsOf("far"))
+	assert.Empty(t, set.SignalsOf("plain"))
 }

@@ -22,7 +22,9 @@ type feature struct {
 var (
 	featureName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	keywords    = strings.Fields("and or not in contains startsWith endsWith matches true false nil null let if else attributes")
-	windowKeys  = []string{"by", "window", "agg", "of", "previous", "where"}
+	// hideableFields came after the first release, so a rules file may have features of their names.
+	hideableFields = []string{"seconds_late"}
+	windowKeys     = []string{"by", "window", "agg", "of", "previous", "where"}
 )
 
 func (l *loader) readFeatures(n *node) {
@@ -49,7 +51,7 @@ func (l *loader) readFeatures(n *node) {
 
 func (l *loader) checkFeatureName(key *node) bool {
 	switch _, isField := order.FieldNamed(key.text); {
-	case isField:
+	case isField && !slices.Contains(hideableFields, key.text):
 		l.add(key.at, "the feature %.80q would hide the order's field of that name; rename it", key.text)
 	case slices.Contains(keywords, key.text):
 		l.add(key.at, "%q is a word of the expression language; rename the feature", key.text)

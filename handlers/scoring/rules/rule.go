@@ -14,6 +14,7 @@ const (
 	allow action = 1 << iota
 	decline
 	review
+	block // of the block list, which no rule can give or overrule
 )
 
 var actionsByName = map[string]action{"allow": allow, "decline": decline, "review": review}

@@ -4,6 +4,8 @@ package rules
 
 import (
 	_ "embed"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -53,7 +55,9 @@ type derivedSlot struct {
 func (s *Set) Windows() []windows.Feature { return slices.Clip(s.windows) }
 
 // Layout lays out the windowed features.
-func (s *Set) Layout() *windows.Layout { return windows.NewLayout(s.windows, s.Currency) }
+func (s *Set) Layout() *windows.Layout {
+	return windows.NewLayout(s.windows, fmt.Sprint(s.Currency, slices.Sorted(maps.Keys(s.rates))))
+}
 
 // FeatureNames lists all features in file order. Callers must not change it.
 func (s *Set) FeatureNames() []string { return slices.Clip(s.names[:s.features]) }

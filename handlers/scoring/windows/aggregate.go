@@ -32,14 +32,14 @@ type Aggregate struct {
 
 var aggregates = map[string]Aggregate{
 	"count":          {value: count},
-	"distinct":       {value: count, Input: AnyInput}, // its probe takes each value once
+	"distinct":       {value: distinct, Input: AnyInput},
 	"sum":            {value: func(w window) order.Value { return number(w.all().sum()) }, Input: NumberInput},
 	"mean":           {value: func(w window) order.Value { return mean(w.all()) }, Input: NumberInput},
 	"min":            {value: least, Input: NumberInput},
 	"max":            {value: greatest, Input: NumberInput},
 	"stddev":         {value: deviation, Input: NumberInput},
 	"since_first":    {value: func(w window) order.Value { s := w.all(); return w.secondsSince(s, s.min) }, others: true},
-	"since_previous": {value: func(w window) order.Value { s := w.all(); return w.secondsSince(s, s.max) }, others: true},
+	"since_previous": {value: sincePrevious, others: true},
 	"frauds":         {value: func(w window) order.Value { return countOf(w.of(fraud, w.span)) }, others: true, Labelled: true},
 	"fraud_rate":     {value: fraudRate, others: true, Labelled: true},
 	"genuine_mean":   {value: func(w window) order.Value { return mean(w.genuine()) }, Input: NumberInput, others: true, Labelled: true},
@@ -98,6 +98,23 @@ func (w window) secondsSince(s summary, then int64) order.Value {
 
 func count(w window) order.Value { return countOf(w.all()) }
 
+func distinct(w window) order.Value {
+	p := w.query.probe
+	p.distinct = w.span.to - w.span.from
+	return countOf(w.reader.summarize(p, w.span))
+}
+
+// sincePrevious takes the nearest order on either side of a late one. The newest
+// would always be 0 seconds away, as if the order were part of a burst.
+func sincePrevious(w window) order.Value {
+	now := w.at + minLookahead.Microseconds()
+	before, after := w.of(anyClass, span{w.span.from, now}), w.of(anyClass, span{now, w.span.to})
+	if after.count > 0 && (before.count == 0 || after.min-w.at < w.at-before.max) {
+		return fromMillionths(after.min - w.at)
+	}
+	return w.secondsSince(before, before.max)
+}
+
 func countOf(s summary) order.Value { return order.NumberValue(order.Int(s.count)) }
 
 func mean(s summary) order.Value {
@@ -142,11 +159,12 @@ func deviation(w window) order.Value {
 	return fromMillionths(root.Int64())
 }
 
+// fraudRate counts young orders without a label too. Frauds are reported long before
+// silence proves an order genuine, so among known orders alone nearly all are frauds.
 func fraudRate(w window) order.Value {
-	frauds := w.of(fraud, w.span).count
-	rate, err := order.Int(frauds).Div64(uint64(frauds + w.genuine().count))
+	rate, err := order.Int(w.of(fraud, w.span).count).Div64(uint64(w.of(silent|genuine|fraud, w.span).count))
 	if err != nil {
-		return order.Value{} // nothing is known yet
+		return order.Value{} // no order went through or is labelled
 	}
 	return number(rate.RoundBank(Decimals))
 }

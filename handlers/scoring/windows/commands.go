@@ -19,6 +19,8 @@ type commands struct {
 type write struct {
 	name, entries blob
 	seconds       int64
+	shape         *shape
+	result        *redis.IntCmd // of the append
 }
 
 // blob is an argument that go-redis can be given without an allocation.
@@ -36,11 +38,12 @@ func (c *commands) reset(logs int) {
 }
 
 // append queues an append to a log, and a new expiry unless that is zero. It returns the log's name.
-func (c *commands) append(ctx context.Context, pipe redis.Pipeliner, k Keyspace, key logKey, entries []byte, expiry time.Duration) *blob {
+func (c *commands) append(ctx context.Context, pipe redis.Pipeliner, k Keyspace, s *shape, key logKey, entries []byte, expiry time.Duration) *blob {
 	c.writes = c.writes[:len(c.writes)+1]
 	w := &c.writes[len(c.writes)-1]
-	*w = write{append(append(w.name[:0], k.Prefix...), key[:]...), entries, int64(expiry.Seconds())}
+	*w = write{name: append(append(w.name[:0], k.Prefix...), key[:]...), entries: entries, seconds: int64(expiry.Seconds()), shape: s}
 	c.queue(ctx, pipe, "append", &w.name, &w.entries)
+	w.result = &c.all[len(c.all)-1]
 	if expiry != 0 {
 		c.queue(ctx, pipe, "expire", &w.name, &w.seconds)
 	}

@@ -2,6 +2,7 @@ package windows
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -39,6 +40,8 @@ const (
 	// labelled has the time when a label became known as its detail. Its rank is
 	// twice the label's number, plus one for a fraud.
 	labelled
+	// overflowed is trimmed for a log that was full, and lost orders that its windows still reach.
+	overflowed
 )
 
 // A mask has this bit for an order that did not go through, and one for each filter that holds.
@@ -86,8 +89,8 @@ func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64)
 		b = s.appendEntry(b, k, subject, arrival, int64(mask), subject.Revision)
 	}
 	if s.labelled && k != retracted {
-		for i, label := range subject.Labels {
-			rank := 2 * i
+		for _, i := range latestLabels(subject.Labels) {
+			label, rank := subject.Labels[i], 2*i
 			if label.Fraud {
 				rank++
 			}
@@ -95,6 +98,19 @@ func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64)
 		}
 	}
 	return b
+}
+
+// maxLabels bounds what each change of an order appends, however often it has been relabelled.
+const maxLabels = 64
+
+// latestLabels returns the places of the labels that became known last.
+func latestLabels(labels []order.Label) []int {
+	places := make([]int, len(labels))
+	for i := range places {
+		places[i] = i
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return labels[a].KnownAt.Compare(labels[b].KnownAt) })
+	return places[max(0, len(places)-maxLabels):]
 }
 
 // revises spares most orders an entry for their verdict, which rarely changes a mask.

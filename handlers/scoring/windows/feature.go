@@ -8,12 +8,12 @@ import (
 	"sluice/handlers/order"
 )
 
-// Lookahead is how far past an order's own time its windows reach, so that
+// minLookahead is how far past an order's own time every window reaches, so that
 // concurrent orders see each other whichever is scored first.
-const Lookahead = 5 * time.Second
+const minLookahead = 5 * time.Second
 
-// Feature is one aggregate over the orders that share an entity with the
-// order being scored, in (t − Window, t + Lookahead].
+// Feature is one aggregate over the orders scored so far that share an entity with
+// the order at t: those in (t − Window, t + Window], or for history in (t − Window, t + 5 s].
 type Feature struct {
 	By       []order.Field
 	Window   time.Duration

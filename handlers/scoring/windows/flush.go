@@ -17,7 +17,14 @@ func (s *Store) flush(ctx context.Context, calls calls) error {
 		return err
 	}
 	visits := s.planner.plan(calls, func(p *share) bool { return len(p.entries) > 0 })
-	if err := s.exchange(ctx, calls, visits, now); err != nil {
+	err := s.exchange(ctx, calls, visits, now)
+	if isFull(err) {
+		if err := s.commands.makeRoom(ctx, s.keyspace.Redis); err != nil {
+			return err
+		}
+		err = s.exchange(ctx, calls, visits, now) // its reads came too early, and a second append is harmless
+	}
+	if err != nil {
 		return err
 	}
 	if err := s.rereadTrimmed(ctx, visits); err != nil {
@@ -56,11 +63,12 @@ func (s *Store) exchange(ctx context.Context, calls calls, visits []visit, now t
 	s.commands.reset(len(visits))
 	for i := range visits {
 		v := &visits[i]
+		shape := s.layout.shapes[v.shape]
 		var expiry time.Duration
 		if !s.renewed.has(v.key, now) {
-			expiry = s.layout.shapes[v.shape].expiry()
+			expiry = shape.expiry()
 		}
-		name := s.commands.append(ctx, pipe, s.keyspace, v.key, v.entries, expiry)
+		name := s.commands.append(ctx, pipe, s.keyspace, shape, v.key, v.entries, expiry)
 		if v.known = s.cache.get(v.key, now); v.known != nil {
 			// The head is read second: if it is unchanged, the tail was of the same log.
 			v.tail = pipe.GetRange(ctx, string(*name), int64(len(v.known.data)), -1)
@@ -150,13 +158,20 @@ func (s *Store) answer(calls calls, v *visit, l *log) {
 			continue
 		}
 		p := &r.shares[v.shape]
-		own, at := l.find(entry(p.entries).id()), r.time()
+		own := l.find(entry(p.entries).id())
 		if own == nil {
 			calls[caller].Err = errMoved
 			continue
 		}
-		if p.missing = gaps.missing(windowAt(at, l.shape.retention), l.floor()); p.missing.empty() {
-			s.reader.answer(l, own, at, r.values)
+		// What did not fit in Redis is far too much to read from PostgreSQL for each order.
+		window := r.window(l.shape.retention)
+		if l.overflowed() && window.from < l.floor() {
+			r.full = append(r.full, l.shape.entity())
+		} else {
+			p.missing = gaps.missing(window, l.floor())
+		}
+		if p.missing.empty() {
+			s.reader.answer(l, own, &r.Subject, r.values)
 		}
 	}
 }

@@ -94,11 +94,11 @@ func (s *Store) answerLate(calls calls, v *visit, loaded span, held, merged *log
 	gaps := (*s.gaps.Load())[v.shape]
 	for _, caller := range v.callers {
 		r := calls[caller].In
-		missing := gaps.missing(windowAt(r.time(), held.shape.retention), held.floor())
+		missing := gaps.missing(r.window(held.shape.retention), held.floor())
 		if held.find(r.id()) == nil || loaded.hull(missing) != loaded {
 			calls[caller].Err = errMoved
 			continue
 		}
-		reader.answer(merged, merged.find(r.id()), r.time(), r.values)
+		reader.answer(merged, merged.find(r.id()), &r.Subject, r.values)
 	}
 }

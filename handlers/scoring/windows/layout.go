@@ -51,8 +51,9 @@ type query struct {
 
 const noColumn = -1
 
-// NewLayout lays out features whose amounts are in the given currency.
-func NewLayout(features []Feature, currency string) *Layout {
+// NewLayout lays out features. Currencies names the one of their amounts, and those that
+// can be converted to it: logs that were filled under other currencies are not used.
+func NewLayout(features []Feature, currencies string) *Layout {
 	byEntity := map[string]*shape{}
 	layout := &Layout{features: len(features)}
 	for slot, f := range features {
@@ -64,13 +65,13 @@ func NewLayout(features []Feature, currency string) *Layout {
 		byEntity[entity].queries = append(byEntity[entity].queries, query{Feature: f, slot: slot})
 	}
 	for _, s := range layout.shapes {
-		s.finish(currency)
+		s.finish(currencies)
 	}
 	slices.SortFunc(layout.shapes, func(a, b *shape) int { return cmp.Compare(a.name, b.name) })
 	return layout
 }
 
-func (s *shape) finish(currency string) {
+func (s *shape) finish(currencies string) {
 	for _, q := range s.queries {
 		s.retention, s.labelled = max(s.retention, q.Window), s.labelled || q.Agg.Labelled
 		if q.Agg.Input != NoInput {
@@ -88,14 +89,11 @@ func (s *shape) finish(currency string) {
 		if q.Agg.Input != NoInput {
 			q.probe.column = indexOf(s.columns, column{q.Of, q.Agg.Input})
 		}
-		if q.Agg.Input == AnyInput {
-			q.probe.distinct = (q.Window + Lookahead).Microseconds()
-		}
 		if q.Where != nil {
 			q.probe.filter = stoppedBit << (indexOf(s.filters, q.Where) + 1)
 		}
 	}
-	s.name = fmt.Sprintf("%s %v %v %v %s %s", fieldNames(s.by), s.columns, s.filters, s.labelled, s.retention, currency)
+	s.name = fmt.Sprintf("%s %v %v %v %s %s", fieldNames(s.by), s.columns, s.filters, s.labelled, s.retention, currencies)
 	s.seed = xxh3.HashString(s.name)
 }
 
@@ -133,6 +131,15 @@ func fieldNames(fields []order.Field) string {
 	return fmt.Sprintf("%q", names)
 }
 
+// entity names the shape's entity for people.
+func (s *shape) entity() string {
+	names := make([]string, len(s.by))
+	for i, f := range s.by {
+		names[i] = f.Name
+	}
+	return strings.Join(names, " and ")
+}
+
 // String is the same for two layouts that can share their logs.
 func (l *Layout) String() string {
 	names := make([]string, len(l.shapes))
@@ -164,8 +171,15 @@ func (s *shape) keep() time.Duration { return s.retention + lateMargin }
 // span is the event times in (from, to], in Unix microseconds.
 type span struct{ from, to int64 }
 
-func windowAt(at int64, length time.Duration) span {
-	return span{at - length.Microseconds(), at + Lookahead.Microseconds()}
+// window is the times that a feature of this length counts for the order. A live one looks
+// ahead too, or a caller could hide each order from the next by dating that a little earlier.
+// History does not, so that it sees the same in whatever order it is imported.
+func (s *Subject) window(length time.Duration) span {
+	ahead := minLookahead
+	if !s.History {
+		ahead = max(ahead, length)
+	}
+	return span{s.time() - length.Microseconds(), s.time() + ahead.Microseconds()}
 }
 
 func (s span) empty() bool         { return s.from >= s.to }

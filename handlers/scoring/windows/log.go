@@ -68,11 +68,13 @@ func (l *log) at(i int) entry { return l.data[i*l.size : (i+1)*l.size] }
 
 // floor is the newest event time that trimming has dropped.
 func (l *log) floor() int64 {
-	if l.len() > 0 && l.at(0).kind() == trimmed {
+	if l.len() > 0 && l.at(0).kind() == trimmed || l.overflowed() {
 		return l.at(0).time()
 	}
 	return math.MinInt64
 }
+
+func (l *log) overflowed() bool { return l.len() > 0 && l.at(0).kind() == overflowed }
 
 // extend takes in entries that follow those already held.
 func extend[Bytes string | []byte](l *log, entries Bytes) {

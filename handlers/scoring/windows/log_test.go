@@ -29,7 +29,7 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 			for _, l := range []*log{&scanned, &indexed} {
 				if extend(l, shape.appendEntries(nil, k, &s, 0)); k == added {
 					values := make([]order.Value, len(features))
-					new(reader).answer(l, l.find(s.id()), s.time(), values)
+					new(reader).answer(l, l.find(s.id()), &s, values)
 					require.Equal(t, first[s.ID], texts(values), "indexed: %v", l == &indexed)
 				}
 			}
@@ -90,6 +90,24 @@ func TestMemoryEqualsANaiveRecountAndForgetsWhatItCan(t *testing.T) {
 	assert.Less(t, len(memory.logs), 2500)
 }
 
+func TestAnOrderRelabelledWithoutEndAppendsLittle(t *testing.T) {
+	features := []Feature{feature("ip", time.Hour, "frauds", "", false)}
+	shape, relabelled := NewLayout(features, "USD").shapes[0], subject(1, epoch, nil)
+	relabelled.Labels = []order.Label{{Fraud: true, KnownAt: epoch.Add(time.Minute)}}
+	for i := range 10_000 {
+		relabelled.Labels = append(relabelled.Labels, order.Label{Fraud: i%2 == 0, KnownAt: epoch.Add(time.Duration(i) * time.Millisecond)})
+	}
+	var l log
+	l.reset(shape)
+	extend(&l, shape.appendEntries(nil, added, &relabelled, 0))
+	assert.Less(t, l.len(), 100)
+
+	next, values := subject(2, epoch.Add(time.Minute), nil), make([]order.Value, 1)
+	extend(&l, shape.appendEntries(nil, added, &next, 0))
+	new(reader).answer(&l, l.find(next.id()), &next, values)
+	assert.Equal(t, []string{"1"}, texts(values), "the label that became known last counts, though it was given first")
+}
+
 func TestADeepTreeEqualsASortedList(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	draw := func() point { return point{random.Int64N(300), random.Int64N(20) - 10} }
@@ -129,7 +147,7 @@ func BenchmarkBusyEntity(b *testing.B) {
 			add := func() {
 				s := subject(next, epoch.Add(time.Hour/time.Duration(size)*time.Duration(next)), func(o *order.Order) { o.Card = o.ID })
 				extend(&l, shape.appendEntries(nil, added, &s, 0))
-				r.answer(&l, &l.rows[next], s.time(), values)
+				r.answer(&l, &l.rows[next], &s, values)
 				next++
 			}
 			for range size {

@@ -48,7 +48,7 @@ func (m *Memory) Add(subject *Subject, values []order.Value) {
 		l.newest = max(l.newest, at)
 		l.trimFor(at)
 		if m.append(l, added, subject); values != nil {
-			m.reader.answer(&l.log, l.find(subject.id()), at, values)
+			m.reader.answer(&l.log, l.find(subject.id()), subject, values)
 		}
 		m.recount(l)
 	}
@@ -86,7 +86,7 @@ func (l *remembered) trimFor(at int64) {
 	if l.len() < l.trimAt {
 		return
 	}
-	if kept := l.after(windowAt(at, l.shape.retention).from); kept != nil {
+	if kept := l.after(at - l.shape.retention.Microseconds()); kept != nil {
 		l.reset(l.shape)
 		extend(&l.log, kept)
 	}
@@ -95,7 +95,7 @@ func (l *remembered) trimFor(at int64) {
 
 func (m *Memory) sweep(at int64) {
 	for key, l := range m.logs {
-		if l.newest <= windowAt(at, l.shape.retention).from {
+		if l.newest <= at-l.shape.retention.Microseconds() {
 			m.bytes -= l.counted
 			delete(m.logs, key)
 		}

@@ -63,6 +63,7 @@ func subject(id int, at time.Time, change func(*order.Order)) Subject {
 func drawSubject(t *rapid.T, id int, seconds int64) Subject {
 	at := epoch.Add(time.Duration(rapid.Int64Range(0, seconds).Draw(t, "second")) * time.Second)
 	return subject(id, at.Add(time.Duration(rapid.IntRange(-1, 1).Draw(t, "nudge"))*time.Microsecond), func(o *order.Order) {
+		o.History = rapid.IntRange(0, 3).Draw(t, "history") == 0
 		o.Card = rapid.SampledFrom([]string{"", "a", "b", "c", "d", "e", "f"}).Draw(t, "card")
 		if rapid.IntRange(0, 4).Draw(t, "has n") > 0 {
 			n, _ := order.ParseDecimal(fmt.Sprintf("%de-2", rapid.Int64Range(-6e14, 6e14).Draw(t, "n")))
@@ -79,10 +80,14 @@ func naive(f Feature, before []Subject, this Subject) string {
 	if !f.Previous && !strings.Contains(f.Agg.Name, "since") && !f.Agg.Labelled {
 		before = append(slices.Clone(before), this)
 	}
-	var all, frauds, honest, run []Subject
+	ahead := max(f.Window, 5*time.Second)
+	if this.History {
+		ahead = 5 * time.Second
+	}
+	var all, frauds, honest, run, rated []Subject
 	for _, s := range before {
 		if f.By[0].Entity(s.Facts) != f.By[0].Entity(this.Facts) || f.Where != nil && !f.Where.Holds(s.Facts) ||
-			!s.CreatedAt.After(this.CreatedAt.Add(-f.Window)) || s.CreatedAt.After(this.CreatedAt.Add(5*time.Second)) {
+			!s.CreatedAt.After(this.CreatedAt.Add(-f.Window)) || s.CreatedAt.After(this.CreatedAt.Add(ahead)) {
 			continue
 		}
 		all = append(all, s)
@@ -91,6 +96,9 @@ func naive(f Feature, before []Subject, this Subject) string {
 			if !l.KnownAt.After(this.CreatedAt) && (label == nil || !l.KnownAt.Before(label.KnownAt)) {
 				label = &l
 			}
+		}
+		if label != nil || !s.Stopped() {
+			rated = append(rated, s)
 		}
 		if label != nil && label.Fraud {
 			frauds = append(frauds, s)
@@ -117,6 +125,12 @@ func naive(f Feature, before []Subject, this Subject) string {
 		}
 		return ns
 	}
+	distances := ages(all)
+	for i, s := range all {
+		if later := s.CreatedAt.Sub(this.CreatedAt); later > 5*time.Second {
+			distances[i] = big.NewRat(later.Microseconds(), 1e6)
+		}
+	}
 	return map[string]func() string{
 		"count": func() string { return strconv.Itoa(len(all)) },
 		"distinct": func() string {
@@ -132,9 +146,9 @@ func naive(f Feature, before []Subject, this Subject) string {
 		"max":            func() string { return sortedAt(numbers(all), -1) },
 		"stddev":         func() string { return sampleDeviation(numbers(all)) },
 		"since_first":    func() string { return sortedAt(ages(all), -1) },
-		"since_previous": func() string { return sortedAt(ages(all), 0) },
+		"since_previous": func() string { return sortedAt(distances, 0) },
 		"frauds":         func() string { return strconv.Itoa(len(frauds)) },
-		"fraud_rate":     func() string { return ratio(big.NewRat(int64(len(frauds)), 1), len(frauds)+len(honest)) },
+		"fraud_rate":     func() string { return ratio(big.NewRat(int64(len(frauds)), 1), len(rated)) },
 		"genuine_mean":   func() string { return ratio(total(numbers(honest)), len(numbers(honest))) },
 		"fraud_run":      func() string { return strconv.Itoa(len(run)) },
 		"fraud_run_age":  func() string { return sortedAt(ages(run), -1) },

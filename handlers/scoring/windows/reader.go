@@ -33,7 +33,8 @@ type answer struct {
 
 // answer computes a shape's features for one order, from the entries up to its
 // own. Whatever was appended later, the answer stays the same.
-func (r *reader) answer(l *log, own *row, at int64, values []order.Value) {
+func (r *reader) answer(l *log, own *row, subject *Subject, values []order.Value) {
+	at := subject.time()
 	if l.scans++; l.index == nil && (l.scans > scansPerIndex && len(l.rows) >= minIndexed || len(l.rows) >= minPinned) {
 		l.index = &index{log: l}
 	}
@@ -41,19 +42,19 @@ func (r *reader) answer(l *log, own *row, at int64, values []order.Value) {
 	if l.index != nil {
 		l.index.seek(own.added, at)
 	} else {
-		r.gather(own.added, at)
+		r.gather(own.added, subject)
 	}
-	r.fill(true, at, values)
+	r.fill(true, subject, values)
 	if l.index != nil {
 		l.index.seek(own.added+1, at)
 	} else {
 		r.near = append(r.near, nearby{own.time, own.added, l.stateOf(own, own.added+1, at)})
 	}
-	r.fill(false, at, values)
+	r.fill(false, subject, values)
 }
 
-func (r *reader) gather(n int32, at int64) {
-	reach := windowAt(at, r.log.shape.retention)
+func (r *reader) gather(n int32, subject *Subject) {
+	at, reach := subject.time(), subject.window(r.log.shape.retention)
 	r.near = r.near[:0]
 	for i := range r.log.rows {
 		if row := &r.log.rows[i]; row.added < n && reach.holds(row.time) {
@@ -62,11 +63,11 @@ func (r *reader) gather(n int32, at int64) {
 	}
 }
 
-func (r *reader) fill(previous bool, at int64, values []order.Value) {
+func (r *reader) fill(previous bool, subject *Subject, values []order.Value) {
 	r.answers = r.answers[:0]
 	for i := range r.log.shape.queries {
 		if q := &r.log.shape.queries[i]; q.Previous == previous {
-			values[q.slot] = q.Agg.value(window{r, q, at, windowAt(at, q.Window)})
+			values[q.slot] = q.Agg.value(window{r, q, subject.time(), subject.window(q.Window)})
 		}
 	}
 }

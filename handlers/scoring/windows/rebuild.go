@@ -8,6 +8,8 @@ import (
 const (
 	// rebuildChunk is how many orders are gathered for one round trip.
 	rebuildChunk = 20_000
+	// maxAppendBytes keeps one append well below the least limit that Redis can put on a string.
+	maxAppendBytes = 256 << 10
 	// abandonedAfter clears away a keyspace whose builder has died.
 	abandonedAfter = 24 * time.Hour
 )
@@ -63,6 +65,7 @@ func (b *Builder) Add(ctx context.Context, subject Subject) error { return b.add
 
 func (b *Builder) add(ctx context.Context, subject *Subject, age time.Duration) error {
 	b.hours[hourOf(subject.time())] = true
+	longest := 0
 	for _, s := range b.Layout.shapes {
 		if age >= s.keep() {
 			continue
@@ -74,9 +77,11 @@ func (b *Builder) add(ctx context.Context, subject *Subject, age time.Duration) 
 				b.logs[key] = l
 			}
 			l.entries = s.appendEntries(l.entries, added, subject, 0)
+			longest = max(longest, len(l.entries))
 		}
 	}
-	if b.Orders++; b.Orders%rebuildChunk != 0 {
+	b.Orders++
+	if b.Orders%rebuildChunk != 0 && longest < maxAppendBytes {
 		return nil
 	}
 	return b.write(ctx)
@@ -89,12 +94,15 @@ func (b *Builder) write(ctx context.Context) error {
 	}
 	b.commands.reset(len(b.logs))
 	for key, l := range b.logs {
-		b.commands.append(ctx, pipe, b.Keyspace, key, l.entries, l.shape.expiry())
+		b.commands.append(ctx, pipe, b.Keyspace, l.shape, key, l.entries, l.shape.expiry())
 	}
 	clear(b.hours)
 	clear(b.logs)
 	b.Progress(b.Orders)
-	return run(ctx, pipe)
+	if err := run(ctx, pipe); !isFull(err) {
+		return err
+	}
+	return b.commands.makeRoom(ctx, b.Keyspace.Redis)
 }
 
 // Finish vouches for the keyspace. Every stored order must have been added,

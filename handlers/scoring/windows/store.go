@@ -45,6 +45,7 @@ type request struct {
 	kind   kind
 	shares []share // by shape
 	values []order.Value
+	full   []string
 }
 
 // share is a request's business with one log.
@@ -69,20 +70,26 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 // Check returns ErrStale if Redis has lost anything.
 func (s *Store) Check(ctx context.Context) error { return s.vouch(ctx, s.keyspace.Redis.Pipeline()) }
 
-// Add counts the order, once however often it is called, and returns its
-// features in the order of the layout.
-func (s *Store) Add(ctx context.Context, subject Subject) ([]order.Value, error) {
+// Features are an order's windowed features.
+type Features struct {
+	// Values are in the order of the layout.
+	Values []order.Value
+	// Full names the entities with more orders in a window than Redis can hold. Their values leave out the oldest.
+	Full []string
+}
+
+// Add counts the order, once however often it is called, and returns its features.
+func (s *Store) Add(ctx context.Context, subject Subject) (Features, error) {
 	r := s.newRequest(subject, added)
 	if _, err := s.appends.Do(ctx, r); err != nil {
-		return nil, err
+		return Features{}, err
 	}
-	for i := range r.shares {
-		if !r.shares[i].missing.empty() {
-			_, err := s.late.Do(ctx, r)
-			return r.values, err
+	if slices.ContainsFunc(r.shares, func(p share) bool { return !p.missing.empty() }) {
+		if _, err := s.late.Do(ctx, r); err != nil {
+			return Features{}, err
 		}
 	}
-	return r.values, nil
+	return Features{r.values, r.full}, nil
 }
 
 // Retract stops counting an order that will not be stored. If another order

@@ -87,9 +87,9 @@ func (f *fixture) worker() *Store {
 // score checks the order's features against the definition, and stores it.
 func (f *fixture) score(worker *Store, s Subject) {
 	f.Helper()
-	values, err := worker.Add(f.Context(), s)
+	got, err := worker.Add(f.Context(), s)
 	require.NoError(f, err)
-	require.Equal(f, naiveAll(f.features, f.history.subjects, s), texts(values), "order %s", s.ID)
+	require.Equal(f, naiveAll(f.features, f.history.subjects, s), texts(got.Values), "order %s", s.ID)
 	f.history.subjects = append(f.history.subjects, s)
 }
 
@@ -113,7 +113,7 @@ func TestConcurrentOrdersOnThreeWorkersSeeEachCountOnce(t *testing.T) {
 			again, againErr := workers[(i+1)%3].Add(t.Context(), s)
 			if assert.NoError(t, err) && assert.NoError(t, againErr) {
 				assert.Equal(t, first, again)
-				counts[i], _ = strconv.Atoi(first[0].String())
+				counts[i], _ = strconv.Atoi(first.Values[0].String())
 			}
 		})
 	}

@@ -55,22 +55,37 @@ func (l *log) trim(now time.Time) []byte {
 // after returns the log without the orders up to the horizon, or nil while
 // those are under a third of it. So each entry is rewritten a few times at most.
 func (l *log) after(horizon int64) []byte {
-	needed := func(i int) bool { return l.owner[i] != 0 && l.rows[l.owner[i]-1].time > horizon }
-
-	kept, floor := 0, l.floor()
+	kept := 0
 	for i := range l.len() {
-		if needed(i) {
+		if l.isAfter(i, horizon) {
 			kept++
-		} else if l.owner[i] != 0 {
-			floor = max(floor, l.rows[l.owner[i]-1].time)
 		}
 	}
 	if 3*kept > 2*l.len() {
 		return nil
 	}
-	data := appendHeader(make([]byte, 0, (kept+1)*l.size), trimmed, rand.Uint64(), floor, 0)[:l.size]
+	if l.overflowed() && horizon < l.floor() {
+		return l.rewrite(overflowed, horizon, kept)
+	}
+	return l.rewrite(trimmed, horizon, kept)
+}
+
+// isAfter reports whether an entry counts, and is about an order later than the horizon.
+func (l *log) isAfter(i int, horizon int64) bool {
+	return l.owner[i] != 0 && l.rows[l.owner[i]-1].time > horizon
+}
+
+// rewrite returns the entries after the horizon, of which there are about so many, behind a head of the given kind.
+func (l *log) rewrite(head kind, horizon int64, entries int) []byte {
+	floor := l.floor()
+	for _, r := range l.rows {
+		if r.time <= horizon {
+			floor = max(floor, r.time)
+		}
+	}
+	data := appendHeader(make([]byte, 0, (entries+1)*l.size), head, rand.Uint64(), floor, 0)[:l.size]
 	for i := range l.len() {
-		if needed(i) {
+		if l.isAfter(i, horizon) {
 			data = append(data, l.at(i)...)
 		}
 	}
