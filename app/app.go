@@ -19,6 +19,7 @@ import (
 	"sluice/app/api"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/middleware/health"
 )
 
 // App is one Sluice process.
@@ -30,6 +31,7 @@ type App struct {
 	metrics  *prometheus.Registry
 	listener net.Listener
 	front    *api.Front
+	health   *health.Monitor
 	ready    chan struct{}
 	held     atomic.Bool // scoring waits for a repair
 
@@ -57,7 +59,6 @@ func New(cfg Config, setups ...Setup) (*App, error) {
 		a.clients.close()
 		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
 	}
-	a.registerBuiltIn()
 	for _, setup := range setups {
 		setup(a)
 	}
@@ -70,6 +71,8 @@ func prepare(cfg Config) (a *App, err error) {
 	}
 	a = &App{cfg: cfg, log: cfg.Log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	a.health = health.NewMonitor(describeFailure)
+	a.metrics.MustRegister(stuckCollector{a.health.Stuck})
 	a.signals = scoring.NewSignals(a.metrics)
 	if cfg.Rules != "" {
 		if a.rules, a.ruleSet, err = ReadRules(cfg.Rules); err != nil {
@@ -80,6 +83,7 @@ func prepare(cfg Config) (a *App, err error) {
 		return nil, err
 	}
 	a.followers = a.newFollowers()
+	a.registerBuiltIn()
 	return a, nil
 }
 
@@ -114,9 +118,11 @@ func (a *App) Run(ctx context.Context) error {
 		return errors.Join(err, a.listener.Close())
 	}
 	defer stopTracing()
-	a.front = api.NewFront(api.Process{Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause})
+	a.front = api.NewFront(api.Process{
+		Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause, Stuck: a.health.Stuck, Limits: a.cfg.Limits,
+	})
 	// Workers outlive ctx, so that requests which are being answered still get their verdicts.
-	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
+	working, stopWorking := context.WithCancel(a.health.Context(context.WithoutCancel(ctx)))
 	defer stopWorking()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {

@@ -1,7 +1,9 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -12,24 +14,38 @@ import (
 
 	"sluice/app/pipeline"
 	"sluice/handlers/audit"
+	"sluice/middleware/health"
 	"sluice/middleware/outbox"
 )
 
+// retryPause is how soon one of Sluice's own chores is tried again, so that a passing fault does not look like a lasting one.
+const retryPause = 2 * time.Second
+
+// windowsChore notices that Redis has lost the windows, and rebuilds them. Nothing is scored while it fails.
+const windowsChore = "check and rebuild the windows"
+
 func (a *App) chores() (chores []Chore) {
 	add := func(name string, pause time.Duration, do func(context.Context) error) {
-		chores = append(chores, Chore{Name: name, Pause: pause, Do: do})
+		chores = append(chores, Chore{Name: name, Pause: pause, Retry: min(pause, retryPause), Do: do})
 	}
-	add("load the rules and the state of scoring", time.Second, a.watchState())
-	add("look for foreign group members", 2*time.Second, a.watchGroups())
+	add("load the rules", time.Second, a.watchState())
+	add("check the consumer groups' members", 2*time.Second, a.watchGroups())
+	add("check the backlogs", 2*time.Second, a.watchBacklogs())
+	add("share the list of stuck jobs", health.SharePause, a.shareStuck())
 	if a.cfg.has(RoleScore) {
-		add("add up the counters", 500*time.Millisecond, a.orders.AddUp)
-		add("check the windows", time.Second, a.epochs.Check)
-		add("tell the windows of labels, outcomes and reviews", 500*time.Millisecond, a.epochs.Update)
+		add("update the order counters", 500*time.Millisecond, a.orders.AddUp)
+		// Both wait for a rebuild, which takes as long as the windows are large.
+		chores = append(chores,
+			Chore{Name: windowsChore, Pause: time.Second, Patience: time.Hour, Do: a.epochs.Check},
+			Chore{Name: "apply feedback to the windows", Pause: 500 * time.Millisecond, Patience: 10 * time.Minute, Do: a.epochs.Update})
 	}
 	if a.cfg.has(RoleAPI) {
-		add("listen for verdicts", 250*time.Millisecond, a.waiter.Listen)
-		add("sample the pipeline's offsets", pipeline.Pause, a.pipeline.Sample)
-		add("prune claims", 5*time.Minute, a.claims.Prune)
+		add("listen for verdicts", 250*time.Millisecond, func(ctx context.Context) error {
+			health.Waiting(ctx)
+			return a.waiter.Listen(ctx)
+		})
+		add("sample the consumer offsets", pipeline.Pause, a.pipeline.Sample)
+		add("prune order id claims", 5*time.Minute, a.claims.Prune)
 	}
 	chores = append(append(chores, a.expiryChores()...), a.gaugeChores()...)
 	forwards := a.cfg.has(RoleAPI) || a.cfg.has(RoleAudit) || a.cfg.has(RolePayments)
@@ -38,7 +54,7 @@ func (a *App) chores() (chores []Chore) {
 	}
 	if forwards {
 		add("forward the outbox", time.Second, func(ctx context.Context) error {
-			return outbox.Forward(ctx, a.db, auditNamer{a.publisher, a.cfg.AuditTopic}, a.log)
+			return outbox.Forward(ctx, a.db, auditNamer{a.publisher, a.cfg.AuditTopic})
 		})
 	}
 	return chores
@@ -57,23 +73,33 @@ func (p auditNamer) Publish(topic string, msgs ...*message.Message) error {
 	return p.Publisher.Publish(topic, msgs...)
 }
 
+// repeat does a chore until ctx ends, and reports on it to the health.Monitor of ctx.
 func repeat(ctx context.Context, c Chore, log *slog.Logger) {
+	task := health.Watch(ctx, c.Name, cmp.Or(c.Patience, min(max(c.Pause, time.Minute), time.Hour)))
+	defer task.Close()
+	ctx = task.Context(ctx)
 	seldom := rate.Sometimes{Interval: 30 * time.Second}
 	for ctx.Err() == nil {
-		if err := doSafely(ctx, c); err != nil && ctx.Err() == nil {
+		task.Begin()
+		err, pause := doSafely(ctx, c), c.Pause
+		task.End(err)
+		if err != nil && ctx.Err() == nil {
 			seldom.Do(func() { log.Warn("cannot "+c.Name, "error", err) })
+			pause = cmp.Or(c.Retry, c.Pause)
 		}
 		select {
-		case <-time.After(c.Pause):
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
 }
 
+var errPanic = errors.New("panic")
+
 func doSafely(ctx context.Context, c Chore) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+			err = fmt.Errorf("%w: %v\n%s", errPanic, v, debug.Stack())
 		}
 	}()
 	return c.Do(ctx)

@@ -2,10 +2,13 @@ package app
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/time/rate"
 
 	"sluice/handlers/deadletter"
 	"sluice/middleware"
@@ -21,7 +24,20 @@ func (a *App) gaugeChores() []Chore {
 		a.measure("measure the queues in PostgreSQL", a.readQueues),
 		a.measure("count the orders in Kafka", a.readReceived),
 		a.measure("measure the lag", a.readLag),
-		a.measure("read the topics' retention, which needs the ACL DescribeConfigs", a.readRetention),
+		a.measure("read the topics' retention", a.readRetentionIfAllowed()),
+	}
+}
+
+// readRetentionIfAllowed does not fail for lack of an ACL that is optional.
+func (a *App) readRetentionIfAllowed() func(context.Context, *reading) error {
+	seldom := &rate.Sometimes{Interval: time.Hour}
+	return func(ctx context.Context, r *reading) error {
+		err := a.readRetention(ctx, r)
+		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+			seldom.Do(func() { a.log.Warn("cannot read the topics' retention, which needs the ACL DescribeConfigs", "error", err) })
+			return nil
+		}
+		return err
 	}
 }
 
@@ -31,7 +47,7 @@ func (a *App) measure(name string, read func(context.Context, *reading) error) C
 	latest := &latestReading{}
 	latest.Store(&reading{})
 	a.metrics.MustRegister(latest)
-	return Chore{Name: name, Pause: gaugePause, Do: func(ctx context.Context) error {
+	return Chore{Name: name, Pause: gaugePause, Retry: retryPause, Do: func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, gaugePause)
 		defer cancel()
 		var r reading

@@ -14,6 +14,7 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 type (
@@ -56,6 +57,10 @@ func KeyOf(identity string) Key { return middleware.KeyOf([]byte(identity)) }
 func Emit(ctx context.Context, topic, key string, value any) error {
 	return middleware.Emit(ctx, topic, key, value)
 }
+
+// Report is for a Chore that loops by itself. It tells how one round ended, so that
+// the chore is listed as stuck while its rounds fail, and not for running long.
+func Report(ctx context.Context, err error) { health.Report(ctx, err) }
 
 // DB is Sluice's pool of connections to PostgreSQL.
 func (a *App) DB() *sqlx.DB { return a.db }

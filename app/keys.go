@@ -37,6 +37,6 @@ func (a *App) openKeys(ctx, life context.Context) error {
 	if all, err := a.keys.List(ctx); err == nil && len(all) == 0 {
 		a.log.Warn("there is no API key yet; make one with: sluice keys create --role admin")
 	}
-	go repeat(life, Chore{Name: "read the API keys", Pause: keys.RefreshEvery, Do: a.keys.Refresh}, a.log)
+	go repeat(life, Chore{Name: "load the API keys", Pause: keys.RefreshEvery, Do: a.keys.Refresh}, a.log)
 	return nil
 }

@@ -55,11 +55,17 @@ type Handler[T any] struct {
 type Role string
 
 // Chore is background work that is done again after each pause, whatever came of it.
+// One that keeps failing, or hangs, is listed as stuck.
 type Chore struct {
-	// Name completes "cannot …" in the log.
+	// Name completes "cannot …" in the log, and is shown by /ready.
 	Name  string
 	Pause time.Duration
 	Do    func(context.Context) error
+	// Retry is the pause after a failure: by default, Pause.
+	Retry time.Duration
+	// Patience is how long Do may run before it counts as hanging: by default
+	// Pause, but at least a minute and at most an hour. Do is not interrupted.
+	Patience time.Duration
 }
 
 // Identified is a value that knows which others are repeats of it.
@@ -92,6 +98,9 @@ func (h *Handler[T]) Check() error {
 	for _, c := range h.Chores {
 		if c.Do == nil || c.Pause <= 0 {
 			return fmt.Errorf("the chore %q needs Do and a Pause", c.Name)
+		}
+		if c.Retry < 0 || c.Patience < 0 {
+			return fmt.Errorf("the chore %q has a negative Retry or Patience", c.Name)
 		}
 	}
 	return nil

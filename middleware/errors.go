@@ -1,10 +1,6 @@
 package middleware
 
-import (
-	"errors"
-
-	"github.com/jackc/pgx/v5/pgconn"
-)
+import "errors"
 
 // The servers, as logs and /ready name them.
 const (
@@ -74,18 +70,3 @@ func IsOutage(err error) bool {
 
 // NotOutage reports whether a message may be to blame for err.
 func NotOutage(err error) bool { return !IsOutage(err) }
-
-// FromPostgres marks a query's error by its SQLSTATE class. Only errors about
-// the data blame the message: a full disk, a read-only replica or a missing
-// grant would fail any message alike.
-func FromPostgres(err error) error {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && len(pgErr.Code) == 5 {
-		switch pgErr.Code[:2] {
-		case "22", "23", "54": // bad data, a broken constraint, past a limit
-			return Permanent(err)
-		case "P0": // raised by a trigger, which may or may not mean it for good
-			return err
-		}
-	}
-	return Outage(Postgres, err)
-}

@@ -8,6 +8,8 @@ import (
 	watermill "github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
+
+	"sluice/middleware/health"
 )
 
 // MaxFaults is how often a message may fail, while all servers are healthy,
@@ -35,7 +37,7 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		again := retryPolicy.Middleware(func(msg *message.Message) (_ []*message.Message, err error) {
-			d := deliveryOf(msg)
+			ctx, d := msg.Context(), deliveryOf(msg)
 			if err, d.failure = d.failure, nil; err == nil {
 				d.attempts++
 				_, err = next(msg)
@@ -43,6 +45,7 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 			if err == nil || d.Err() != nil {
 				return nil, err
 			}
+			err = markServerFault(err)
 			if !IsOutage(err) && !IsPermanent(err) && s.Healthy(d) == nil {
 				if d.faults++; d.faults >= maxFaults {
 					err = Permanent(err)
@@ -52,6 +55,7 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 				return nil, backoff.Permanent(err)
 			}
 			retries.Inc()
+			health.Report(ctx, err)
 			seldom.Do(func() {
 				s.Log.Warn("waiting to try again", "handler", handler, "attempts", d.attempts, "error", err)
 			})
@@ -67,7 +71,9 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 			if _, d.failure = next(msg); d.failure == nil {
 				return nil, nil
 			}
-			msg.SetContext(ctx)
+			task := health.Watch(ctx, handler, 0)
+			defer task.Close()
+			msg.SetContext(task.Context(ctx))
 			return again(msg)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sluice/handlers/deadletter"
 	"sluice/handlers/keys"
 	"sluice/handlers/sink"
+	"sluice/middleware/health"
 )
 
 // Insight is what the console's routes act on.
@@ -37,6 +38,8 @@ const MaxWaiting = 1000
 type Waiting struct {
 	Reviews     int64 `json:"reviews" doc:"Orders in the review queue, counted up to 1,000."`
 	DeadLetters int64 `json:"dead_letters" doc:"Open ones."`
+
+	Stuck []health.Stuck `json:"stuck,omitempty" doc:"As in /ready, with each error's own text."`
 }
 
 type activityRequest struct {
@@ -72,6 +75,7 @@ func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, e
 }
 
 func (r *router) waiting(ctx context.Context, _ *struct{}) (w Waiting, err error) {
+	w.Stuck = r.Stuck()
 	if w.Reviews, err = r.Orders.Waiting(ctx, MaxWaiting); err == nil {
 		w.DeadLetters, err = r.Letters.Count(ctx, deadletter.Filter{})
 	}

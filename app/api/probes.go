@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sluice/handlers/keys"
+	"sluice/middleware/health"
 )
 
 const jsonType = "application/json"
@@ -24,16 +25,18 @@ type Health struct {
 // Readiness answers GET /ready.
 type Readiness struct {
 	Status string   `json:"status" enum:"ready,not_ready"`
-	Down   []string `json:"down,omitempty" doc:"The servers that did not answer: kafka, postgres, redis or rabbitmq."`
+	Down   []string `json:"down,omitempty" doc:"The servers that did not answer, or take no writes: kafka, postgres, redis or rabbitmq."`
 	Held   string   `json:"held,omitempty" doc:"Why scoring is held back, and what to do. Orders are still accepted."`
+
+	Stuck []health.Stuck `json:"stuck,omitempty" doc:"Jobs that keep failing or hang, in any process. Only one that stops scoring makes it 503."`
 }
 
 func (r *router) probeRoutes() {
 	route(r, operation(keys.Anyone, "health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
 
-	ready := operation(keys.Anyone, "ready", http.MethodGet, "/ready", "Probe each server")
-	ready.Responses["200"] = r.response("All servers answer.", jsonType, Readiness{})
-	ready.Responses["503"] = r.response("A server is down, scoring is held back, or the process is starting or stopping.", jsonType, Readiness{})
+	ready := operation(keys.Anyone, "ready", http.MethodGet, "/ready", "Probe each server, and list the stuck jobs")
+	ready.Responses["200"] = r.response("All servers answer, and orders are scored.", jsonType, Readiness{})
+	ready.Responses["503"] = r.response("A server is down, scoring has stopped, or the process is starting or stopping.", jsonType, Readiness{})
 	r.rawRoute(ready, r.ready)
 
 	metrics, serve := operation(keys.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
@@ -60,8 +63,12 @@ func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
 	open := r.open.Load()
 	if open { // it says that orders are accepted
 		reply.Held = r.Held()
+		for _, job := range r.Stuck() {
+			reply.Stuck = append(reply.Stuck, job.Public())
+		}
 	}
-	if len(reply.Down) > 0 || reply.Held != "" || !open {
+	stopped := slices.ContainsFunc(reply.Stuck, func(job health.Stuck) bool { return job.Scoring })
+	if len(reply.Down) > 0 || reply.Held != "" || stopped || !open {
 		status, reply.Status = http.StatusServiceUnavailable, "not_ready"
 	}
 	return writeJSON(w, status, reply)

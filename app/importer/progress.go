@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -14,12 +15,13 @@ import (
 type Progress struct {
 	bar   *progressbar.ProgressBar
 	doing string
+	w     io.Writer
 }
 
 // NewProgress starts a bar that says what is being done.
 func NewProgress(w io.Writer, doing string, rows int) Progress {
 	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) || rows == 0 {
-		return Progress{}
+		return Progress{w: w}
 	}
 	return Progress{progressbar.NewOptions(rows,
 		progressbar.OptionSetWriter(w),
@@ -31,7 +33,7 @@ func NewProgress(w io.Writer, doing string, rows int) Progress {
 		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
-	), doing}
+	), doing, w}
 }
 
 // Add counts rows as done. None means that the work is held up.
@@ -45,6 +47,14 @@ func (p Progress) Add(rows int) {
 	}
 	p.bar.Describe(p.doing)
 	_ = p.bar.Add(rows)
+}
+
+// Println writes a line, also to a log.
+func (p Progress) Println(line string) {
+	if p.w != nil {
+		p.Clear()
+		_, _ = fmt.Fprintln(p.w, line)
+	}
 }
 
 // Clear takes the bar away.

@@ -36,6 +36,8 @@ type run struct {
 	report  *Report
 	owners  map[string]owner
 	settled sync.Cond
+	// lastReason is why the server last said that it scores nothing.
+	lastReason string
 }
 
 // owner is the sender that holds unsettled rows with one id.

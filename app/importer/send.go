@@ -53,6 +53,9 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 			}
 		}
 		r.progress.Add(0)
+		if len(batch) == before && time.Since(lastProgress) >= askWhyAfter {
+			err = r.explainWait(ctx, err)
+		}
 		if len(batch) < before {
 			lastProgress = time.Now()
 			pauses.Reset()

@@ -26,8 +26,8 @@ type result struct {
 	attempt            Attempt
 }
 
-func (s *Service) deliver(ctx context.Context, to Endpoint, d claimed) {
-	r := result{endpoint: to.ID, delivery: d.ID, state: "delivered", attempt: s.attempt(ctx, to, d)}
+func (s *Service) deliver(ctx context.Context, to *sender, d claimed) {
+	r := result{endpoint: to.ID, delivery: d.ID, state: "delivered", attempt: s.attempt(ctx, to.Endpoint, d)}
 	switch {
 	case r.attempt.Status/100 == 2:
 	case ctx.Err() != nil:
@@ -41,7 +41,8 @@ func (s *Service) deliver(ctx context.Context, to Endpoint, d claimed) {
 	s.attempts.WithLabelValues(r.state).Inc()
 	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	_, _ = s.results.Do(saving, r) // if it is lost, the claim runs out and the webhook is sent again
+	_, err := s.results.Do(saving, r) // if it is lost, the claim runs out and the webhook is sent again
+	to.lastSave.Store(&save{time.Now(), err})
 }
 
 func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {

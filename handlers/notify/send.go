@@ -1,14 +1,17 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 const (
@@ -22,7 +25,26 @@ type sender struct {
 	Endpoint
 	wake chan struct{}
 	stop context.CancelFunc
+
+	lastSave atomic.Pointer[save]
 }
+
+// save is how the saving of an attempt's result ended.
+type save struct {
+	at  time.Time
+	err error
+}
+
+// saveError forgets a failure once its delivery has had time to be sent again, perhaps by another process.
+func (s *Service) saveError(to *sender) error {
+	last := to.lastSave.Load()
+	if last == nil || time.Since(last.at) > 2*s.claimLength() {
+		return nil
+	}
+	return last.err
+}
+
+func (s *Service) claimLength() time.Duration { return s.Timeout + 5*time.Second }
 
 // claimed is a delivery that this process is to attempt.
 type claimed struct {
@@ -45,6 +67,7 @@ func (s *Service) Send(ctx context.Context) error {
 			return err
 		}
 		s.keepSenders(ctx, endpoints, &running)
+		health.Report(ctx, nil)
 		pause(ctx, nil)
 	}
 	return nil
@@ -62,7 +85,7 @@ func (s *Service) keepSenders(ctx context.Context, endpoints []Endpoint, running
 	for _, e := range endpoints {
 		if s.senders[e.ID] == nil {
 			ctx, stop := context.WithCancel(ctx)
-			to := &sender{e, make(chan struct{}, 1), stop}
+			to := &sender{Endpoint: e, wake: make(chan struct{}, 1), stop: stop}
 			s.senders[e.ID] = to
 			running.Go(func() { s.serve(ctx, to) })
 		}
@@ -90,6 +113,8 @@ func pause(ctx context.Context, wake <-chan struct{}) {
 
 // serve claims only as many deliveries as it can attempt at once, so that no claim runs out in a queue.
 func (s *Service) serve(ctx context.Context, to *sender) {
+	ctx, done := health.Fork(ctx)
+	defer done()
 	slots := semaphore.NewWeighted(maxSending)
 	defer slots.Acquire(context.WithoutCancel(ctx), maxSending) //nolint:errcheck // waits for the attempts, and cannot fail
 	// Waiting for several slots saves a query for each delivery.
@@ -99,14 +124,12 @@ func (s *Service) serve(ctx context.Context, to *sender) {
 			free++
 		}
 		due, err := s.claim(ctx, to.ID, free)
-		if err != nil && ctx.Err() == nil {
-			s.Log.Warn("cannot look for webhooks to send", "endpoint", to.ID, "error", err)
-		}
+		health.Report(ctx, cmp.Or(err, s.saveError(to)))
 		slots.Release(int64(free - len(due)))
 		for _, d := range due {
 			go func() {
 				defer slots.Release(1)
-				s.deliver(ctx, to.Endpoint, d)
+				s.deliver(ctx, to, d)
 			}()
 		}
 		if len(due) < free {
@@ -124,6 +147,6 @@ func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []c
 				AND (SELECT removed_at IS NULL FROM notify.endpoints WHERE id = $1)
 			ORDER BY next_at LIMIT $3 FOR UPDATE SKIP LOCKED))
 		RETURNING id, event_id, order_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id),
-			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, middleware.Replan, endpoint, s.Timeout.Seconds()+5, limit)
+			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, middleware.Replan, endpoint, s.claimLength().Seconds(), limit)
 	return due, middleware.FromPostgres(err)
 }

@@ -63,9 +63,10 @@ func (m *Monitor) Context(ctx context.Context) context.Context {
 }
 
 // Stuck lists each stuck job of the installation once, scoring first. It asks no server.
-func (m *Monitor) Stuck() []Stuck { return Merge(m.own(), *m.others.Load()) }
+func (m *Monitor) Stuck() []Stuck { return Merge(m.Own(), *m.others.Load()) }
 
-func (m *Monitor) own() []Stuck {
+// Own is Stuck for this process alone.
+func (m *Monitor) Own() []Stuck {
 	var all []Stuck
 	for key := range m.tasks.Range {
 		task := key.(*Task)

@@ -34,7 +34,7 @@ func (m *Monitor) Share(ctx context.Context, db *sqlx.DB) error {
 	if err != nil {
 		return err
 	}
-	own, err := json.Marshal(m.own())
+	own, err := json.Marshal(m.Own())
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package outbox
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
@@ -14,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 const table = "outbox"
@@ -45,32 +45,44 @@ func Add(tx *sqlx.Tx, topic string, msgs ...*message.Message) error {
 	return middleware.FromPostgres(publisher.Publish(table, rows...))
 }
 
-// Forward moves queued messages to the publisher until ctx ends. Any number of
-// processes may do so at once.
-func Forward(ctx context.Context, db *sqlx.DB, to message.Publisher, log *slog.Logger) error {
+// Forward moves queued messages to the publisher until ctx ends or the publisher
+// fails. Any number of processes may do so at once.
+func Forward(ctx context.Context, db *sqlx.DB, to message.Publisher) error {
+	ctx, stop := context.WithCancel(ctx)
 	subscriber, err := wmsql.NewSubscriber(db, wmsql.SubscriberConfig{
 		SchemaAdapter:  newQueue(),
 		OffsetsAdapter: newQueue(),
-		PollInterval:   200 * time.Millisecond,
-		RetryInterval:  time.Second,
-	}, watermill.NopLogger{}) // it would log each poll of an outage; /ready and the handlers report that
+		BackoffManager: polls{ctx, wmsql.NewDefaultBackoffManager(200*time.Millisecond, time.Second)},
+	}, watermill.NopLogger{}) // it would log each poll of an outage
 	if err != nil {
+		stop()
 		return err
 	}
-	defer func() { _ = subscriber.Close() }()
+	defer func() { stop(); _ = subscriber.Close() }() // in this order, so that an abandoned poll is not reported as a success
 	batches, err := subscriber.Subscribe(ctx, table)
 	if err != nil {
 		return err
 	}
 	for batch := range batches {
 		if err := forward(batch, to); err != nil {
-			log.Warn("the outbox is waiting to try again", "error", err)
-			batch.Nack()
-			continue
+			return err // the batch stays queued
 		}
 		batch.Ack()
 	}
 	return nil
+}
+
+// polls reports the outcome of each of watermill-sql's polls, whose errors it would keep to itself.
+type polls struct {
+	ctx context.Context
+	wmsql.BackoffManager
+}
+
+func (p polls) HandleError(log watermill.LoggerAdapter, noMsg bool, err error) time.Duration {
+	if p.ctx.Err() == nil {
+		health.Report(p.ctx, middleware.FromPostgres(err))
+	}
+	return p.BackoffManager.HandleError(log, noMsg, err)
 }
 
 func forward(batch *message.Message, to message.Publisher) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -71,7 +70,13 @@ func TestCommittedMessagesAreSentInBatchesAndDeleted(t *testing.T) {
 	defer stop()
 	to := &flaky{}
 	for range 2 {
-		forwarders.Go(func() { assert.NoError(t, outbox.Forward(ctx, db, to, slog.New(slog.DiscardHandler))) })
+		forwarders.Go(func() {
+			for ctx.Err() == nil {
+				if err := outbox.Forward(ctx, db, to); err != nil {
+					assert.EqualError(t, err, "down")
+				}
+			}
+		})
 	}
 	empty := func() bool {
 		var rows int

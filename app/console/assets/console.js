@@ -75,7 +75,7 @@ async function refresh() {
     setTimeout(refresh, 3000);
   }
 }
-if (document.querySelector('main [data-live]')) setTimeout(refresh, 3000);
+if (document.querySelector('main [data-live]:not(#stuck:empty)')) setTimeout(refresh, 3000);
 
 // The editor is a transparent textarea over a copy of its text, which has the numbers, colours and mistakes.
 function startEditor(editor) {
