@@ -11,6 +11,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	watermill "github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/jmoiron/sqlx"
+
+	"sluice/middleware/health"
 )
 
 // Stack is what the middleware of all handlers share.
@@ -24,6 +26,8 @@ type Stack struct {
 	Transactions Transactions
 	// Healthy probes the servers. While it fails, no error counts against a message.
 	Healthy func(context.Context) error
+	// Health, if set, hears of each message that is being retried.
+	Health *health.Monitor
 }
 
 // Wrap returns h inside all middleware.

@@ -71,7 +71,7 @@ func (s Stack) retry(handler string, maxFaults int) message.HandlerMiddleware {
 			if _, d.failure = next(msg); d.failure == nil {
 				return nil, nil
 			}
-			task := health.Watch(ctx, handler, 0)
+			task := health.Watch(s.Health.Context(ctx), handler, 0)
 			defer task.Close()
 			msg.SetContext(task.Context(ctx))
 			return again(msg)

@@ -55,7 +55,7 @@ func TestSideJobsThatKeepFailingAreNamedEverywhereUntilTheyWorkOrAreGone(t *test
 	s.failStatements("UPDATE", "notify.deliveries", "42501", "not allowed")
 	api.addEndpoint(200, "")
 	api.score(`"id":"o","customer":"a","price":1`)
-	require.Less(t, api.post("/labels", `{"labels":[{"order_id":"o","fraud":true}]}`).status, 300)
+	require.Less(t, api.post("/labels", `{"labels":[{"id":"o","fraud":true}]}`).status, 300)
 
 	api.awaitStuck(outbox, "disk is full")
 	api.awaitStuck(webhooks, "privilege is missing")
