@@ -12,12 +12,26 @@ import (
 // ErrTooLarge is how a publisher says that a topic will never take a message.
 var ErrTooLarge = errors.New("the message is larger than the topic allows")
 
+// Scrubber removes what must never be written from a key and a payload, and from more text that may quote them.
+type Scrubber func(key, payload []byte, more ...*[]byte) (_, _ []byte)
+
+// Scrubbed returns the letter with its key, payload, headers and error scrubbed.
+func (l Letter) Scrubbed(scrub Scrubber) Letter {
+	headers, failure := HeaderList(l.Headers), []byte(l.Error)
+	texts := []*[]byte{&failure}
+	for i := range headers {
+		texts = append(texts, &headers[i].Value)
+	}
+	l.Key, l.Payload = scrub(l.Key, l.Payload, texts...)
+	l.Headers, l.Error = HeaderMap(headers), string(failure)
+	return l
+}
+
 // Poison says where messages go that are given up on.
 type Poison struct {
 	Publisher message.Publisher
 	Topic     string
-	// Scrub removes from a key and payload what must never be written.
-	Scrub func(key, payload []byte) (_, _ []byte)
+	Scrub     Scrubber
 	// Oversize keeps a letter that the topic refuses, which would otherwise loop for ever.
 	Oversize func(context.Context, Letter) error
 }
@@ -69,7 +83,7 @@ func (w letterWriter) Publish(topic string, msgs ...*message.Message) error {
 			FailedAt: time.Now(),
 		}
 		letter.Headers = originalHeaders(d.Headers)
-		letter.Key, letter.Payload = w.Scrub(d.Key, d.Payload)
+		letter = letter.Scrubbed(w.Scrub)
 
 		err := w.Publisher.Publish(topic, letter.Message(d))
 		if errors.Is(err, ErrTooLarge) {

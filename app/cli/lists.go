@@ -24,14 +24,15 @@ type entities struct {
 	Values []string `arg:"" name:"value" help:"For ip, an address or a range such as 203.0.113.0/24."`
 }
 
-// entryFlags say why and for how long.
+// entryFlags apply to each entry.
 type entryFlags struct {
 	Note    string `help:"Why." placeholder:"TEXT"`
 	Expires expiry `help:"When the entry ends: a time, a day, or a while from now such as 30d. Never, unless given." placeholder:"WHEN"`
+	Yes     bool   `help:"Accept a very wide range, or a value that looks like a pattern."`
 }
 
 func (f entryFlags) entry(list, field, value string) lists.Entry {
-	return lists.Entry{List: lists.List(list), Key: lists.Key{Field: field, Value: value}, Note: f.Note, ExpiresAt: f.Expires.at}
+	return lists.Entry{List: lists.List(list), Key: lists.Key{Field: field, Value: value}, Note: f.Note, ExpiresAt: f.Expires.at, Confirm: f.Yes}
 }
 
 // listChoice is the flags that pick a list and a field.

@@ -33,7 +33,7 @@ type page struct {
 var pages = []page{
 	{path: "/{$}", section: "overview", template: "overview", load: loadOverview},
 	{path: "/console/orders", section: "orders", template: "orders", load: loadOrders},
-	{path: "/console/search", section: "orders", template: "search", load: loadSearch},
+	{path: "/console/search", section: "orders", template: "search", load: loadSearch, act: filter},
 	{path: "/console/orders/{id}", section: "orders", template: "order", load: loadOrder, act: judge},
 	{path: "/console/review", section: "review", template: "review", load: loadQueue, act: judge},
 	{path: "/console/rules", section: "rules", template: "rules", load: loadRules},
@@ -43,7 +43,7 @@ var pages = []page{
 	{path: "/console/dead-letters", section: "dead-letters", template: "letters", load: loadLetters, act: settleLetters, actor: keys.Admin},
 	{path: "/console/dead-letters/{id}", section: "dead-letters", template: "letter", load: loadLetter, act: settleLetter, actor: keys.Admin},
 	{path: "/console/pipeline", section: "pipeline", template: "pipeline", load: loadPipeline},
-	{path: "/console/audit", section: "audit", template: "audit", load: loadAudit},
+	{path: "/console/audit", section: "audit", template: "audit", load: loadAudit, act: filter},
 	{path: "/console/wallets", section: "wallets", template: "wallets", load: loadWallets, act: createWallet, actor: keys.Admin},
 	{path: "/console/wallets/{id}", section: "wallets", template: "wallet", load: loadWallet, act: moveMoney, actor: keys.Admin},
 	{path: "/console/{rest...}", template: "error", load: loadNothing},

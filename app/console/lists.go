@@ -15,6 +15,13 @@ type listsPage struct {
 	Fields []entity
 }
 
+// Unconfirmed reports whether the posted entry was refused only for want of a yes.
+func (p listsPage) Unconfirmed() bool {
+	return p.refusal != nil && strings.HasSuffix(p.refusal.Detail, askToConfirm)
+}
+
+const askToConfirm = "; if you mean it, tick the box and add it again"
+
 func loadLists(v *visit) any {
 	p := listsPage{visit: v}
 	for _, field := range lists.Fields {
@@ -35,13 +42,16 @@ func loadLists(v *visit) any {
 }
 
 func changeList(v *visit) (redirect, error) {
+	if v.Form("do") == "filter" {
+		return filter(v)
+	}
 	key := lists.Key{Field: v.Form("field"), Value: v.Form("value")}
 	name := entity(key).Name()
 	if v.Form("do") == "remove" {
 		key.Value = v.exact("entry")
 		return redirect{v.With(), "The " + name + " is off its list."}, changeEntries(v, "/lists/remove", api.ListKeys{Entries: []lists.Key{key}})
 	}
-	entry := lists.Entry{List: lists.List(v.Form("list")), Key: key, Note: strings.TrimSpace(v.Form("note"))}
+	entry := lists.Entry{List: lists.List(v.Form("list")), Key: key, Note: strings.TrimSpace(v.Form("note")), Confirm: v.Form("confirm") != ""}
 	if v.Form("days") != "" {
 		days, err := strconv.ParseUint(v.Form("days"), 10, 16)
 		if err != nil || days == 0 {
@@ -60,7 +70,7 @@ func changeEntries(v *visit, path string, body any) error {
 	var changed lists.Changed
 	err := v.post(path, body, &changed)
 	if len(changed.Refused) > 0 {
-		return invalid(changed.Refused[0].Error)
+		return invalid(strings.Replace(changed.Refused[0].Error, lists.HowToConfirm, askToConfirm, 1))
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func (v *visit) withPeriod(query url.Values) url.Values {
 }
 
 // Filtered reports whether the address asks for anything.
-func (v *visit) Filtered() bool { return v.With() != v.r.URL.EscapedPath() }
+func (v *visit) Filtered() bool { return v.With() != v.r.URL.EscapedPath() || v.typedCard() != "" }
 
 type searchPage struct {
 	*visit

@@ -108,6 +108,9 @@ var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
 // With returns this page's address with some parameters set, given as name and value. An empty value removes one.
 func (v *visit) With(pairs ...string) string {
 	query := maps.Clone(v.query)
+	if name := v.typedCard(); name != "" {
+		query.Del(name)
+	}
 	for i := 0; i+1 < len(pairs); i += 2 {
 		query.Set(pairs[i], pairs[i+1])
 	}
@@ -123,7 +126,7 @@ func (v *visit) Pager(next string) (links struct{ First, Next string }) {
 	if v.Query("cursor") != "" {
 		links.First = v.With("cursor", "", "id", "")
 	}
-	if next != "" {
+	if next != "" && v.typedCard() == "" {
 		links.Next = v.With("cursor", next, "id", "")
 	}
 	return links

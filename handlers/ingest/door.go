@@ -81,9 +81,7 @@ func (d *Door) claim(ctx context.Context, subs []*Submission) {
 			o.ID = order.DeriveID("key", s.Key)
 		case s.Key != "":
 			// The key is claimed too, for this content under this id.
-			content := o.Hash()
-			both := sha256.Sum256(append(content[:], o.ID...))
-			claims, owners = append(claims, claim{order.DeriveID("key", s.Key), order.Hash(both[:16]), o.CreatedAt}), append(owners, s)
+			claims, owners = append(claims, claim{order.DeriveID("key", s.Key), withID(o.Hash(), o.ID), o.CreatedAt}), append(owners, s)
 		}
 		claims, owners = append(claims, claim{o.ID, o.Hash(), o.CreatedAt}), append(owners, s)
 	}
@@ -98,7 +96,11 @@ func (d *Door) claim(ctx context.Context, subs []*Submission) {
 	}
 	for i, first := range firsts {
 		s, isID := owners[i], claims[i].id == owners[i].Order.ID
-		switch mine := (order.Hashed{Order: s.Order, Hash: claims[i].hash}); {
+		mine := order.Hashed{Order: s.Order, Hash: claims[i].hash}
+		if sent := s.Order.SentHash; !isID && sent != nil && first.hash == withID(*sent, s.Order.ID) {
+			mine.Hash = first.hash // the key was claimed with the card number still in clear
+		}
+		switch {
 		case s.Err != nil:
 		case !mine.Repeats(first.hash, first.createdAt):
 			if s.Err = ErrIDTaken; s.Key != "" && claims[i].id == order.DeriveID("key", s.Key) {
@@ -108,4 +110,9 @@ func (d *Door) claim(ctx context.Context, subs []*Submission) {
 			s.Order.CreatedAt, s.Repeat, s.stored = first.createdAt, !first.fresh, first.stored
 		}
 	}
+}
+
+func withID(content order.Hash, id string) order.Hash {
+	both := sha256.Sum256(append(content[:], id...))
+	return order.Hash(both[:len(order.Hash{})])
 }

@@ -1,109 +1,167 @@
 package order
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"regexp"
-	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"slices"
+	"strings"
 )
 
-// CardKey is the secret that turns full card numbers into fingerprints.
+// CardKey is the secret that turns card numbers into fingerprints.
 type CardKey []byte
 
-// removedCard stands in a dead letter for a number that could not be fingerprinted.
-const removedCard = "[card number removed]"
+const (
+	fingerprintPrefix = "fp_"
+	signatureBytes    = 16
+	// removedCard stands in a dead letter for a number that could not be fingerprinted.
+	removedCard = "[card number removed]"
+)
 
 var (
 	errNoCardKey   = errors.New("is a full card number, and SLUICE_CARD_KEY is not set; set it, or send your processor's fingerprint")
 	errCardRemoved = errors.New("was a full card number, removed because SLUICE_CARD_KEY was not set; edit it before a replay")
 )
 
-// Protect returns the fingerprint of a full card number, and any other text as it is.
+// cardName matches the end of a name such as card, billingCardNumber, cc_num or pan.
+const cardName = `(?:(?:c|\\u0063)(?:a|\\u0061)(?:r|\\u0072)(?:d|\\u0064)s?|(?:\b|_)pan)(?:[\W_]{0,8}(?:number|num|no|nr))?|` +
+	`(?:cc|primary[\W_]?account)[\W_]?(?:number|num|no)`
+
+var (
+	cardAttribute = regexp.MustCompile(`(?i)(?:` + cardName + `)$`)
+	// otherCard has the cards that do not pay by a card network, and whose numbers are ids.
+	otherCard = regexp.MustCompile(`(?i)gift|loyalty|member|reward|bonus|identity|(?:\b|_)(?:id|sim)[\W_]?card`)
+)
+
+// Protect returns the fingerprint of text that holds a card number, and any other text as it is.
+// Without a key, a number that may be a token is let through.
 func (k CardKey) Protect(card string) (string, error) {
-	digits, full := FullCardNumber(card)
+	number, found := findCard(card)
 	switch {
 	case card == removedCard:
 		return "", errCardRemoved
-	case !full:
-		return card, nil
-	case len(k) == 0:
+	case found && len(k) > 0:
+		return k.fingerprint(number), nil
+	case number.certain:
 		return "", errNoCardKey
 	}
-	return "fp_" + k.sign(digits), nil
+	return card, nil
+}
+
+// Fingerprint returns what Protect makes of text that it replaces, and otherwise "".
+func (k CardKey) Fingerprint(text string) string {
+	number, found := findCard(text)
+	if !found || len(k) == 0 {
+		return ""
+	}
+	return k.fingerprint(number)
 }
 
 // Check identifies the key without giving it away.
 func (k CardKey) Check() string { return k.sign("key check") }
 
+func (k CardKey) fingerprint(number cardNumber) string {
+	return fingerprintPrefix + k.sign(number.identity)
+}
+
 func (k CardKey) sign(text string) string {
 	mac := hmac.New(sha256.New, k)
 	mac.Write([]byte(text))
-	return hex.EncodeToString(mac.Sum(nil)[:16])
+	return hex.EncodeToString(mac.Sum(nil)[:signatureBytes])
 }
 
-// FullCardNumber returns the digits of text that is 12 to 19 digits passing
-// the Luhn check, spaces and dashes aside.
-func FullCardNumber(text string) (string, bool) {
-	digits := make([]byte, 0, 20)
-	for _, r := range text {
-		switch {
-		case r >= '0' && r <= '9':
-			digits = append(digits, byte(r))
-		case !unicode.IsSpace(r) && !unicode.Is(unicode.Dash, r):
-			return "", false
-		}
-	}
-	sum := 0
-	for i, c := range digits {
-		d := int(c - '0')
-		if (len(digits)-i)%2 == 0 {
-			d = d*2/10 + d*2%10
-		}
-		sum += d
-	}
-	if len(digits) < 12 || len(digits) > 19 || sum%10 != 0 {
-		return "", false
-	}
-	return string(digits), true
+// IsFingerprint reports whether text has the form that Protect gives a card number.
+func IsFingerprint(text string) bool {
+	return len(text) == len(fingerprintPrefix)+2*signatureBytes && strings.HasPrefix(text, fingerprintPrefix)
 }
 
-// cardValue finds the digits that follow a key "card", in any spelling that JSON
-// allows and the usual wrong ones. It is a pattern, not a parser, since a dead
-// letter is often not valid JSON.
-var cardValue = regexp.MustCompile(`(?i)` +
-	`((?:c|\\u0063)(?:a|\\u0061)(?:r|\\u0072)(?:d|\\u0064)(?:[\W_]{0,8}number)?\\?["']?\s*[:=][\s\[]*\\?["']?)` +
-	`((?:[\d\s\v\p{Z}\p{Pd}\x{85}\x{2053}\x{207b}\x{208b}\x{2212}]|\\[tnrf]|\\u[0-9a-f]{4})*(?:\d|\\u003\d))([a-z]?)`)
+// ProtectScored replaces the card numbers in an order that was scored with them in clear,
+// also where its verdict quotes them. It reports whether there were any.
+func (k CardKey) ProtectScored(s *Scored) bool {
+	found, _ := k.findCards(&s.Order) // without a key, all stays as it is
+	if found.empty() {
+		return false
+	}
+	k.replaceCards(&s.Order, found)
+	found.inValues(s.Features)
+	for _, reasons := range []Reasons{s.Reasons, s.Shadow} {
+		for i := range reasons {
+			reasons[i].Reason = found.inText(reasons[i].Reason)
+			found.inValues(reasons[i].Values)
+		}
+	}
+	if s.Review != nil {
+		s.Review.Note = found.inText(s.Review.Note)
+	}
+	return true
+}
 
-// Scrub returns a refused record's key and payload without full card numbers.
-// All other bytes stay as they are.
-func (k CardKey) Scrub(key, payload []byte) (_, _ []byte) {
-	payload = cardValue.ReplaceAllFunc(payload, func(match []byte) []byte {
-		parts := cardValue.FindSubmatch(match)
-		lead, value := parts[1], parts[2]
-		text, err := jsontext.AppendUnquote(nil, `"`+string(value)+`"`)
+// protectCards is the last step of parsing an order. It reports whether it replaced anything.
+func (p *parser) protectCards() bool {
+	found, problems := p.Cards.findCards(p.order)
+	for _, problem := range problems {
+		p.problems.add(problem.Field, problem.Message)
+	}
+	if found.empty() {
+		return false
+	}
+	// An id cannot be replaced: its sender finds the order by it.
+	if found.certain && found.inText(p.order.ID) != p.order.ID {
+		p.problems.add("id", "must not hold the card's number")
+	}
+	p.Cards.replaceCards(p.order, found)
+	return true
+}
+
+// findCards returns the numbers in card and in the attributes that are named like it.
+func (k CardKey) findCards(o *Order) (found replacements, problems Invalid) {
+	look := func(field, text string) {
+		safe, err := k.Protect(text)
 		if err != nil {
-			text = value
+			problems.add(field, err.Error())
+		} else if safe != text {
+			number, _ := findCard(text)
+			found.add(text, number, safe)
 		}
-		digits, full := FullCardNumber(string(text))
-		if !full || len(parts[3]) > 0 {
-			return match
+	}
+	look("card", o.Card)
+	for _, a := range o.Attributes {
+		text := a.Value.String()
+		if (mayHoldCard(text) || text == removedCard) && cardAttribute.MatchString(a.Name) && !otherCard.MatchString(a.Name) {
+			look("attributes."+a.Name, text)
 		}
-		safe, err := k.Protect(digits)
-		if err != nil {
-			safe = removedCard
+	}
+	// The card may have been fingerprinted already, and its number be left elsewhere.
+	if IsFingerprint(o.Card) {
+		for _, field := range o.freeText() {
+			found.addIfFingerprinted(k, *field, o.Card)
 		}
-		if keyDigits, _ := FullCardNumber(string(key)); keyDigits == digits {
-			key = []byte(safe)
+		for _, a := range o.Attributes {
+			found.addIfFingerprinted(k, a.Value.String(), o.Card)
 		}
-		if !bytes.ContainsAny(lead[len(lead)-1:], `"'`) {
-			safe = `"` + safe + `"`
-		}
-		return append(bytes.Clone(lead), safe...)
-	})
-	return key, payload
+	}
+	return found, problems
+}
+
+func (k CardKey) replaceCards(o *Order, found replacements) {
+	sent := *o
+	if _, full := FullCardNumber(o.Card); full {
+		sent.Card = k.Fingerprint(o.Card) // no hash has ever covered such a number
+	}
+	o.SentHash, o.KeepsSentHash = new(sent.Hash()), !found.certain
+	o.Card = found.inText(o.Card)
+	for _, field := range o.freeText() {
+		*field = found.inText(*field)
+	}
+	found.inValues(o.Attributes)
+	slices.SortStableFunc(o.Attributes, func(a, b Named) int { return cmp.Compare(a.Name, b.Name) })
+	o.Attributes = slices.CompactFunc(o.Attributes, func(a, b Named) bool { return a.Name == b.Name })
+}
+
+// freeText returns the fields besides card in which a caller can write anything.
+func (o *Order) freeText() [6]*string {
+	return [...]*string{&o.Customer, &o.Product, &o.Merchant, &o.Email, &o.Device, &o.Country}
 }

@@ -35,7 +35,7 @@ func (ps Invalid) Error() string {
 
 func (ps *Invalid) add(field, message string) {
 	if len(*ps) < maxProblems {
-		*ps = append(*ps, FieldError{Field: field, Message: message})
+		*ps = append(*ps, FieldError{Field: MaskNumbers(field), Message: message})
 	}
 }
 

@@ -20,7 +20,7 @@ const filledInBytes = 512
 type Intake struct {
 	// Currency is used for an order that names none.
 	Currency string
-	// Cards fingerprints full card numbers. Without it they are refused.
+	// Cards fingerprints card numbers. Without it they are refused, unless they may be tokens.
 	Cards CardKey
 	// Record is set for a Kafka record, whose unknown fields are ignored.
 	Record bool
@@ -39,11 +39,12 @@ func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
 	}
 	p := parser{Intake: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
 	if err := eachMember(string(data), true, p.member); err != nil {
-		return nil, Invalid{{Message: "the order " + err.Error()}}
+		return nil, Invalid{{Message: "the order " + MaskNumbers(err.Error())}}
 	}
 	p.checkWhole(now)
-	// Exponents in attributes grow when written out; the record must still fit.
-	if len(p.order.Attributes) > 0 && len(p.order.AppendJSON(nil)) > MaxBytes+filledInBytes-len(NewID()) {
+	// Fingerprints, and exponents in attributes, are longer than what was sent. The record must still fit.
+	grown := p.protectCards() || len(p.order.Attributes) > 0
+	if grown && len(p.order.AppendJSON(nil)) > MaxBytes+filledInBytes-len(NewID()) {
 		return nil, ErrTooLarge
 	}
 	if len(p.problems) > 0 {

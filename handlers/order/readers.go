@@ -28,7 +28,7 @@ var readers = [fieldCount]reader{
 	{"currency", textReader(func(o *Order) *string { return &o.Currency })},
 	{"quantity", (*parser).quantity},
 	{"price", (*parser).price},
-	{"card", (*parser).card},
+	{"card", textReader(func(o *Order) *string { return &o.Card })},
 	{"ip", (*parser).ip},
 	{"attributes", (*parser).attributes},
 	{"history", (*parser).history},
@@ -79,14 +79,6 @@ func (p *parser) price(raw Raw) error {
 	return nil
 }
 
-func (p *parser) card(raw Raw) error {
-	card, err := raw.field()
-	if err == nil {
-		p.order.Card, err = p.Cards.Protect(card)
-	}
-	return err
-}
-
 func (p *parser) ip(raw Raw) error {
 	ip, err := raw.field()
 	if err != nil || ip == "" {
@@ -110,7 +102,10 @@ func (p *parser) attributes(raw Raw) error {
 	})
 	// Sorted, so that the order of members does not change the hash.
 	slices.SortFunc(p.order.Attributes, func(a, b Named) int { return cmp.Compare(a.Name, b.Name) })
-	return err
+	if err != nil {
+		return errors.New(MaskNumbers(err.Error())) // it may quote a name
+	}
+	return nil
 }
 
 func (p *parser) history(raw Raw) error {

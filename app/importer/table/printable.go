@@ -2,23 +2,17 @@ package table
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"sluice/handlers/order"
 )
 
 const maxNameRunes = 60
 
-var longNumber = regexp.MustCompile(`\d(?:[\s\p{Zs}\p{Pd}]*\d){11,}`)
-
 // Mask hides all but the end of any number long enough to be a card's.
-func Mask(text string) string {
-	return longNumber.ReplaceAllStringFunc(text, func(number string) string {
-		digits := strings.Join(strings.FieldsFunc(number, func(r rune) bool { return r < '0' || r > '9' }), "")
-		return "…" + digits[len(digits)-4:]
-	})
-}
+func Mask(text string) string { return order.MaskNumbers(text) }
 
 // Printable escapes whatever a terminal would act on instead of showing.
 func Printable(text string) string {

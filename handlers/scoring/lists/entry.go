@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"sluice/handlers/order"
 )
@@ -44,48 +43,110 @@ type Entry struct {
 	Note      string     `json:"note,omitempty"`
 	ExpiresAt *time.Time `json:"expires_at,omitempty" db:"expires_at"`
 	AddedAt   time.Time  `json:"added_at,omitzero" db:"added_at" required:"false" readOnly:"true"`
+	Confirm   bool       `json:"confirm,omitzero" db:"-" required:"false" doc:"Accept a very wide range, or a value that looks like a pattern."`
 }
 
-func refuse(field, message string) error { return order.Invalid{{Field: field, Message: message}} }
+// spelling is a key in the forms that the lists store.
+type spelling struct {
+	field string
+	// entity covers every way to write the value, and is what a block holds.
+	entity string
+	// exact is what an allow entry holds. It differs only for an e-mail address: another person may own a +tag of it.
+	exact string
+}
 
-// canonical spells the key as an order's entity is spelt.
-func (k Key) canonical(cards order.CardKey) (Key, error) {
-	k.Field, k.Value = strings.ToLower(strings.TrimSpace(k.Field)), strings.TrimSpace(k.Value)
+func (sp spelling) keyOn(list List) Key {
+	if list == Allow {
+		return Key{sp.field, sp.exact}
+	}
+	return Key{sp.field, sp.entity}
+}
+
+func (k Key) trimmed() Key {
+	return Key{strings.ToLower(strings.TrimSpace(k.Field)), strings.TrimSpace(k.Value)}
+}
+
+func (k Key) isAddress() bool {
+	return k.Field == "email" || k.Field == "customer" && order.IsAddress(k.Value)
+}
+
+// spell writes the key as an order's entity is written.
+func (k Key) spell(cards order.CardKey) (spelling, error) {
+	k = k.trimmed()
 	switch {
 	case !slices.Contains(Fields, k.Field):
-		return k, refuse("field", "must be one of "+strings.Join(Fields, ", "))
+		return spelling{}, refuse("field", "must be one of "+strings.Join(Fields, ", "))
 	case k.Value == "" || !storable(k.Value, maxValueLength):
-		return k, refuse("value", "must be text of 1 to 256 characters")
+		return spelling{}, refuse("value", "must be text of 1 to 256 characters")
 	case k.Field == "ip":
 		network, ok := parseNetwork(k.Value)
-		if k.Value = network.String(); !ok {
-			return k, refuse("value", "must be an IP address, or a range such as 203.0.113.0/24")
+		if !ok {
+			return spelling{}, refuse("value", "must be an IP address, or a range such as 203.0.113.0/24")
 		}
-		return k, nil
+		return spelling{k.Field, network.String(), network.String()}, nil
 	case k.Field == "card":
-		var err error
-		if k.Value, err = cards.Protect(k.Value); err != nil {
-			return k, refuse("value", err.Error())
+		card, err := cards.Protect(k.Value)
+		if err != nil {
+			return spelling{}, refuse("value", err.Error())
 		}
+		return spelling{k.Field, card, card}, nil
+	case k.isAddress():
+		return spelling{k.Field, addressEntity(k.Value), order.ExactAddress(k.Value)}, nil
 	}
-	field, _ := order.FieldNamed(k.Field)
-	k.Value = field.Entity(order.Facts{Order: &order.Order{Customer: k.Value, Card: k.Value, Email: k.Value, Device: k.Value}})
-	return k, nil
+	return spelling{k.Field, k.Value, k.Value}, nil
 }
 
-func storable(text string, length int) bool {
-	return utf8.RuneCountInString(text) <= length && !strings.Contains(text, "\x00")
+func addressEntity(address string) string {
+	return emailField.Entity(order.Facts{Order: &order.Order{Email: address}})
 }
 
-// parseNetwork takes a lone IPv6 address for its /64, as the windows do.
+var emailField, _ = order.FieldNamed("email")
+
+// Respell returns the key under which an entry that was stored in an older spelling belongs today.
+// One that could not be added today keeps its key, so that it can be found and removed.
+func (k Key) Respell(list List, cards order.CardKey) Key {
+	sp, err := k.spell(cards)
+	if err != nil || k.Field == "email" && checkAddress(k.Value) != nil {
+		return k
+	}
+	return sp.keyOn(list)
+}
+
+// storedAs returns the keys under which the lists may hold what someone typed: on either list, and as a block only.
+// It takes the values that Add refuses, as earlier releases stored them.
+func (k Key) storedAs(cards order.CardKey) (either []Key, block Key, err error) {
+	k = k.trimmed()
+	sp, err := k.spell(cards)
+	_, full := order.FullCardNumber(k.Value)
+	_, isCard := order.CardDigits(k.Value)
+	switch {
+	case err != nil && k.Field == "card" && isCard && !full && storable(k.Value, maxValueLength):
+		return []Key{k}, k, nil
+	case err != nil:
+		return nil, Key{}, err
+	case k.Field == "email" && checkAddress(k.Value) != nil:
+		sp.entity = sp.exact
+	}
+	return slices.Compact([]Key{sp.keyOn(Allow), k}), Key{k.Field, sp.entity}, nil
+}
+
+// parseNetwork takes a lone IPv6 address for its /64, as the windows do, and one that stands for an IPv4 host for that host.
 func parseNetwork(text string) (netip.Prefix, bool) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		network, err := addr.Unmap().Prefix(min(64, addr.Unmap().BitLen()))
+	addr, err := netip.ParseAddr(text)
+	if err == nil {
+		host := order.Host(addr)
+		network, err := host.Prefix(min(64, host.BitLen()))
 		return network, err == nil
 	}
 	network, err := netip.ParsePrefix(text)
-	if addr := network.Addr(); addr.Is4In6() {
-		network = netip.PrefixFrom(addr.Unmap(), network.Bits()-96)
+	addr = network.Addr()
+	host := order.Host(addr)
+	endsInHost := addr.Is6() && host.Is4() && slices.Equal(addr.AsSlice()[12:], host.AsSlice())
+	switch {
+	case addr.Is4In6(), endsInHost && network.Bits() > 96:
+		network = netip.PrefixFrom(host, network.Bits()-96)
+	case network.IsSingleIP():
+		network = netip.PrefixFrom(host, host.BitLen())
 	}
 	return network.Masked(), err == nil && network.IsValid()
 }

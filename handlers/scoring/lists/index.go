@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,9 +69,10 @@ func (x *Index) Refresh(ctx context.Context) error {
 }
 
 func (x *Index) put(e Entry, expiry sql.NullTime, now time.Time) {
-	if e.List == "" || expiry.Valid && expiry.Time.Before(now) {
-		delete(x.entries, hash(e.Field, e.Value))
-		return
+	hashes := []uint64{hash(e.Field, e.Value)}
+	// An order holds a fingerprint in place of a customer number or a token that is also its card.
+	if fingerprint := x.store.Cards.Fingerprint(e.Value); fingerprint != "" && e.Field != "ip" {
+		hashes = append(hashes, hash(e.Field+fingerprinted, fingerprint))
 	}
 	until := int64(math.MaxInt64)
 	if expiry.Valid {
@@ -79,54 +81,87 @@ func (x *Index) put(e Entry, expiry sql.NullTime, now time.Time) {
 	if e.List == Allow {
 		until = -until
 	}
-	x.entries[hash(e.Field, e.Value)] = until
-	if e.Field != "ip" {
+	gone := e.List == "" || expiry.Valid && expiry.Time.Before(now)
+	for _, h := range hashes {
+		if gone {
+			delete(x.entries, h)
+		} else {
+			x.entries[h] = until
+		}
+	}
+	if gone || e.Field != "ip" {
 		return
 	}
-	network, _ := netip.ParsePrefix(e.Value) // as canonical spelt it
+	network, _ := netip.ParsePrefix(e.Value) // as parseNetwork spelt it
 	if v4 := network.Addr().Is4(); !slices.Contains(x.lengths[v4], network.Bits()) {
 		x.lengths[v4] = append(x.lengths[v4], network.Bits())
 		slices.Sort(x.lengths[v4])
 	}
 }
 
-var exactFields = func() (fields []order.Field) {
-	for _, name := range Fields {
-		if field, _ := order.FieldNamed(name); name != "ip" {
-			fields = append(fields, field)
-		}
-	}
-	return fields
-}()
+// fingerprinted keeps an entry's fingerprint apart from an entry for that fingerprint.
+const fingerprinted = " fingerprinted"
 
 // Match returns a reason for each entry that the order meets at the given time.
-func (x *Index) Match(o *order.Order, now time.Time) (reasons []order.Reason) {
+func (x *Index) Match(o *order.Order, now time.Time) []order.Reason {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if len(x.entries) == 0 {
 		return nil
 	}
-	look := func(field, value string) {
-		switch until := x.entries[hash(field, value)]; {
-		case until > now.UnixMicro():
-			reasons = append(reasons, reason(rules.BlockList, "decline", Block, field, value))
-		case -until > now.UnixMicro():
-			reasons = append(reasons, reason(rules.AllowList, "allow", Allow, field, value))
+	m := matcher{entries: x.entries, now: now.UnixMicro()}
+	customer, email := strings.TrimSpace(o.Customer), addressEntity(o.Email)
+	if order.IsAddress(customer) {
+		guest := addressEntity(customer)
+		m.look(spelling{"customer", guest, order.ExactAddress(customer)})
+		if guest != email {
+			m.look(spelling{field: "email", entity: guest}) // blocks only
 		}
+	} else {
+		m.lookUp("customer", customer)
 	}
-	for _, field := range exactFields {
-		look(field.Name, field.Entity(order.Facts{Order: o}))
-	}
+	m.lookUp("card", strings.TrimSpace(o.Card))
+	m.look(spelling{"email", email, order.ExactAddress(o.Email)})
+	m.lookUp("device", strings.TrimSpace(o.Device))
 	if o.IP == "" {
-		return reasons
+		return m.reasons
 	}
 	addr, _ := netip.ParseAddr(o.IP) // valid, as the order is
-	addr = addr.Unmap()
-	for _, length := range x.lengths[addr.Is4()] {
-		network, _ := addr.Prefix(length)
-		look("ip", network.String())
+	// An IPv6 address that stands for an IPv4 host is in the ranges of both.
+	for _, addr := range slices.Compact([]netip.Addr{order.Host(addr), addr.Unmap().WithZone("")}) {
+		for _, length := range x.lengths[addr.Is4()] {
+			network, _ := addr.Prefix(length)
+			m.lookUp("ip", network.String())
+		}
 	}
-	return reasons
+	return m.reasons
+}
+
+// matcher collects the reasons for one order.
+type matcher struct {
+	entries map[uint64]int64
+	now     int64
+	reasons []order.Reason
+}
+
+// lookUp is look for a value that has one spelling.
+func (m *matcher) lookUp(field, value string) { m.look(spelling{field, value, value}) }
+
+func (m *matcher) look(sp spelling) {
+	if sp.entity == "" {
+		return
+	}
+	blockedUntil, allowedUntil := m.entries[hash(sp.field, sp.entity)], -m.entries[hash(sp.field, sp.exact)]
+	if order.IsFingerprint(sp.entity) {
+		until := m.entries[hash(sp.field+fingerprinted, sp.entity)]
+		blockedUntil, allowedUntil = max(blockedUntil, until), max(allowedUntil, -until)
+	}
+	if blockedUntil > m.now {
+		m.reasons = append(m.reasons, reason(rules.BlockList, "decline", Block, sp.field, sp.entity))
+	}
+	if allowedUntil > m.now {
+		m.reasons = append(m.reasons, reason(rules.AllowList, "allow", Allow, sp.field, sp.exact))
+	}
 }
 
 func reason(rule, action string, list List, field, value string) order.Reason {

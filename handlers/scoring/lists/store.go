@@ -3,6 +3,7 @@ package lists
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -33,80 +34,175 @@ type Refusal struct {
 	Error string `json:"error"`
 }
 
-// Add puts entries on their lists, and takes them off the other. Of two for one entity, the later wins.
+// Add puts entries on their lists, and takes their entities off the other. Of two for one entity, the later wins.
 func (s *Store) Add(ctx context.Context, entries []Entry) (Changed, error) {
-	return s.change(ctx, "lists.add", entries, `
+	c := change{action: "lists.add"}
+	var accepted []addition
+	for i, e := range entries {
+		sp, err := e.spell(s.Cards)
+		if err == nil {
+			err = e.check(sp)
+		}
+		if err != nil {
+			c.refused = append(c.refused, Refusal{i, err.Error()})
+			continue
+		}
+		if sp.field == "card" {
+			e.Note = order.MaskCard(e.Note, e.Value)
+		}
+		e.Key = sp.keyOn(e.List)
+		accepted = append(accepted, addition{e, sp.keyOn(Block)})
+		c.subjects, c.touched = append(c.subjects, e.Field+":"+e.Value), append(c.touched, e.Key, sp.keyOn(Block))
+		if e.List == Allow {
+			c.detail.Allow++
+		} else {
+			c.detail.Block++
+		}
+	}
+	return s.apply(ctx, c, func(tx *sqlx.Tx, version int64) (int64, error) { return add(ctx, tx, version, accepted) })
+}
+
+// addition is an entry under its stored key, with the key that a block of it has.
+type addition struct {
+	Entry
+	entity Key
+}
+
+func add(ctx context.Context, tx *sqlx.Tx, version int64, additions []addition) (changed int64, err error) {
+	last := map[Key]List{}
+	for _, a := range additions {
+		last[a.entity] = a.List
+	}
+	var keys, unblocked, blockedAddresses []Key
+	var lists, notes []string
+	var expiries []*time.Time
+	for _, a := range additions {
+		switch {
+		case a.List != last[a.entity]:
+			continue
+		case a.List == Allow && a.Key != a.entity:
+			unblocked = append(unblocked, a.entity)
+		case a.List == Block && a.isAddress():
+			blockedAddresses = append(blockedAddresses, a.entity)
+		}
+		keys, lists, notes, expiries = append(keys, a.Key), append(lists, string(a.List)), append(notes, a.Note), append(expiries, a.ExpiresAt)
+	}
+	fields, values := columns(keys)
+	changed, err = exec(ctx, tx, `
 		INSERT INTO list_entries AS e (version, field, value, list, note, expires_at)
-		SELECT DISTINCT ON (field, value) $1, field, value, list, note, expires_at FROM `+givenSQL+` ORDER BY field, value, n DESC
+		SELECT DISTINCT ON (field, value) $1, field, value, list, note, expires_at
+		FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::timestamptz[])
+			WITH ORDINALITY AS given (field, value, list, note, expires_at, n)
+		ORDER BY field, value, n DESC
 		ON CONFLICT (field, value) DO UPDATE
 		SET version = $1, list = excluded.list, note = excluded.note, expires_at = excluded.expires_at, added_at = now()
-		WHERE (e.list, e.note, e.expires_at) IS DISTINCT FROM (excluded.list, excluded.note, excluded.expires_at)`)
-}
-
-// Remove takes entities off whichever list they are on.
-func (s *Store) Remove(ctx context.Context, keys []Key) (Changed, error) {
-	entries := make([]Entry, len(keys))
-	for i, key := range keys {
-		entries[i].Key = key
+		WHERE (e.list, e.note, e.expires_at) IS DISTINCT FROM (excluded.list, excluded.note, excluded.expires_at)`,
+		version, fields, values, lists, notes, expiries)
+	if err != nil {
+		return 0, err
 	}
-	return s.change(ctx, "lists.remove", entries, `
-		UPDATE list_entries e SET version = $1, list = NULL, note = '' FROM `+givenSQL+`
-		WHERE (e.field, e.value) = (given.field, given.value) AND e.list IS NOT NULL`)
+	allowed, err := allowedSpellings(ctx, tx, blockedAddresses)
+	if err != nil {
+		return 0, err
+	}
+	moved, err := unlist(ctx, tx, version, allowed, unblocked)
+	return max(changed, min(moved, 1)), err
 }
 
-const givenSQL = `unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::timestamptz[])
-	WITH ORDINALITY AS given (field, value, list, note, expires_at, n)`
+// allowedSpellings returns the allowed addresses that are spellings of the entities. Only Go can tell, so it reads them all.
+func allowedSpellings(ctx context.Context, db sqlx.QueryerContext, entities []Key) (allowed []Key, err error) {
+	if len(entities) == 0 {
+		return nil, nil
+	}
+	wanted := make(map[Key]bool, len(entities))
+	for _, entity := range entities {
+		wanted[entity] = true
+	}
+	err = sqlx.SelectContext(ctx, db, &allowed, `SELECT field, value FROM list_entries WHERE list = 'allow' AND value LIKE '%@%'`)
+	return slices.DeleteFunc(allowed, func(k Key) bool { return !wanted[Key{k.Field, addressEntity(k.Value)}] }), middleware.FromPostgres(err)
+}
 
-var errNoChange = errors.New("nothing changed")
+// Remove takes values off whichever list they are on.
+func (s *Store) Remove(ctx context.Context, keys []Key) (Changed, error) {
+	c := change{action: "lists.remove"}
+	var listed, blocked []Key
+	for i, key := range keys {
+		either, block, err := key.storedAs(s.Cards)
+		if err != nil {
+			c.refused = append(c.refused, Refusal{i, err.Error()})
+			continue
+		}
+		listed, blocked = append(listed, either...), append(blocked, block)
+		if _, err := s.Cards.Protect(block.Value); err != nil && block.Field == "card" {
+			c.subjects = append(c.subjects, "card:"+order.MaskNumbers(block.Value))
+			continue
+		}
+		c.subjects, c.touched = append(c.subjects, block.Field+":"+block.Value), append(c.touched, either[0], block)
+	}
+	return s.apply(ctx, c, func(tx *sqlx.Tx, version int64) (int64, error) { return unlist(ctx, tx, version, listed, blocked) })
+}
 
-func (s *Store) change(ctx context.Context, action string, entries []Entry, sql string) (result Changed, err error) {
-	var fields, values, lists, notes, subjects []string
-	var detail struct {
+// unlist ends the entries of some keys, and the blocks of others.
+func unlist(ctx context.Context, tx *sqlx.Tx, version int64, listed, blocked []Key) (int64, error) {
+	fields, values := columns(slices.Concat(listed, blocked))
+	return exec(ctx, tx, `
+		UPDATE list_entries e SET version = $1, list = NULL, note = ''
+		FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS given (field, value, n)
+		WHERE (e.field, e.value) = (given.field, given.value) AND (e.list = 'block' OR e.list = 'allow' AND n <= $4)`,
+		version, fields, values, len(listed))
+}
+
+func columns(keys []Key) (fields, values []string) {
+	for _, k := range keys {
+		fields, values = append(fields, k.Field), append(values, k.Value)
+	}
+	return fields, values
+}
+
+func exec(ctx context.Context, tx *sqlx.Tx, sql string, args ...any) (rows int64, err error) {
+	done, err := tx.ExecContext(ctx, sql, append([]any{middleware.Replan}, args...)...)
+	if err != nil {
+		return 0, middleware.FromPostgres(err)
+	}
+	return done.RowsAffected()
+}
+
+// change describes one request for its answer and for the audit trail.
+type change struct {
+	refused  []Refusal
+	action   string
+	subjects []string
+	touched  []Key
+	detail   struct {
 		Allow   int `json:"allow,omitzero"`
 		Block   int `json:"block,omitzero"`
 		Changed int `json:"changed"`
 	}
-	var expiries []*time.Time
-	for i, e := range entries {
-		key, err := e.canonical(s.Cards)
-		if err == nil && !storable(e.Note, maxNoteLength) {
-			err = refuse("note", "must be text of at most 1,000 characters")
-		}
-		if err == nil && e.ExpiresAt != nil {
-			if outside := order.CheckTime(*e.ExpiresAt); outside != nil {
-				err = refuse("expires_at", outside.Error())
-			}
-		}
-		if err != nil {
-			result.Refused = append(result.Refused, Refusal{i, err.Error()})
-			continue
-		}
-		fields, values, lists = append(fields, key.Field), append(values, key.Value), append(lists, string(e.List))
-		notes, expiries = append(notes, e.Note), append(expiries, e.ExpiresAt)
-		subjects = append(subjects, key.Field+":"+key.Value)
-		switch e.List {
-		case Allow:
-			detail.Allow++
-		case Block:
-			detail.Block++
-		}
+}
+
+var errNoChange = errors.New("nothing changed")
+
+// apply runs write, which counts the entries that it changes, as the lists' next version.
+func (s *Store) apply(ctx context.Context, c change, write func(tx *sqlx.Tx, version int64) (int64, error)) (Changed, error) {
+	fields, values := columns(c.touched)
+	if err := s.outdateLostChanges(ctx, fields, values); err != nil {
+		return Changed{}, err
 	}
-	err = middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err := middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		// The row's lock makes versions commit in order.
 		var version int64
 		if err := tx.GetContext(ctx, &version, `UPDATE list_state SET version = version + 1 RETURNING version`); err != nil {
 			return middleware.FromPostgres(err)
 		}
-		done, err := tx.ExecContext(ctx, sql, middleware.Replan, version, fields, values, lists, notes, expiries)
+		changed, err := write(tx, version)
 		if err != nil {
-			return middleware.FromPostgres(err)
+			return err
 		}
-		changed, _ := done.RowsAffected() // pgx always knows
-		if result.Changed = int(changed); changed == 0 {
+		if changed == 0 {
 			return errNoChange
 		}
-		detail.Changed = result.Changed
-		if err := audit.Record(ctx, tx, audit.Change{Action: action, Subjects: subjects, Detail: detail}); err != nil {
+		c.detail.Changed = min(int(changed), len(c.subjects))
+		if err := record(ctx, tx, version, audit.Change{Action: c.action, Subjects: c.subjects, Detail: c.detail}); err != nil {
 			return err
 		}
 		return s.Publish(ctx, tx)
@@ -114,7 +210,7 @@ func (s *Store) change(ctx context.Context, action string, entries []Entry, sql 
 	if errors.Is(err, errNoChange) {
 		err = nil
 	}
-	return result, err
+	return Changed{c.detail.Changed, c.refused}, err
 }
 
 // Filter picks entries. Its empty fields match all.
@@ -126,17 +222,32 @@ type Filter struct {
 
 // Page returns up to limit entries that have not expired, by field and value, after the given key.
 func (s *Store) Page(ctx context.Context, f Filter, after Key, limit int) (entries []Entry, err error) {
-	key := Key{f.Field, f.Value}
-	if f.Value != "" {
-		if key, err = key.canonical(s.Cards); err != nil {
-			return nil, err
-		}
+	values, err := s.valuesMatching(ctx, f)
+	if err != nil {
+		return nil, err
 	}
 	entries = []Entry{}
 	err = s.DB.SelectContext(ctx, &entries, `
 		SELECT list, field, value, note, expires_at, added_at FROM list_entries
 		WHERE list IS NOT NULL AND (expires_at IS NULL OR expires_at > now()) AND (field, value) > ($1, $2)
-			AND ($3 = '' OR list = $3) AND ($4 = '' OR field = $4) AND ($5 = '' OR value = $5)
-		ORDER BY field, value LIMIT $6`, middleware.Replan, after.Field, after.Value, f.List, key.Field, key.Value, limit)
+			AND ($3 = '' OR list = $3) AND ($4 = '' OR field = $4) AND ($5::text[] IS NULL OR value = ANY($5))
+		ORDER BY field, value LIMIT $6`, middleware.Replan, after.Field, after.Value, f.List, f.Field, values, limit)
 	return entries, middleware.FromPostgres(err)
+}
+
+// valuesMatching returns the stored spellings of the filter's value, or nil if it has none.
+func (s *Store) valuesMatching(ctx context.Context, f Filter) ([]string, error) {
+	if f.Value == "" {
+		return nil, nil
+	}
+	keys, block, err := Key{f.Field, f.Value}.storedAs(s.Cards)
+	if err != nil {
+		return nil, err
+	}
+	var allowed []Key
+	if block.isAddress() {
+		allowed, err = allowedSpellings(ctx, s.DB, []Key{block})
+	}
+	_, values := columns(slices.Concat(keys, allowed, []Key{block}))
+	return values, err
 }
