@@ -34,7 +34,7 @@ func newBench() *bench {
 	b.Stack = Stack{
 		Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(prometheus.NewRegistry()),
 		Healthy: func(context.Context) error { return nil },
-		Poison:  Poison{Publisher: b, Topic: "dead", Scrub: func(key, payload []byte) (_, _ []byte) { return key, payload }},
+		Poison:  Poison{Publisher: b, Topic: "dead", Scrub: func(key, payload []byte, _ ...*[]byte) (_, _ []byte) { return key, payload }},
 	}
 	return b
 }
