@@ -54,8 +54,8 @@ type TrainRequest struct {
 
 const linesType = "application/x-ndjson"
 
-// trials runs one backtest or training at a time, since each holds all of its
-// windows in memory and shares the cores with live scoring.
+// trials runs one backtest or training at a time, since each may use the whole
+// budget of memory, and shares the cores with live scoring.
 type trials struct {
 	*router
 	turn *semaphore.Weighted
@@ -83,7 +83,11 @@ func (r *router) backtestRoutes() {
 	route(r, operation(keys.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
 }
 
-func (t trials) plan(in TrialRequest) (backtest.Plan, error) {
+// plan also takes the request's place in the queue.
+func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error) {
+	if err := usageOf(ctx).queueBacktest(); err != nil {
+		return backtest.Plan{}, err
+	}
 	set, err := rules.Parse([]byte(in.Source))
 	if err != nil {
 		return backtest.Plan{}, err
@@ -99,7 +103,7 @@ func (t trials) plan(in TrialRequest) (backtest.Plan, error) {
 
 // comparison returns the live version too, if the plan compares with it.
 func (t trials) comparison(ctx context.Context, in BacktestRequest) (plan backtest.Plan, version int64, err error) {
-	if plan, err = t.plan(in.TrialRequest); err != nil {
+	if plan, err = t.plan(ctx, in.TrialRequest); err != nil {
 		return plan, 0, err
 	}
 	if in.Against != "" {
@@ -160,7 +164,7 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 }
 
 func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*scorecard.Trained, error) {
-	plan, err := t.plan(in.Body.TrialRequest)
+	plan, err := t.plan(ctx, in.Body.TrialRequest)
 	if err != nil {
 		return nil, err
 	}

@@ -24,10 +24,11 @@ var (
 
 // readBatch splits a body of JSON Lines, or one JSON array, into its orders.
 func readBatch(req *http.Request) (items []item, err error) {
+	reserve := usageOf(req.Context()).reserve
 	if req.ContentLength > MaxBatchBytes {
 		return nil, errBatchBytes
 	}
-	data, err := readBody(req, MaxBatchBytes+1)
+	data, err := readBody(req, MaxBatchBytes+1, reserve)
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +41,13 @@ func readBatch(req *http.Request) (items []item, err error) {
 	} else {
 		items, err = splitLines(data)
 	}
-	if err == nil && len(items) == 0 {
-		err = newProblem(http.StatusBadRequest, "the batch has no orders; send JSON Lines or a JSON array")
+	if err != nil {
+		return nil, err
 	}
-	return items, err
+	if len(items) == 0 {
+		return nil, newProblem(http.StatusBadRequest, "the batch has no orders; send JSON Lines or a JSON array")
+	}
+	return items, reserve(int64(len(items)) * bytesPerOrder)
 }
 
 func splitLines(data []byte) (items []item, err error) {
@@ -68,7 +72,9 @@ func splitArray(data []byte) (items []item, err error) {
 		if value, err = d.ReadValue(); err != nil {
 			break
 		}
-		if items = append(items, item{data: value.Clone(), line: len(items) + 1}); len(items) > MaxBatchOrders {
+		end := int(d.InputOffset())
+		items = append(items, item{data: data[end-len(value) : end], line: len(items) + 1})
+		if len(items) > MaxBatchOrders {
 			return nil, errBatchOrders
 		}
 	}

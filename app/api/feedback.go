@@ -13,6 +13,7 @@ import (
 	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
+	"sluice/middleware/batch"
 )
 
 // LabelRequest is the body of POST /orders/{id}/label.
@@ -47,6 +48,8 @@ type aboutOrder[T any] struct {
 }
 
 func (r *router) feedbackRoutes() {
+	r.windowUpdates = batch.New(batch.Options{Max: requestBudget, Timeout: 2 * time.Second},
+		func(ctx context.Context, _ []batch.Call[struct{}, struct{}]) error { return r.Epochs.Update(ctx) })
 	route(r, operation(keys.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
 		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
 			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}
@@ -81,7 +84,7 @@ func (r *router) recordOutcome(ctx context.Context, in *aboutOrder[OutcomeReques
 	if err := r.Feedback.Outcome(ctx, in.ID, outcome); err != nil {
 		return nil, err
 	}
-	r.updateWindows(ctx)
+	defer r.updateWindows(ctx)
 	given, err := r.Feedback.Of(ctx, in.ID)
 	return given.Outcome(), err
 }
@@ -100,7 +103,6 @@ func (r *router) reviewOrder(ctx context.Context, in *aboutOrder[ReviewRequest])
 // updateWindows lets the caller's next order see what it has just said. Should
 // that fail or take long, the workers see to it.
 func (r *router) updateWindows(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	_ = r.Epochs.Update(ctx)
+	usageOf(ctx).releaseSlot()
+	_, _ = r.windowUpdates.Do(ctx, struct{}{})
 }

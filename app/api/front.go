@@ -13,7 +13,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -44,9 +43,9 @@ type Front struct {
 	origins  *http.CrossOriginProtection
 	seldom   rate.Sometimes
 
-	limits     limits
-	hugeBodies *semaphore.Weighted
-	probes     singleflight.Group
+	limits limits
+	quotas *quotas
+	probes singleflight.Group
 
 	// closing ends the waits of Prefer: wait.
 	closing context.Context
@@ -56,7 +55,7 @@ type Front struct {
 // NewFront returns a Front that is not open.
 func NewFront(p Process) *Front {
 	f := &Front{Process: p, origins: http.NewCrossOriginProtection(), seldom: rate.Sometimes{Interval: time.Second}}
-	f.limits, f.hugeBodies = defaultLimits, semaphore.NewWeighted(hugeBodies)
+	f.limits, f.quotas = defaultLimits, newQuotas()
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.requests = promauto.With(p.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "http_requests_total", Help: "HTTP requests answered.",
@@ -124,8 +123,11 @@ func (r *reply) WriteHeader(status int) {
 	if r.replaced && r.starting {
 		r.status, detail = http.StatusServiceUnavailable, "Sluice is starting or stopping; /ready says more"
 	}
-	if r.status == http.StatusServiceUnavailable {
+	switch r.status {
+	case http.StatusServiceUnavailable:
 		r.Header().Set("Retry-After", "2")
+	case http.StatusTooManyRequests:
+		r.Header().Set("Retry-After", "1")
 	}
 	if r.replaced {
 		writeProblem(r.ResponseWriter, newProblem(r.status, detail))

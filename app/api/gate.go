@@ -26,34 +26,39 @@ type table struct {
 // Routes lists all that the Front serves, pages included.
 func (f *Front) Routes() []Route { return f.table.Load().routes }
 
-// add is the only way into the table, so every route is behind the gate.
-func (r *router) add(m Mount, refuse func(http.ResponseWriter, *http.Request, *Problem)) {
-	if !m.Role.Valid() {
-		panic(fmt.Sprintf("the route %q has no role", m.Pattern))
+// add is the only way into the table, so every route is behind the gate and within the limits.
+func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request, *Problem)) {
+	if !e.Role.Valid() {
+		panic(fmt.Sprintf("the route %q has no role", e.Pattern))
 	}
-	r.served.routes = append(r.served.routes, Route{m.Pattern, m.Role})
-	m.Handler = r.paced(m.Handler)
-	if m.Role == keys.Anyone || r.Dev {
-		r.served.mux.Handle(m.Pattern, m.Handler)
-		return
-	}
-	r.served.mux.HandleFunc(m.Pattern, func(w http.ResponseWriter, req *http.Request) {
-		key, err := r.admit(req, m.Role)
-		if err != nil {
-			if req.ContentLength != 0 {
-				w.Header().Set("Connection", "close") // or net/http would wait for the body before it answers
+	r.served.routes = append(r.served.routes, Route{e.Pattern, e.Role})
+	r.served.mux.HandleFunc(e.Pattern, func(w http.ResponseWriter, req *http.Request) {
+		ctx := req.Context()
+		key, err := r.admit(req, e.Role)
+		if err == nil {
+			if key != nil && !r.Dev {
+				ctx = context.WithValue(audit.WithActor(ctx, key.Name), callerKey{}, key)
 			}
-			refuse(w, req, r.problem(err))
-			return
+			// On a copy, since net/http goes on looking at the original's Body.
+			err = r.serveWithinLimits(e, key, w, req.WithContext(ctx))
 		}
-		ctx := context.WithValue(audit.WithActor(req.Context(), key.Name), callerKey{}, key)
-		m.Handler.ServeHTTP(w, req.WithContext(ctx))
+		if err != nil {
+			ignoreBody(w, req)
+			refuse(w, req, r.problem(err))
+		}
 	})
 }
 
 const errNoKey = keys.Refusal("this needs an API key, sent as Authorization: Bearer KEY")
 
+// admit returns the caller's key, or nil if the route needs none.
 func (r *router) admit(req *http.Request, needed keys.Role) (key *keys.Key, err error) {
+	switch {
+	case needed == keys.Anyone:
+		return nil, nil
+	case r.Dev:
+		return devCaller, nil
+	}
 	if given, ok := bearer(req); ok {
 		key, err = r.Keys.Check(req.Context(), given)
 	} else if cookie, missing := req.Cookie(sessionCookie); missing == nil {
@@ -81,7 +86,8 @@ func refuseCall(w http.ResponseWriter, _ *http.Request, p *Problem) { writeProbl
 
 // refusePage sends a person to sign in, and back afterwards.
 func refusePage(w http.ResponseWriter, req *http.Request, p *Problem) {
-	if p.Status >= http.StatusInternalServerError || req.Method != http.MethodGet || !strings.Contains(req.Header.Get("Accept"), "text/html") {
+	aboutKey := p.Status == http.StatusUnauthorized || p.Status == http.StatusForbidden
+	if !aboutKey || req.Method != http.MethodGet || !strings.Contains(req.Header.Get("Accept"), "text/html") {
 		writeProblem(w, p)
 		return
 	}

@@ -2,11 +2,12 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"net/url"
-	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ import (
 const (
 	keyHeader   = "Idempotency-Key"
 	maxKeyBytes = 255
+	// resultsPerWrite bounds the verdicts of a batch that are in memory at once.
+	resultsPerWrite = 500
 )
 
 func (r *router) ingestRoutes() {
@@ -29,7 +32,7 @@ func (r *router) ingestRoutes() {
 		header(keyHeader, "Any text of up to 255 bytes. A repeat returns the first order; other content gets 422."),
 	}
 	one := operation(keys.Ingest, "place-order", http.MethodPost, "/orders", "Place an order")
-	one.Parameters = headers
+	one.Parameters, one.MaxBodyBytes = headers, order.MaxBytes
 	one.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{jsonType: {Schema: r.schema(newOrder{})}}}
 	one.Responses["201"] = &huma.Response{
 		Description: "Kafka has the order. After a wait, the reply carries the verdict.",
@@ -41,7 +44,7 @@ func (r *router) ingestRoutes() {
 	r.rawRoute(one, r.placeOrder)
 
 	many := operation(keys.Ingest, "place-orders", http.MethodPost, "/orders/batch", "Place up to 10,000 orders")
-	many.Parameters = headers
+	many.Parameters, many.MaxBodyBytes = headers, MaxBatchBytes
 	many.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
 		jsonType:               {Schema: r.schema([]newOrder{})},
 		"application/x-ndjson": {Schema: &huma.Schema{Type: huma.TypeString, Description: "One order on each line."}},
@@ -51,17 +54,17 @@ func (r *router) ingestRoutes() {
 }
 
 func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
-	how, err := readPlacement(req)
+	how, err := readPlaceOptions(req)
 	if err != nil {
 		return err
 	}
 	// One byte over the limit is enough for the validation to refuse it.
-	data, err := readBody(req, order.MaxBytes+1)
+	data, err := readBody(req, order.MaxBytes+1, usageOf(req.Context()).reserve)
 	if err != nil {
 		return err
 	}
-	how.minimal = false
-	result := r.place(req.Context(), how, []item{{data: data, key: how.key}})[0]
+	placements := r.place(req.Context(), how.wait, []item{{data: data, key: how.key}})
+	result := r.results(req.Context(), placements, false)[0]
 	if result.Error != nil {
 		return result.Error
 	}
@@ -74,7 +77,7 @@ func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
-	how, err := readPlacement(req)
+	how, err := readPlaceOptions(req)
 	if err != nil {
 		return err
 	}
@@ -87,80 +90,99 @@ func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
 			items[i].key = how.key + "\n" + strconv.Itoa(i) // no header holds a newline
 		}
 	}
-	reply := BatchReply{Results: r.place(req.Context(), how, items)}
-	unavailable := 0
-	for _, result := range reply.Results {
-		if result.Error == nil {
-			reply.Accepted++
-		} else if reply.Refused++; result.Status == http.StatusServiceUnavailable {
-			unavailable++
+	placements := r.place(req.Context(), how.wait, items)
+	if !slices.ContainsFunc(placements, func(p placement) bool { return p.Status != http.StatusServiceUnavailable }) {
+		problem := newProblem(http.StatusServiceUnavailable, placements[0].Error.Detail)
+		for _, p := range placements {
+			problem.IDs = append(problem.IDs, p.ID)
 		}
+		return problem
 	}
-	if unavailable == len(items) {
-		p := newProblem(http.StatusServiceUnavailable, reply.Results[0].Error.Detail)
-		for _, result := range reply.Results {
-			p.IDs = append(p.IDs, result.ID)
-		}
-		return p
-	}
-	return writeJSON(w, http.StatusOK, reply)
+	r.writeBatchReply(req.Context(), w, placements, how.minimal)
+	return nil
 }
 
-// placement is how the caller wants its orders placed.
-type placement struct {
+// writeBatchReply writes a BatchReply a part at a time. The counts come last, as reading a verdict can reveal a clash.
+func (r *router) writeBatchReply(ctx context.Context, w http.ResponseWriter, placements []placement, minimal bool) {
+	w.Header().Set("Content-Type", jsonType)
+	refused, before := 0, `{"results":[`
+	for part := range slices.Chunk(placements, resultsPerWrite) {
+		results := r.results(ctx, part, minimal)
+		for i := range results {
+			if results[i].Error != nil {
+				refused++
+			}
+		}
+		array, _ := json.Marshal(results) // a result always encodes
+		if _, err := fmt.Fprintf(w, "%s%s", before, array[1:len(array)-1]); err != nil {
+			return // the caller has gone
+		}
+		before = ","
+	}
+	_, _ = fmt.Fprintf(w, `],"accepted":%d,"refused":%d}`+"\n", len(placements)-refused, refused)
+}
+
+// placeOptions is how the caller wants its orders placed.
+type placeOptions struct {
 	preferences
 	key string
 }
 
-func readPlacement(req *http.Request) (how placement, err error) {
-	if how.key = strings.Trim(req.Header.Get(keyHeader), `"`); len(how.key) > maxKeyBytes {
-		return how, invalid(order.FieldError{Field: keyHeader, Message: "must have at most 255 bytes"})
+func readPlaceOptions(req *http.Request) (placeOptions, error) {
+	key := strings.Trim(req.Header.Get(keyHeader), `"`)
+	if len(key) > maxKeyBytes {
+		return placeOptions{}, invalid(order.FieldError{Field: keyHeader, Message: "must have at most 255 bytes"})
 	}
-	how.preferences, err = parsePrefer(req.Header.Values("Prefer")...)
-	return how, err
+	return placeOptions{parsePrefer(req.Header.Values("Prefer")), key}, nil
 }
 
-func readBody(req *http.Request, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(req.Body, limit))
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, newProblem(http.StatusRequestTimeout, "the body came too slowly; nothing was accepted")
-	}
-	if err != nil {
-		return nil, newProblem(http.StatusBadRequest, "the body could not be read: "+err.Error())
-	}
-	return data, nil
+// placement is what became of one order. Its result lacks the order itself.
+type placement struct {
+	BatchResult
+	sent   *ingest.Submission // nil if it was not valid
+	stored bool               // by the end of a wait
 }
 
 // place validates, accepts and, if asked, waits for each order.
-func (r *router) place(ctx context.Context, how placement, items []item) []BatchResult {
+func (r *router) place(ctx context.Context, wait time.Duration, items []item) []placement {
 	intake, now, role := r.Intake(), time.Now(), r.caller(ctx).Role
-	results := make([]BatchResult, len(items))
-	subs, resultOf := make([]*ingest.Submission, 0, len(items)), make([]*BatchResult, 0, len(items))
+	placements, subs := make([]placement, len(items)), make([]*ingest.Submission, 0, len(items))
+	errorsListed := 0
 	for i, item := range items {
-		results[i].Line = item.line
-		if o, err := intake.Parse(item.data, now); err != nil {
-			results[i].refuse(r.problem(err))
-		} else if o.History && !role.Covers(keys.Analyst) {
-			results[i].refuse(historyRefused(role))
-		} else {
-			subs, resultOf = append(subs, &ingest.Submission{Order: o, Key: item.key}), append(resultOf, &results[i])
+		p := &placements[i]
+		p.Line = item.line
+		o, err := intake.Parse(item.data, now)
+		items[i].data = nil // lets go of the body
+		switch {
+		case err != nil:
+			problem := r.problem(err)
+			errorsListed += len(problem.Errors)
+			if errorsListed > maxBatchErrors && len(problem.Errors) > 1 {
+				problem = withErrors(problem.Status, problem.Errors, 1)
+			}
+			p.refuse(problem)
+		case o.History && !role.Covers(keys.Analyst):
+			p.refuse(historyRefused(role))
+		default:
+			p.sent = &ingest.Submission{Order: o, Key: item.key}
+			subs = append(subs, p.sent)
 		}
 	}
 	r.Door.Accept(ctx, subs)
-	for i, s := range subs {
-		result := resultOf[i]
-		if result.ID, result.Repeat = s.Order.ID, s.Repeat; s.Err != nil {
-			result.refuse(r.doorProblem(s))
+	for i := range placements {
+		p := &placements[i]
+		if p.sent == nil {
 			continue
 		}
-		if result.Status = http.StatusCreated; !how.minimal {
-			result.Order = s.JSON
+		p.Status, p.ID, p.Repeat = http.StatusCreated, p.sent.Order.ID, p.sent.Repeat
+		if p.sent.Err != nil {
+			p.refuse(r.doorProblem(p.sent))
 		}
 	}
-	if how.wait > 0 {
-		r.addVerdicts(ctx, now.Add(how.wait), subs, resultOf)
+	if wait > 0 {
+		r.awaitVerdicts(ctx, now.Add(wait), placements)
 	}
-	return results
+	return placements
 }
 
 // historyRefused keeps a checkout's key from placing orders that nobody reviews or is told of.
@@ -185,35 +207,59 @@ func (r *router) doorProblem(s *ingest.Submission) *Problem {
 	return p
 }
 
-// addVerdicts leaves 201 on the orders that are stored by the deadline, and 202 on the rest.
-func (r *router) addVerdicts(ctx context.Context, deadline time.Time, subs []*ingest.Submission, resultOf []*BatchResult) {
-	var ids, toShow []string
-	var shown []int
-	for _, result := range resultOf {
-		if result.Error == nil {
-			ids = append(ids, result.ID)
+// awaitVerdicts leaves 201 on the orders that are stored by the deadline, and 202 on the rest.
+// Beyond the budget for waiters it is the wait that is refused, and not the orders.
+func (r *router) awaitVerdicts(ctx context.Context, deadline time.Time, placements []placement) {
+	var ids []string
+	for i := range placements {
+		if placements[i].Error == nil {
+			ids = append(ids, placements[i].ID)
 		}
 	}
-	outcomes := r.await(ctx, deadline, ids)
-	for i, result := range resultOf {
-		switch outcome := outcomes[result.ID]; {
-		case result.Error != nil:
-		case !outcome.Stored:
-			result.Status, result.DeadLetter = http.StatusAccepted, outcome.Letter
-		case result.Order != nil:
-			toShow, shown = append(toShow, result.ID), append(shown, i)
+	outcomes, _ := r.await(ctx, &usageOf(ctx).placeWaits, deadline, ids)
+	for i := range placements {
+		p := &placements[i]
+		if p.Error != nil {
+			continue
+		}
+		outcome := outcomes[p.ID]
+		p.stored = outcome.Stored
+		if !p.stored {
+			p.Status, p.DeadLetter = http.StatusAccepted, r.visibleLetter(ctx, outcome.Letter)
 		}
 	}
-	rows, err := r.Orders.FindAll(ctx, toShow)
-	for n, i := range shown {
+}
+
+// results adds each accepted order to its result, with the verdict if a wait found it stored.
+func (r *router) results(ctx context.Context, placements []placement, minimal bool) []BatchResult {
+	results := make([]BatchResult, len(placements))
+	var ids []string
+	var places []int
+	for i := range placements {
+		p := &placements[i]
+		results[i] = p.BatchResult
+		if p.Error != nil || minimal {
+			continue
+		}
+		results[i].Order = p.sent.JSON
+		if p.stored {
+			ids, places = append(ids, p.ID), append(places, i)
+		}
+	}
+	if len(ids) == 0 {
+		return results
+	}
+	rows, err := r.Orders.FindAll(ctx, ids)
+	for n, i := range places {
 		switch {
 		case err != nil || rows[n] == nil:
-			resultOf[i].Status = http.StatusAccepted
-		case !subs[i].Order.Hashed().Repeats(rows[n].Hash, rows[n].CreatedAt):
+			results[i].Status = http.StatusAccepted
+		case !placements[i].sent.Order.Hashed().Repeats(rows[n].Hash, rows[n].CreatedAt):
 			// Another order got the id first, past the claims: its verdict is not this caller's.
-			resultOf[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
+			results[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
 		default:
-			resultOf[i].Order = rows[n].AppendJSON(nil)
+			results[i].Order = r.visibleRepeat(ctx, rows[n].Scored).AppendJSON(nil)
 		}
 	}
+	return results
 }

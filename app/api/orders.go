@@ -1,12 +1,16 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/keys"
@@ -37,7 +41,14 @@ type Stats struct {
 }
 
 func (r *router) orderRoutes() {
-	route(r, operation(keys.Ingest, "get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict"), r.getOrder)
+	get := operation(keys.Ingest, "get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict")
+	get.Responses["200"] = &huma.Response{
+		Description: "The whole order, or for an ingest key only what was decided and what came of it.",
+		Content: map[string]*huma.MediaType{jsonType: {
+			Schema: &huma.Schema{AnyOf: []*huma.Schema{r.schema(OrderView{}), r.schema(OrderVerdict{})}},
+		}},
+	}
+	route(r, get, r.getOrder)
 	route(r, operation(keys.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
 	route(r, operation(keys.Analyst, "stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
 }
@@ -45,6 +56,11 @@ func (r *router) orderRoutes() {
 // OrderView is a stored order with the latest that has been said of it.
 type OrderView struct {
 	order.Scored
+	OrderFeedback
+}
+
+// OrderFeedback is what came of an order after its verdict.
+type OrderFeedback struct {
 	Label   *order.Label   `json:"label,omitempty"`
 	Outcome *order.Outcome `json:"outcome,omitempty"`
 	Payment *order.Payment `json:"payment,omitempty" doc:"Once its event has arrived."`
@@ -53,19 +69,33 @@ type OrderView struct {
 type orderRequest struct {
 	ID     string `path:"id"`
 	Prefer string `header:"Prefer" doc:"wait=SECONDS (at most 60) waits for the order to be stored."`
+
+	preferences preferences
 }
 
-func (r *router) getOrder(ctx context.Context, in *orderRequest) (*OrderView, error) {
-	missing := problemOf(sink.ErrNotFound)
+// Resolve reads every Prefer header, of which huma takes only the first.
+func (in *orderRequest) Resolve(ctx huma.Context) []error {
+	req, _ := humago.Unwrap(ctx)
+	in.preferences = parsePrefer(req.Header.Values("Prefer"))
+	return nil
+}
+
+func (r *router) getOrder(ctx context.Context, in *orderRequest) (any, error) {
+	missing, usage := problemOf(sink.ErrNotFound), usageOf(ctx)
 	if order.CheckID(in.ID) != nil {
 		return nil, missing
 	}
-	prefer, err := parsePrefer(in.Prefer)
-	if err != nil {
-		return nil, err
+	if in.preferences.wait > 0 {
+		_, waited := r.await(ctx, &usage.readWaits, time.Now().Add(in.preferences.wait), []string{in.ID})
+		if !waited {
+			stored, err := r.Orders.Has(ctx, []string{in.ID})
+			if err != nil || !stored[0] {
+				return nil, cmp.Or[error](err, errTooManyWaiters)
+			}
+		}
 	}
-	if prefer.wait > 0 {
-		r.await(ctx, time.Now().Add(prefer.wait), []string{in.ID})
+	if err := usage.acquireSlot(ctx); err != nil {
+		return nil, err
 	}
 	row, err := r.Orders.Find(ctx, in.ID)
 	if err != nil {
@@ -77,14 +107,15 @@ func (r *router) getOrder(ctx context.Context, in *orderRequest) (*OrderView, er
 			return nil, err
 		}
 		paid, err := r.Paid.Of(ctx, in.ID)
-		return &OrderView{row.Scored, given.Label(), given.Outcome(), paid}, err
+		return r.visibleOrder(ctx, OrderView{row.Scored, OrderFeedback{given.Label(), given.Outcome(), paid}}), err
 	}
 	letters, err := r.Letters.OfOrders(ctx, []string{in.ID})
 	if err != nil {
 		return nil, err
 	}
-	if missing.DeadLetter = letters[in.ID]; missing.DeadLetter != nil {
-		l := missing.DeadLetter
+	l := r.visibleLetter(ctx, letters[in.ID])
+	if l != nil {
+		missing.DeadLetter = l
 		missing.Detail = "this order was accepted, but became dead letter " + strconv.FormatInt(l.ID, 10) + " (" + string(l.State) + "): " + l.Error
 	}
 	return nil, missing
@@ -116,12 +147,34 @@ func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Pa
 			return page, errCursor
 		}
 	}
-	if page.Items, err = r.Orders.List(ctx, f, in.Limit+1); len(page.Items) > in.Limit {
-		page.Items = page.Items[:in.Limit]
-		last := page.Items[in.Limit-1]
-		page.NextCursor = encodeCursor(last.CreatedAt, last.ID)
+	return r.pageOfOrders(ctx, f, in.Limit)
+}
+
+const (
+	ordersPerQuery = 100
+	maxPageBytes   = 4 << 20
+)
+
+// pageOfOrders ends a page early once its orders pass maxPageBytes.
+func (r *router) pageOfOrders(ctx context.Context, f sink.Filter, limit int) (Page[*order.Scored], error) {
+	page := Page[*order.Scored]{Items: []*order.Scored{}}
+	var encoded []byte
+	for size := 0; len(page.Items) < limit && size < maxPageBytes; {
+		want := min(ordersPerQuery, limit-len(page.Items))
+		found, err := r.Orders.List(ctx, f, want+1) // the one too many says that more follow
+		if err != nil || len(found) <= want {
+			page.Items = append(page.Items, found...)
+			return page, err
+		}
+		for _, o := range found[:want] {
+			encoded = o.AppendJSON(encoded[:0])
+			size += len(encoded)
+		}
+		page.Items = append(page.Items, found[:want]...)
+		f.After = &sink.Place{CreatedAt: found[want-1].CreatedAt, ID: found[want-1].ID}
 	}
-	return page, err
+	page.NextCursor = encodeCursor(f.After.CreatedAt, f.After.ID)
+	return page, nil
 }
 
 func encodeCursor(at time.Time, id string) string {

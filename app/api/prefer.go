@@ -2,12 +2,12 @@ package api
 
 import (
 	"context"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"sluice/handlers/ingest"
-	"sluice/handlers/order"
 )
 
 const (
@@ -22,30 +22,48 @@ type preferences struct {
 	minimal bool
 }
 
-func parsePrefer(headers ...string) (p preferences, err error) {
-	for preference := range strings.SplitSeq(strings.ToLower(strings.Join(headers, ",")), ",") {
-		preference, _, _ = strings.Cut(preference, ";")
-		name, value, hasValue := strings.Cut(preference, "=")
-		switch name, value = strings.TrimSpace(name), strings.Trim(value, `" `); {
-		case name == "return":
-			p.minimal = value == "minimal"
-		case name == "wait" && !hasValue:
-			p.wait = defaultWait
-		case name == "wait":
-			seconds, err := strconv.ParseFloat(value, 64)
-			if err != nil || !(seconds >= 0) {
-				return p, invalid(order.FieldError{Field: "Prefer", Message: "must give wait in seconds, such as wait=5"})
+// preferenceItem runs up to the next comma that is not in quotes.
+var preferenceItem = regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|[^,])+`)
+
+// parsePrefer follows RFC 7240: what it does not understand is ignored, and of a repeated preference the first counts.
+func parsePrefer(headers []string) (p preferences) {
+	var hasWait, hasReturn bool
+	for _, header := range headers {
+		for _, item := range preferenceItem.FindAllString(strings.ToLower(header), -1) {
+			item, _, _ = strings.Cut(item, ";")
+			name, value, _ := strings.Cut(item, "=")
+			name, value = strings.TrimSpace(name), strings.Trim(value, "\" \t")
+			switch {
+			case name == "return" && !hasReturn:
+				p.minimal, hasReturn = value == "minimal", value == "minimal" || value == "representation"
+			case name == "wait" && !hasWait:
+				p.wait, hasWait = parseWait(value)
 			}
-			p.wait = time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second))
 		}
 	}
-	return p, nil
+	return p
+}
+
+func parseWait(value string) (wait time.Duration, ok bool) {
+	if value == "" {
+		return defaultWait, true
+	}
+	seconds, err := strconv.ParseFloat(value, 64)
+	if err != nil || !(seconds >= 0) {
+		return 0, false
+	}
+	return time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)), true
 }
 
 // await waits for orders until the deadline, the caller leaves or the process stops.
-func (r *router) await(ctx context.Context, deadline time.Time, ids []string) map[string]ingest.Outcome {
+// It returns false at once if the caller has no share of the waiters left.
+func (r *router) await(ctx context.Context, waits *share, deadline time.Time, ids []string) (map[string]ingest.Outcome, bool) {
+	if !waits.take(1) {
+		return nil, false
+	}
+	defer waits.release(1)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	defer context.AfterFunc(r.closing, cancel)()
-	return r.Waiter.Wait(ctx, ids)
+	return r.Waiter.Wait(ctx, ids), true
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -24,7 +25,7 @@ type Problem struct {
 	Title      string             `json:"title"`
 	Status     int                `json:"status"`
 	Detail     string             `json:"detail,omitempty"`
-	Errors     []order.FieldError `json:"errors,omitempty" doc:"Each bad field."`
+	Errors     []order.FieldError `json:"errors,omitempty" doc:"The bad fields, up to 32."`
 	Mistakes   rules.Errors       `json:"mistakes,omitempty" doc:"Each mistake in a rules file."`
 	ID         string             `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
 	IDs        []string           `json:"ids,omitempty" doc:"The same for a whole batch, in the order sent."`
@@ -46,29 +47,46 @@ func newProblem(status int, detail string) *Problem {
 }
 
 func invalid(problems ...order.FieldError) *Problem {
-	p := newProblem(http.StatusUnprocessableEntity, order.Invalid(problems).Error())
-	if p.Errors = problems; problems[0].Field == "" {
-		p.Status, p.Title, p.Errors = http.StatusBadRequest, http.StatusText(http.StatusBadRequest), nil
+	if problems[0].Field == "" {
+		return newProblem(http.StatusBadRequest, withErrors(0, problems, maxErrors).Detail)
+	}
+	return withErrors(http.StatusUnprocessableEntity, problems, maxErrors)
+}
+
+// withErrors returns a problem that lists the first errors, each cut to a length, and counts the rest.
+func withErrors(status int, all []order.FieldError, limit int) *Problem {
+	listed := make(order.Invalid, min(len(all), limit))
+	for i := range listed {
+		listed[i] = order.FieldError{Field: shorten(all[i].Field), Message: shorten(all[i].Message)}
+	}
+	p := newProblem(status, listed.Error())
+	p.Errors = listed
+	if len(all) > limit {
+		p.Detail += fmt.Sprintf("; and %d more", len(all)-limit)
 	}
 	return p
 }
 
+func shorten(text string) string {
+	if len(text) <= maxErrorBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
+}
+
 func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
-		if message == "cannot read request body" {
-			status = http.StatusBadRequest // huma blames the server for a body that is cut short
-		}
-		p := newProblem(status, message)
+		var fields []order.FieldError
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 				_, field, _ := strings.Cut(detail.Location, ".")
-				p.Errors = append(p.Errors, order.FieldError{Field: field, Message: detail.Message})
+				fields = append(fields, order.FieldError{Field: field, Message: detail.Message})
 			}
 		}
-		if len(p.Errors) > 0 {
-			p.Detail = order.Invalid(p.Errors).Error()
+		if len(fields) == 0 {
+			return newProblem(status, message)
 		}
-		return p
+		return withErrors(status, fields, maxErrors)
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"sluice/handlers/sink"
 	"sluice/handlers/verify"
 	"sluice/handlers/wallet"
+	"sluice/middleware/batch"
 )
 
 // Backend is what the API acts on.
@@ -64,6 +65,8 @@ type router struct {
 	*Backend
 	served *table
 	api    huma.API
+	// windowUpdates has concurrent callers share one update, and so one of the database's connections.
+	windowUpdates *batch.Batcher[struct{}, struct{}]
 }
 
 func (f *Front) routes(b *Backend) *table {
@@ -90,8 +93,7 @@ func (f *Front) routes(b *Backend) *table {
 		r.insightRoutes()
 		r.privacyRoutes()
 		for _, page := range b.Pages {
-			page.Handler = http.MaxBytesHandler(page.Handler, maxPageBodyBytes)
-			r.add(page, refusePage)
+			r.add(endpoint{page, maxPageBodyBytes}, refusePage)
 		}
 	}
 	return r.served
@@ -106,7 +108,7 @@ func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
 }
 
 func (r *router) addOperation(op *huma.Operation, handle http.HandlerFunc) {
-	r.add(Mount{op.Method + " " + op.Path, roleOf(op), handle}, refuseCall)
+	r.add(endpoint{Mount{op.Method + " " + op.Path, roleOf(op), handle}, op.MaxBodyBytes}, refuseCall)
 }
 
 type body[T any] struct{ Body T }

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
 )
 
@@ -26,7 +24,6 @@ var defaultLimits = limits{read: 15 * time.Second, write: time.Minute, connectio
 const (
 	maxHeaderBytes = 32 << 10
 	idleTimeout    = 2 * time.Minute
-	pieceBytes     = 64 << 10
 )
 
 func (f *Front) newServer() *http.Server {
@@ -35,6 +32,8 @@ func (f *Front) newServer() *http.Server {
 		ReadTimeout:    f.limits.read,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
+		ConnContext:    withConn,
+		ConnState:      trackState,
 		ErrorLog:       slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
 
 		DisableGeneralOptionsHandler: true,
@@ -45,9 +44,8 @@ func (f *Front) newServer() *http.Server {
 func (f *Front) Serve(ctx context.Context, l net.Listener) error {
 	server := f.newServer()
 	failed := make(chan error, 1)
-	go func() {
-		failed <- server.Serve(&listener{Listener: l, server: server, limits: f.limits, places: make(chan struct{}, f.limits.connections), life: ctx})
-	}()
+	bounded := &listener{Listener: l, limits: f.limits, life: ctx, open: map[*conn]struct{}{}}
+	go func() { failed <- server.Serve(bounded) }()
 	select {
 	case err := <-failed:
 		return errors.Join(err, server.Close())
@@ -61,59 +59,4 @@ func (f *Front) Serve(ctx context.Context, l net.Listener) error {
 		return server.Close()
 	}
 	return nil
-}
-
-// listener serves a bounded number of connections. Idle ones make way for a new one, or else it waits.
-type listener struct {
-	net.Listener
-	server *http.Server
-	limits limits
-	places chan struct{}
-	life   context.Context
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	c, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	// At shutdown the server waits for Accept, so the connection goes on without a place.
-	for l.life.Err() == nil {
-		if len(l.places) == cap(l.places) {
-			l.server.SetKeepAlivesEnabled(false) // closes the idle connections
-			l.server.SetKeepAlivesEnabled(true)
-		}
-		select {
-		case l.places <- struct{}{}:
-			return &conn{c, l.limits.write, sync.OnceFunc(func() { <-l.places })}, nil
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return c, nil
-}
-
-// conn gives up on a caller that has stopped reading, however long the reply has run.
-type conn struct {
-	net.Conn
-	patience time.Duration
-	leave    func()
-}
-
-func (c *conn) Write(data []byte) (written int, err error) {
-	for piece := range slices.Chunk(data, pieceBytes) {
-		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // if it is closed, Write says so
-		n, err := c.Conn.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
-
-// CloseWrite is how net/http gets a refusal through to a caller that is still sending.
-func (c *conn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
-
-func (c *conn) Close() error {
-	c.leave()
-	return c.Conn.Close()
 }

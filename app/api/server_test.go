@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,7 +30,7 @@ func serving(t *testing.T, dev bool, l limits, page http.HandlerFunc) string {
 	t.Parallel()
 	f := newTestFront(dev)
 	f.limits = l
-	f.Open(&Backend{Pages: []Mount{{"/page", keys.Anyone, page}}})
+	f.Open(&Backend{Pages: []Mount{{"/page", keys.Analyst, page}, {"/sign-in", keys.Anyone, page}}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	stopped := make(chan error)
@@ -126,28 +125,6 @@ func TestASteadyUploadAndALongHandlerOutlastTheLimits(t *testing.T) {
 	}
 	assert.Equal(t, "200", status(t, small))
 	assert.Equal(t, "200", status(t, large))
-}
-
-func TestHugeBodiesTakeTurns(t *testing.T) {
-	var held, most atomic.Int64
-	addr := serving(t, true, defaultLimits, func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		if n := held.Add(1); n > hugeBodies {
-			most.Store(n)
-		}
-		time.Sleep(500 * time.Millisecond)
-		held.Add(-1)
-	})
-	var all []net.Conn
-	for range hugeBodies + 2 {
-		c := send(t, addr, postHead, "/page", 2*hugeBodyBytes)
-		go func() { _, _ = c.Write(make([]byte, 2*hugeBodyBytes)) }()
-		all = append(all, c)
-	}
-	for _, c := range all {
-		assert.Equal(t, "200", status(t, c))
-	}
-	assert.Zero(t, most.Load())
 }
 
 func TestAReaderThatStopsIsCutOff(t *testing.T) {

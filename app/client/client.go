@@ -17,13 +17,13 @@ import (
 )
 
 // network keeps a connection for each of an import's senders.
-var network http.RoundTripper = &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
+var network http.RoundTripper = retryAfter{&http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}}
 
 // Client calls one Sluice.
 type Client struct {
 	URL    string
 	APIKey string
-	// Transport carries the requests: by default, over the network.
+	// Transport carries the requests: by default over the network, waiting out each 429.
 	Transport http.RoundTripper
 }
 

@@ -2,23 +2,27 @@ package ingest
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/sink"
+	"sluice/middleware/batch"
 )
 
 // pollEvery is how often a waiter looks for dead letters, and for orders whose
 // notice was lost.
 const pollEvery = 500 * time.Millisecond
 
+// listenAtMost is how long a waiter looks again at every stored batch. After that it only
+// polls, or waits for orders that never come would cost more the busier scoring is.
+const listenAtMost = 3 * time.Second
+
 // Waiter waits for orders to be stored, by any process.
 type Waiter struct {
 	orders  *sink.Store
-	letters *deadletter.Store
+	letters *batch.Batcher[string, *deadletter.Ref] // by order id, so that all who wait share one query
 
 	mu   sync.Mutex
 	next chan struct{}
@@ -28,7 +32,14 @@ type Waiter struct {
 
 // NewWaiter returns a Waiter. Without Listen it only polls.
 func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
-	return &Waiter{orders: orders, letters: letters, used: make(chan struct{}, 1)}
+	find := func(ctx context.Context, calls []batch.Call[string, *deadletter.Ref]) error {
+		found, err := letters.OfOrders(ctx, batch.Inputs(calls))
+		for i := range calls {
+			calls[i].Out = found[calls[i].In]
+		}
+		return err
+	}
+	return &Waiter{orders: orders, letters: batch.New(batch.Options{Max: 4096, Timeout: 5 * time.Second}, find), used: make(chan struct{}, 1)}
 }
 
 // listenFor is how long after a wait the next is expected.
@@ -95,12 +106,15 @@ func (w *Waiter) Wait(ctx context.Context, ids []string) map[string]Outcome {
 	}
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for thorough := false; ; {
+	for began, thorough := time.Now(), false; ; {
 		woken := w.nextWake() // taken before looking, so no notice falls in between
 		w.look(ctx, pending, thorough, outcomes)
 		pending = slices.DeleteFunc(pending, func(id string) bool { return outcomes[id] != Outcome{} })
 		if len(pending) == 0 {
 			return outcomes
+		}
+		if time.Since(began) > listenAtMost {
+			woken = nil
 		}
 		select {
 		case <-woken:
@@ -124,21 +138,24 @@ func (w *Waiter) look(ctx context.Context, ids []string, thorough bool, outcomes
 	if err != nil {
 		return
 	}
-	missing := map[string]bool{}
+	var missing []string
 	for i, id := range ids {
 		if stored[i] {
 			outcomes[id] = Outcome{Stored: true}
 		} else if thorough {
-			missing[id] = true
+			missing = append(missing, id)
 		}
 	}
 	if len(missing) == 0 {
 		return
 	}
-	letters, _ := w.letters.OfOrders(ctx, slices.Collect(maps.Keys(missing))) // asked again at the next poll
-	for id, letter := range letters {
-		if letter.State != deadletter.Replayed {
-			outcomes[id] = Outcome{Letter: letter}
+	letters, err := w.letters.DoAll(ctx, missing)
+	if err != nil {
+		return // asked again at the next poll
+	}
+	for i, letter := range letters {
+		if letter != nil && letter.State != deadletter.Replayed {
+			outcomes[missing[i]] = Outcome{Letter: letter}
 		}
 	}
 }
