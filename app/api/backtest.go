@@ -98,7 +98,10 @@ func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error
 	if in.AsOf.IsZero() {
 		in.AsOf = time.Now()
 	}
-	return backtest.Plan{Source: backtest.Stored(t.Epochs.History(set)), Rules: set, From: in.From, To: in.To, AsOf: in.AsOf}, nil
+	return backtest.Plan{
+		Source: backtest.Stored(t.Epochs.History(set)), Rules: set, From: in.From, To: in.To, AsOf: in.AsOf,
+		MemoryLimit: t.Limits.BacktestMemory << 20,
+	}, nil
 }
 
 // comparison returns the live version too, if the plan compares with it.

@@ -12,6 +12,7 @@ import (
 	"sluice/app/kafka"
 	"sluice/handlers/keys"
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/backtest"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/verify"
 	"sluice/middleware"
@@ -120,6 +121,8 @@ func problemOf(err error) *Problem {
 	switch server, down := middleware.OutageOf(err); {
 	case errors.Is(err, order.ErrTooLarge):
 		return newProblem(http.StatusRequestEntityTooLarge, err.Error())
+	case errors.Is(err, backtest.ErrMemoryLimit):
+		return newProblem(http.StatusUnprocessableEntity, err.Error()+"; raise SLUICE_BACKTEST_MEMORY, or take a shorter period")
 	case errors.Is(err, verify.ErrBusy):
 		return newProblem(http.StatusConflict, err.Error())
 	case down:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,21 +16,46 @@ func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
 	ranking := "No precision or recall, as no order is a known fraud."
 	if e.AveragePrecision != nil {
 		ranking = fmt.Sprintf("Average precision of the score: %.3f", *e.AveragePrecision)
+		if e.All.Unknown > 0 {
+			ranking += ", over only the " + count(e.All.Fraud+e.All.Genuine, "known order")
+		}
 	} else if e.All.Fraud > 0 {
 		ranking = "No order is known to be genuine, so precision says nothing; see genuine_after and --as-of."
 	}
 	return errors.Join(
 		say(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
-			e.All.Fraud, money(e.All.FraudAmount, e.Currency), e.Currency, e.All.Genuine, e.All.Unknown),
+			e.All.Fraud, money(e.All.FraudAmount, e.Currency), e.Currency+e.All.Footnote(), e.All.Genuine, e.All.Unknown),
 		say(w, "%s", ranking),
 		columns(w, verdictRows(e.Currency, e.Declined, e.Review, e.Flagged)...),
 		columns(w, ruleRows(e)...),
 		showComparison(w, e, against),
+		showCaveats(w, e.Caveats()),
 	)
 }
 
+func showCaveats(w io.Writer, sentences []string) error {
+	if len(sentences) == 0 {
+		return nil
+	}
+	rows := [][]any{nil}
+	for _, sentence := range sentences {
+		rows = append(rows, []any{sentence})
+	}
+	return columns(w, rows...)
+}
+
+func shareRange(r *backtest.Range) string {
+	if r == nil {
+		return none
+	}
+	return r.String()
+}
+
 func catchCells(c backtest.Catch, currency string) []any {
-	return []any{grouped(c.Orders), grouped(c.Fraud), grouped(c.Unknown), percent(c.Precision), percent(c.Recall), money(c.FraudAmount, currency), money(c.GenuineAmount, currency)}
+	return []any{
+		grouped(c.Orders), grouped(c.Fraud), grouped(c.Unknown), shareRange(c.PrecisionRange), shareRange(c.RecallRange),
+		money(c.FraudAmount, currency) + c.Footnote(), money(c.GenuineAmount, currency) + c.Footnote(),
+	}
 }
 
 var catchHeader = []any{"HITS", "FRAUD", "UNKNOWN", "PRECISION", "RECALL", "MONEY CAUGHT", "GENUINE MONEY"}
@@ -59,7 +85,11 @@ func ruleRows(e *backtest.Evaluation) [][]any {
 			gain = fmt.Sprintf("%+.3f", *r.AveragePrecisionGain)
 		}
 		row := append([]any{r.Name, effect(r.Rule)}, catchCells(r.Hits, e.Currency)...)
-		rows = append(rows, append(row, money(r.GenuineDeclined, e.Currency), gain, grouped(r.Changed))[:len(header)])
+		row = append(row, money(r.GenuineDeclined, e.Currency)+r.Hits.Footnote(), gain, grouped(r.Changed))
+		if r.Skipped() {
+			row = append(append(row[:2], "skipped"), slices.Repeat([]any{none}, len(header))...)
+		}
+		rows = append(rows, row[:len(header)])
 	}
 	return rows
 }
@@ -78,7 +108,8 @@ func showComparison(w io.Writer, e *backtest.Evaluation, name string) error {
 	rows := [][]any{{}, {"WOULD CHANGE", "ORDERS", "FRAUD", "UNKNOWN", "FRAUD MONEY", "GENUINE MONEY", "SUCH AS"}}
 	for _, v := range c.Changes {
 		rows = append(rows, []any{fmt.Sprint(v.From, " to ", v.To), grouped(v.Orders), grouped(v.Fraud), grouped(v.Unknown),
-			money(v.FraudAmount, e.Currency), money(v.GenuineAmount, e.Currency), shorten(strings.Join(v.Examples, " "), 80)})
+			money(v.FraudAmount, e.Currency) + v.Footnote(), money(v.GenuineAmount, e.Currency) + v.Footnote(),
+			shorten(strings.Join(v.Examples, " "), 80)})
 	}
 	return errors.Join(
 		columns(w, nil, []any{"Under " + name + ":"}),

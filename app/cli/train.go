@@ -82,6 +82,9 @@ func (c *trainCommand) show(w io.Writer, t *scorecard.Trained) error {
 	if len(t.Unused) > 0 {
 		rows = append(rows, []any{"No points for: " + strings.Join(t.Unused, ", ")})
 	}
+	if len(t.Skipped) > 0 {
+		rows = append(rows, []any{"Skipped, since training calls no signals: " + strings.Join(t.Skipped, ", ")})
+	}
 	if len(t.Replaced) > 0 {
 		rows = append(rows, []any{"Replaces the points of: " + strings.Join(t.Replaced, ", ")})
 	}

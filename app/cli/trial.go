@@ -16,11 +16,12 @@ import (
 
 // trialFlags pick the rules and the past orders of a backtest or a training.
 type trialFlags struct {
-	Files []string `arg:"" optional:"" name:"file" help:"Orders, read as by import. Without any, the stored orders of a running Sluice."`
-	Rules string   `required:"" help:"The rules file." placeholder:"FILE"`
-	From  string   `help:"The first day, or a time. Earlier orders only fill the windows." placeholder:"DAY"`
-	To    string   `help:"The last day, or a time; it is included." placeholder:"DAY"`
-	AsOf  moment   `help:"Until when the labels are complete, for genuine_after. By default the files' newest order, or now for stored orders." placeholder:"WHEN"`
+	Files  []string `arg:"" optional:"" name:"file" help:"Orders, read as by import. Without any, the stored orders of a running Sluice."`
+	Rules  string   `required:"" help:"The rules file." placeholder:"FILE"`
+	From   string   `help:"The first day, or a time. Earlier orders only fill the windows." placeholder:"DAY"`
+	To     string   `help:"The last day, or a time; it is included." placeholder:"DAY"`
+	AsOf   moment   `help:"Until when the labels are complete, for genuine_after. By default the files' newest order, or now for stored orders." placeholder:"WHEN"`
+	Memory int64    `help:"For files: MiB of windows to hold at once. A larger run takes several passes." default:"512" placeholder:"MIB"`
 	labelledFileFlags
 	remote
 }
@@ -78,9 +79,12 @@ func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, again
 		plan.AsOf = r.AsOf
 	}
 	bar := importer.NewProgress(os.Stderr, "Scoring", rows.Len())
-	plan.Progress = bar.Add
+	plan.Progress, plan.MemoryLimit = bar.Add, f.Memory<<20
 	err = work(plan)
 	bar.Clear()
+	if errors.Is(err, backtest.ErrMemoryLimit) {
+		err = fmt.Errorf("%w; raise --memory, or take a shorter period", err)
+	}
 	if !f.JSON || err != nil {
 		err = errors.Join(err, rows.Report.WriteDetails(os.Stderr))
 	}

@@ -32,7 +32,6 @@ var functions = template.FuncMap{
 	"instant":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
 	"signed":     func(n *float64) string { return unsignZero(orNone(n, "%+.3f", 1)) },
 	"fraction":   func(n *float64) string { return orNone(n, "%.3f", 1) },
-	"percent":    func(n *float64) string { return orNone(n, "%.1f%%", 100) },
 	"share":      share, "length": length, "count": count, "money": money, "ago": ago, "millis": millis, "rate": rate,
 	"sentence": sentence, "clip": clip, "decisive": decisive, "amount": amount, "subjectURL": subjectURL,
 }

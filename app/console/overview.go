@@ -46,6 +46,9 @@ func loadOverview(v *visit) any {
 	for _, s := range p.Steps {
 		p.Total.Review, p.Total.Declined = p.Total.Review+s.Review, p.Total.Declined+s.Declined
 		p.Total.DeclinedAmount.Decimal = p.Total.DeclinedAmount.Add(s.DeclinedAmount.Decimal)
+		for _, sum := range s.DeclinedUnconverted {
+			p.Total.DeclinedUnconverted.Add(sum)
+		}
 		p.Scored, delays = p.Scored+scoredIn(s), delays+s.MeanDelayMS*scoredIn(s)
 		if s.Lag != nil {
 			p.Lag = *s.Lag
@@ -113,7 +116,13 @@ func (p overviewPage) VerdictChart() template.HTML {
 }
 
 func (p overviewPage) MoneyChart() template.HTML {
-	return p.chart("Money declined", func(s api.ActivityStep) string { return money(s.DeclinedAmount, p.Currency) },
+	say := func(s api.ActivityStep) string {
+		if len(s.DeclinedUnconverted) == 0 {
+			return money(s.DeclinedAmount, p.Currency)
+		}
+		return money(s.DeclinedAmount, p.Currency) + " and " + s.DeclinedUnconverted.String()
+	}
+	return p.chart("Money declined", say,
 		p.series(p.Currency, "declined", func(s api.ActivityStep) float64 { return s.DeclinedAmount.InexactFloat64() }),
 	).Stacked()
 }

@@ -37,9 +37,10 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 	// The fingerprints only have to agree with one another.
 	intake := order.Intake{Currency: set.Currency, Cards: order.CardKey(rand.Text())}
 	plan := backtest.Plan{Rules: set, Against: against, AllHistory: !rs.live}
+	reported := 0 // a large backtest begins its period twice, and each row must be reported once
 	plan.Source = func(_ context.Context, from, to time.Time, visit func(backtest.Past) error) error {
 		defer rs.Report.sort()
-		return rs.replay(rs.index[rs.before(from):rs.before(to)], intake, visit)
+		return rs.replay(rs.index[rs.before(from):rs.before(to)], intake, &reported, visit)
 	}
 	if dated > 0 {
 		plan.AsOf = time.UnixMicro(rs.index[max(0, rs.before(time.Now())-1)].micros)
@@ -87,22 +88,27 @@ func (rs *Rows) sortTies() {
 	}
 }
 
-func (rs *Rows) replay(index []entry, intake order.Intake, visit func(backtest.Past) error) error {
-	now := time.Now()
+// replay leaves the rows that are already reported out of the Report, and counts the others.
+func (rs *Rows) replay(index []entry, intake order.Intake, reported *int, visit func(backtest.Past) error) error {
+	now, report, read := time.Now(), &Report{}, 0
 	contents := make(map[uint64]uint64, len(index)) // by id; hashes take a fraction of the memory
 	for row := range rs.rows(index) {
+		read++
+		if read > *reported {
+			report, *reported = &rs.Report, read
+		}
 		o, err := intake.Parse(row.JSON, now)
 		if err != nil {
-			rs.Report.Refuse(row.File, row.Line, faults(err)...)
+			report.Refuse(row.File, row.Line, faults(err)...)
 			continue
 		}
 		past := backtest.Past{Hashed: o.Hashed()}
 		id, content := xxh3.HashString(o.ID), binary.LittleEndian.Uint64(past.Hash[:])^uint64(o.CreatedAt.UnixMicro())
 		if first, seen := contents[id]; seen {
 			if first == content {
-				rs.Report.AlreadyThere++
+				report.AlreadyThere++
 			} else {
-				rs.Report.Refuse(row.File, row.Line, "id belongs to a different order, in an earlier row")
+				report.Refuse(row.File, row.Line, "id belongs to a different order, in an earlier row")
 			}
 			continue
 		}

@@ -24,6 +24,8 @@ type Step struct {
 	Declined  int64     `json:"declined"`
 	// DeclinedAmount is in the rules' currency.
 	DeclinedAmount order.Decimal `json:"declined_amount" db:"declined_amount"`
+	// DeclinedUnconverted is the declined money that DeclinedAmount leaves out, as its currency had no rate.
+	DeclinedUnconverted order.UnconvertedSums `json:"declined_unconverted,omitempty" db:"-"`
 	// The time from created_at to the verdict, in milliseconds.
 	MeanDelayMS int64 `json:"mean_delay_ms" db:"mean_delay_ms"`
 	MaxDelayMS  int64 `json:"max_delay_ms" db:"max_delay_ms"`
@@ -62,5 +64,27 @@ func (s *Store) Activity(ctx context.Context, since time.Time, step time.Duratio
 			SELECT rule, sum(hits) AS hits FROM rule_activity WHERE seconds = $1 AND start >= $2
 			GROUP BY rule ORDER BY hits DESC, rule`, kept.seconds(), since)
 	}
+	if err == nil {
+		err = s.addUnconverted(ctx, a.Steps, kept, step)
+	}
 	return a, middleware.FromPostgres(err)
+}
+
+func (s *Store) addUnconverted(ctx context.Context, steps []Step, kept grain, step time.Duration) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	var rows []struct {
+		Start time.Time
+		order.Unconverted
+	}
+	err := s.db.SelectContext(ctx, &rows, `
+		SELECT start, currency, orders, amount FROM unconverted_activity WHERE seconds = $1 AND start >= $2`, kept.seconds(), steps[0].Start)
+	for _, row := range rows {
+		i := int(row.Start.Sub(steps[0].Start) / step)
+		if i < len(steps) {
+			steps[i].DeclinedUnconverted.Add(row.Unconverted)
+		}
+	}
+	return err
 }

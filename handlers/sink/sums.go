@@ -20,6 +20,9 @@ type sums struct {
 	TotalDelayMS   int64         `json:"total_delay_ms"`
 	MaxDelayMS     int64         `json:"max_delay_ms"`
 	Rules          []hits        `json:"rules"`
+
+	// Unconverted is the declined money that has no rate.
+	Unconverted order.UnconvertedSums `json:"unconverted,omitempty"`
 }
 
 func (s *sums) add(r *Row) {
@@ -40,6 +43,9 @@ func (s *sums) add(r *Row) {
 	case order.Declined:
 		s.Declined++
 		s.DeclinedAmount.Decimal = s.DeclinedAmount.Add(r.BaseAmount.Number.Decimal)
+		if r.BaseAmount.Kind == order.Absent {
+			s.Unconverted.Add(order.Unconverted{Currency: r.Currency, Orders: 1, Amount: r.Amount()})
+		}
 	default:
 		s.Confirmed++
 	}
@@ -80,7 +86,8 @@ WITH grains AS (
 	DELETE FROM batch_sums WHERE (SELECT pg_advisory_xact_lock($1)) IS NOT NULL RETURNING *
 ), batches AS (
 	SELECT scored_at, s.* FROM taken, json_to_record(sums) AS s (
-		confirmed bigint, review bigint, declined bigint, declined_amount numeric, total_delay_ms bigint, max_delay_ms bigint, rules json)
+		confirmed bigint, review bigint, declined bigint, declined_amount numeric, total_delay_ms bigint, max_delay_ms bigint,
+		rules json, unconverted json)
 ), fired AS (
 	SELECT scored_at, r.* FROM batches, json_to_recordset(rules) AS r (version bigint, rule text, hits bigint, live bigint)
 ), new_hits AS (
@@ -100,6 +107,14 @@ WITH grains AS (
 		confirmed = old.confirmed + excluded.confirmed, review = old.review + excluded.review, declined = old.declined + excluded.declined,
 		declined_amount = old.declined_amount + excluded.declined_amount, total_delay_ms = old.total_delay_ms + excluded.total_delay_ms,
 		max_delay_ms = greatest(old.max_delay_ms, excluded.max_delay_ms)
+), new_unconverted AS (
+	INSERT INTO unconverted_activity AS old
+	SELECT seconds, date_bin(make_interval(secs => seconds), scored_at, 'epoch'), currency, sum(orders), sum(amount)
+	FROM batches, json_to_recordset(unconverted) AS u (currency text, orders bigint, amount numeric), grains GROUP BY 1, 2, 3
+	ON CONFLICT (seconds, start, currency) DO UPDATE SET orders = old.orders + excluded.orders, amount = old.amount + excluded.amount
+), old_unconverted AS (
+	DELETE FROM unconverted_activity a USING grains g
+	WHERE EXISTS (SELECT FROM taken) AND a.seconds = g.seconds AND start < now() - make_interval(secs => keep)
 ), old_rule_activity AS (
 	DELETE FROM rule_activity a USING grains g
 	WHERE EXISTS (SELECT FROM taken) AND a.seconds = g.seconds AND start < now() - make_interval(secs => keep)

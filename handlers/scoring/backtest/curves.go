@@ -16,6 +16,8 @@ type CurvePoint struct {
 	Counts
 	Precision float64 `json:"precision"`
 	Recall    float64 `json:"recall"`
+
+	PrecisionRange Range `json:"precision_range"`
 }
 
 // ScoreBand counts the orders with a score from From to To, both included.
@@ -57,7 +59,7 @@ func (h histogram) curve() []CurvePoint {
 		return points[:0]
 	}
 	for i := range points {
-		points[i].Recall = *share(points[i].Fraud, above.Fraud)
+		points[i].Recall, points[i].PrecisionRange = *share(points[i].Fraud, above.Fraud), *points[i].precisionRange()
 	}
 	return points
 }

@@ -3,13 +3,17 @@ package backtest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 )
 
-const examplesPerChange = 5
+const (
+	examplesPerChange   = 5
+	histogramEntryBytes = 64
+)
 
 // evaluator adds trials up.
 type evaluator struct {
@@ -17,19 +21,31 @@ type evaluator struct {
 	scores     histogram
 	ruleScores []histogram // of each rule's hits
 	ruleNamed  map[string]int
+	// ruleScoreCount is the size of all ruleScores together.
+	ruleScoreCount int64
 }
 
 // Evaluate replays the orders and measures the rules. If each is not nil, it sees every trial.
 func (p Plan) Evaluate(ctx context.Context, each func(*Trial) error) (*Evaluation, error) {
 	e := &evaluator{Evaluation: Evaluation{Currency: p.Rules.Currency, Rules: []RuleEffect{}}, scores: histogram{}, ruleNamed: map[string]int{}}
 	for _, rule := range p.Rules.Rules() {
-		e.addRule(rule)
+		i := e.addRule(rule)
+		e.Rules[i].SkippedSignals = p.Rules.SignalsOf(rule.Name)
 	}
 	if p.Against != nil {
 		e.Against = &Comparison{Changes: []VerdictChange{}}
+		for _, rule := range p.Against.Rules() {
+			if len(p.Against.SignalsOf(rule.Name)) > 0 {
+				e.Against.SkippedRules = append(e.Against.SkippedRules, rule.Name)
+			}
+		}
 	}
 	err := p.Replay(ctx, func(t *Trial) error {
-		if e.add(t); each == nil {
+		e.add(t)
+		if p.MemoryLimit > 0 && e.ruleScoreCount*histogramEntryBytes > p.MemoryLimit {
+			return fmt.Errorf("so many rules with so many different scores %w", ErrMemoryLimit)
+		}
+		if each == nil {
 			return nil
 		}
 		return each(t)
@@ -84,7 +100,9 @@ func (e *evaluator) addHit(t *Trial, reason *order.Reason) {
 	rule := &e.Rules[i]
 	rule.Hits.add(t)
 	if reason.Points != 0 {
+		before := len(e.ruleScores[i])
 		e.ruleScores[i].add(t)
+		e.ruleScoreCount += int64(len(e.ruleScores[i]) - before)
 	}
 	if t.Truth == Genuine && t.Verdict == order.Declined {
 		addAmount(&rule.GenuineDeclined, t)

@@ -1,13 +1,14 @@
 package backtest
 
 import (
+	"fmt"
 	"time"
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 )
 
-// Evaluation is the result of a backtest. Unknown orders are in no precision or recall.
+// Evaluation is the result of a backtest. A precision or recall covers the known orders, and its range the unknown ones too.
 type Evaluation struct {
 	Currency string    `json:"currency" doc:"Of every amount."`
 	First    time.Time `json:"first,omitzero" required:"false" doc:"The oldest order's time."`
@@ -17,7 +18,7 @@ type Evaluation struct {
 	Review   Catch     `json:"review"`
 	Flagged  Catch     `json:"flagged" doc:"Declined or sent to review."`
 
-	AveragePrecision *float64     `json:"average_precision" doc:"Of the score. Null unless both frauds and genuine orders are known."`
+	AveragePrecision *float64     `json:"average_precision" doc:"Of the score, over the known orders. Null unless both frauds and genuine orders are known."`
 	Rules            []RuleEffect `json:"rules" nullable:"false"`
 	Curve            []CurvePoint `json:"curve" nullable:"false" doc:"Precision and recall at up to 200 thresholds, highest first."`
 	Distribution     []ScoreBand  `json:"distribution" nullable:"false" doc:"Up to 40 bands of one width, lowest first."`
@@ -38,13 +39,33 @@ type Tally struct {
 	FraudAmount   order.Decimal `json:"fraud_amount"`
 	GenuineAmount order.Decimal `json:"genuine_amount"`
 	UnknownAmount order.Decimal `json:"unknown_amount"`
+
+	Unconverted order.UnconvertedSums `json:"unconverted,omitempty" doc:"The money that these amounts leave out, as its currency has no rate."`
 }
 
 // Catch is the orders that a rule or a verdict picked.
 type Catch struct {
 	Tally
 	Precision *float64 `json:"precision" doc:"The frauds' share of its known orders."`
-	Recall    *float64 `json:"recall" doc:"Its share of all frauds."`
+	Recall    *float64 `json:"recall" doc:"Its share of all known frauds."`
+
+	PrecisionRange *Range `json:"precision_range" doc:"Where the precision lies, whatever the unknown orders turn out to be."`
+	RecallRange    *Range `json:"recall_range" doc:"The same for the recall."`
+}
+
+// Range is the least and the most that a share can be.
+type Range struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// String gives percentages, or one if nothing is unknown.
+func (r Range) String() string {
+	low, high := fmt.Sprintf("%.1f%%", 100*r.Low), fmt.Sprintf("%.1f%%", 100*r.High)
+	if low == high {
+		return low
+	}
+	return low + " to " + high
 }
 
 // RuleEffect is what one rule did.
@@ -55,6 +76,8 @@ type RuleEffect struct {
 	// AveragePrecisionGain shows a rule that only repeats others, which its precision does not.
 	AveragePrecisionGain *float64 `json:"average_precision_gain" doc:"What its points add to the average precision, or would if it left shadow."`
 	Changed              int64    `json:"changed" doc:"Its hits that the other rules give another verdict."`
+
+	SkippedSignals []string `json:"skipped_signals,omitempty" doc:"The signals that it reads. A backtest calls none, so the rule was not really tried."`
 }
 
 // Comparison is what would change if the rules replaced others.
@@ -64,6 +87,8 @@ type Comparison struct {
 	Review   Catch           `json:"review"`
 	Flagged  Catch           `json:"flagged"`
 	Changes  []VerdictChange `json:"changes" nullable:"false"`
+
+	SkippedRules []string `json:"skipped_rules,omitempty" doc:"Those of the other rules that read a signal."`
 }
 
 // VerdictChange is the orders that would move from one verdict to another.
@@ -90,6 +115,9 @@ func (c Counts) plus(o Counts, times int64) Counts {
 }
 
 func (t *Tally) add(trial *Trial) {
+	if trial.Unconverted != nil {
+		t.Unconverted.Add(*trial.Unconverted)
+	}
 	switch t.Counts.add(trial.Truth); trial.Truth {
 	case Fraud:
 		addAmount(&t.FraudAmount, trial)
@@ -110,7 +138,21 @@ func addAmount(sum *order.Decimal, t *Trial) {
 func (c *Catch) rate(all Counts) {
 	if all.Fraud > 0 {
 		c.Precision, c.Recall = share(c.Fraud, c.Fraud+c.Genuine), share(c.Fraud, all.Fraud)
+		c.PrecisionRange, c.RecallRange = c.precisionRange(), c.recallRange(all)
 	}
+}
+
+// precisionRange takes the unknown orders first as all genuine, then as all frauds.
+func (c Counts) precisionRange() *Range {
+	if c.Orders == 0 {
+		return nil
+	}
+	return &Range{*share(c.Fraud, c.Orders), *share(c.Fraud+c.Unknown, c.Orders)}
+}
+
+// recallRange takes as frauds first the unknown orders that were missed, then those that were picked. All must have a fraud.
+func (c Counts) recallRange(all Counts) *Range {
+	return &Range{*share(c.Fraud, all.Fraud+all.Unknown-c.Unknown), *share(c.Fraud+c.Unknown, all.Fraud+c.Unknown)}
 }
 
 func share(part, whole int64) *float64 {

@@ -3,10 +3,10 @@ package backtest
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
@@ -25,6 +25,8 @@ type Plan struct {
 	From, To time.Time
 	// AsOf is the time up to which the labels are complete.
 	AsOf time.Time
+	// MemoryLimit is about how many bytes the windows may take at once. Zero is no limit.
+	MemoryLimit int64
 	// Progress, if not nil, hears how many more orders are done. It is never called during a visit.
 	Progress func(orders int)
 }
@@ -35,127 +37,96 @@ type Trial struct {
 	CreatedAt time.Time `json:"created_at"`
 	// Amount is in the rules' currency, and nil without a rate.
 	Amount *order.Decimal `json:"amount,omitempty"`
-	Truth  Truth          `json:"truth" enum:"fraud,genuine,unknown"`
+	// Unconverted is the order's own amount, if there is no rate.
+	Unconverted *order.Unconverted `json:"unconverted,omitempty"`
+	Truth       Truth              `json:"truth" enum:"fraud,genuine,unknown"`
 	order.Decision
 	// Against is the verdict of the other rules.
 	Against order.Status `json:"against,omitempty"`
 }
 
-const (
-	batchOrders   = 512
-	batchesInWork = 8
-)
+// ErrMemoryLimit ends a sentence that names what is too large for any number of passes.
+var ErrMemoryLimit = errors.New("would need more memory than a backtest may use")
 
-// batch is some orders on their way through the stages.
-type batch struct {
-	orders   []Past
-	attempts [][]attempt // by scorer
+// Replay visits each order of the period once, oldest first. The Trial is valid only during the visit.
+// If the windows outgrow the MemoryLimit, it goes on in several passes, with the same results.
+func (p Plan) Replay(ctx context.Context, visit func(*Trial) error) error {
+	p.MemoryLimit = cmp.Or(p.MemoryLimit, math.MaxInt64)
+	resume := &resumption{visit: visit, progress: p.Progress}
+	p.Progress = resume.advance
+	err := p.replayAtOnce(ctx, resume.first)
+	if !errors.Is(err, errWindowsFull) || resume.failed != nil {
+		return cmp.Or(resume.failed, err)
+	}
+	resume.done = 0
+	slices.Sort(resume.latestIDs)
+	return p.replayInPasses(ctx, resume.again)
 }
 
-// Replay visits each order of the period, oldest first. The Trial is valid only
-// during the visit. Reading, the windows of each set of rules and the visits
-// run side by side.
-func (p Plan) Replay(ctx context.Context, visit func(*Trial) error) error {
-	scorers := []*scorer{newScorer(p.Rules)}
-	if p.Against != nil {
-		scorers = append(scorers, newScorer(p.Against))
+// resumption lets a second replay go on where the first stopped.
+type resumption struct {
+	visit    func(*Trial) error
+	progress func(int)
+	failed   error
+	// The newest orders that were visited. Counting them would not do, as the source may gain some meanwhile.
+	latest         time.Time
+	latestIDs      []string
+	done, reported int
+}
+
+func (r *resumption) first(t *Trial) error {
+	if !t.CreatedAt.Equal(r.latest) {
+		r.latest, r.latestIDs = t.CreatedAt, r.latestIDs[:0]
 	}
-	// Each channel has room for every batch, so only taking a free one can block.
-	free, read := make(chan *batch, batchesInWork), make(chan *batch, batchesInWork)
-	for range batchesInWork {
-		free <- newBatch(scorers)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(read)
-		return p.read(ctx, scorers, free, read)
-	})
-	counted := read
-	for i, s := range scorers {
-		in, out := counted, make(chan *batch, batchesInWork)
-		counted = out
-		group.Go(func() error {
-			defer close(out)
-			for b := range in {
-				for j := range b.orders {
-					s.count(&b.orders[j], p.wants(&b.orders[j]), &b.attempts[i][j])
-				}
-				out <- b
-			}
-			return nil
-		})
-	}
-	group.Go(func() error {
-		for b := range counted {
-			if err := p.finish(b, visit); err != nil {
-				return err
-			}
-			b.orders = b.orders[:0]
-			free <- b
-		}
+	r.latestIDs = append(r.latestIDs, t.ID)
+	r.failed = r.visit(t)
+	return r.failed
+}
+
+func (r *resumption) again(t *Trial) error {
+	_, visited := slices.BinarySearch(r.latestIDs, t.ID)
+	if visited || t.CreatedAt.Before(r.latest) {
 		return nil
-	})
-	return group.Wait()
+	}
+	return r.visit(t)
+}
+
+func (r *resumption) advance(orders int) {
+	r.done += orders
+	if r.progress != nil && r.done > r.reported {
+		r.progress(r.done - r.reported)
+		r.reported = r.done
+	}
+}
+
+func (p Plan) sets() []*rules.Set {
+	if p.Against == nil {
+		return []*rules.Set{p.Rules}
+	}
+	return []*rules.Set{p.Rules, p.Against}
+}
+
+// readSource visits every order that can bear on the period.
+func (p Plan) readSource(ctx context.Context, visit func(Past) error) error {
+	from := p.From
+	for _, set := range p.sets() {
+		earliest := newScorer(set, slotsByEntity(set)).earliest(p.From, p.AllHistory)
+		if earliest.Before(from) {
+			from = earliest
+		}
+	}
+	return p.Source(ctx, from, cmp.Or(p.To, Never), visit)
 }
 
 func (p Plan) wants(past *Past) bool { return !past.CreatedAt.Before(p.From) }
 
-func newBatch(scorers []*scorer) *batch {
-	b := &batch{}
-	for _, s := range scorers {
-		attempts := make([]attempt, batchOrders)
-		for i := range attempts {
-			attempts[i].values = make([]order.Value, len(s.set.Windows()))
-		}
-		b.attempts = append(b.attempts, attempts)
+func (p Plan) trial(past *Past, a *attempt) Trial {
+	truth := past.truth(p.AsOf.Add(-p.Rules.GenuineAfter))
+	t := Trial{ID: past.ID, CreatedAt: past.CreatedAt, Truth: truth, Decision: a.decide(p.Rules)}
+	if a.facts.BaseAmount.Kind == order.Number {
+		t.Amount = &a.facts.BaseAmount.Number
+	} else {
+		t.Unconverted = &order.Unconverted{Currency: past.Currency, Orders: 1, Amount: past.Amount()}
 	}
-	return b
-}
-
-func (p Plan) read(ctx context.Context, scorers []*scorer, free <-chan *batch, out chan<- *batch) error {
-	var starts []time.Time
-	for _, s := range scorers {
-		starts = append(starts, s.earliest(p.From, p.AllHistory))
-	}
-	b := <-free
-	err := p.Source(ctx, slices.MinFunc(starts, time.Time.Compare), cmp.Or(p.To, Never), func(past Past) error {
-		if b.orders = append(b.orders, past); len(b.orders) < batchOrders {
-			return nil
-		}
-		out <- b
-		select {
-		case b = <-free:
-		case <-ctx.Done():
-		}
-		return ctx.Err()
-	})
-	if err == nil {
-		out <- b
-	}
-	return err
-}
-
-func (p Plan) finish(b *batch, visit func(*Trial) error) error {
-	silentUntil := p.AsOf.Add(-p.Rules.GenuineAfter)
-	var t Trial
-	for i := range b.orders {
-		past, a := &b.orders[i], &b.attempts[0][i]
-		if !p.wants(past) {
-			continue
-		}
-		t = Trial{ID: past.ID, CreatedAt: past.CreatedAt, Truth: past.truth(silentUntil), Decision: a.decide(p.Rules)}
-		if a.facts.BaseAmount.Kind == order.Number {
-			t.Amount = &a.facts.BaseAmount.Number
-		}
-		if p.Against != nil {
-			t.Against = b.attempts[1][i].decide(p.Against).Verdict
-		}
-		if err := visit(&t); err != nil {
-			return err
-		}
-	}
-	if p.Progress != nil {
-		p.Progress(len(b.orders))
-	}
-	return nil
+	return t
 }

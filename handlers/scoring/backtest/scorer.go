@@ -2,7 +2,6 @@ package backtest
 
 import (
 	"container/heap"
-	"strings"
 	"time"
 
 	"sluice/handlers/order"
@@ -10,33 +9,47 @@ import (
 	"sluice/handlers/scoring/windows"
 )
 
-// scorer takes orders through one set of rules, in the steps of live scoring.
+// scorer takes orders through some or all windows of one set of rules, in the steps of live scoring.
 type scorer struct {
 	set    *rules.Set
+	slots  []int         // of its features, among the rules' Windows
+	values []order.Value // of its features, for the order at hand
 	memory *windows.Memory
 	news   newsQueue
 	queued int
 
-	reach              time.Duration // the longest window
-	filtered, labelled bool
-	// readsVerdict is set if a filter may, which it cannot without naming the field.
-	readsVerdict bool
+	reach    time.Duration // the longest window
+	detailed bool          // a feature has a filter, or reads labels
+	// Whether a feature needs the verdict of a live order, and of history.
+	needsLiveVerdict, needsHistoryVerdict bool
 }
 
-func newScorer(set *rules.Set) *scorer {
-	s := &scorer{set: set, memory: windows.NewMemory(set.Layout()), labelled: ReadsLabels(set)}
-	for _, f := range set.Windows() {
-		s.reach, s.filtered = max(s.reach, f.Window), s.filtered || f.Where != nil
-		if f.Where != nil && (strings.Contains(f.Where.Text, "verdict") || strings.Contains(f.Where.Text, "status")) {
-			s.readsVerdict = true
-		}
+func newScorer(set *rules.Set, slots []int) *scorer {
+	s := &scorer{set: set, slots: slots, values: make([]order.Value, len(slots))}
+	features := make([]windows.Feature, len(slots))
+	for i, slot := range slots {
+		f := set.Windows()[slot]
+		features[i], s.reach = f, max(s.reach, f.Window)
+		s.needsLiveVerdict = s.needsLiveVerdict || needsVerdict(f, false)
+		s.needsHistoryVerdict = s.needsHistoryVerdict || needsVerdict(f, true)
 	}
+	layout := windows.NewLayout(features, set.Currency)
+	s.memory, s.detailed = windows.NewMemory(layout), layout.Detailed()
 	return s
 }
 
-// verdictCounts reports whether the windows need an order's verdict. History
-// went through whatever its verdict, so features of labels do not.
-func (s *scorer) verdictCounts(history bool) bool { return s.readsVerdict || s.labelled && !history }
+// needsVerdict reports whether an order's verdict bears on the feature for later orders.
+// History went through whatever its verdict, so there only a filter that names it does.
+func needsVerdict(f windows.Feature, history bool) bool {
+	if f.Where != nil && f.Where.ReadsVerdict {
+		return true
+	}
+	return !history && (f.Agg.Labelled || f.Where != nil && f.Where.ReadsWentThrough)
+}
+
+func (s *scorer) verdictCounts(history bool) bool {
+	return s.needsHistoryVerdict || s.needsLiveVerdict && !history
+}
 
 // earliest is the oldest time that can bear on an order at from. Where verdicts
 // feed the windows, each rests on those before it, all the way back.
@@ -55,6 +68,10 @@ type attempt struct {
 	decided  bool
 }
 
+func (a *attempt) start(set *rules.Set, p *Past) {
+	a.facts, a.decided = set.Facts(p.Order), false
+}
+
 // decide is put off where the windows do not need the verdict, so that another core can do it.
 func (a *attempt) decide(set *rules.Set) order.Decision {
 	if !a.decided {
@@ -63,20 +80,22 @@ func (a *attempt) decide(set *rules.Set) order.Decision {
 	return a.decision
 }
 
-// count puts the order into the windows. If it is wanted, a is then ready to decide.
+// count puts a started order into the windows. If it is wanted, a then has their values.
 func (s *scorer) count(p *Past, wanted bool, a *attempt) {
 	for len(s.news) > 0 && !s.news[0].at.After(p.CreatedAt) {
 		s.tell(heap.Pop(&s.news).(news))
 	}
-	a.facts, a.decided = s.set.Facts(p.Order), false
 	subject := windows.Subject{Facts: a.facts, Hash: p.Hash}
 	verdictCounts := s.verdictCounts(p.History)
 	if wanted || verdictCounts {
-		s.memory.Add(&subject, a.values)
+		s.memory.Add(&subject, s.values)
+		for i, slot := range s.slots {
+			a.values[slot] = s.values[i]
+		}
 	} else {
 		s.memory.Add(&subject, nil)
 	}
-	if !s.filtered && !s.labelled {
+	if !s.detailed {
 		return
 	}
 	verdict := order.Confirmed

@@ -41,6 +41,9 @@ func (s *sample) add(t *backtest.Trial) {
 	}
 }
 
+// bytes estimates the memory of the values, and of the grids that are made from them.
+func (s *sample) bytes() int64 { return int64(len(s.truths)) * int64(len(s.columns)) * 12 }
+
 func (s *sample) count(truth backtest.Truth) (n int) {
 	for _, t := range s.truths {
 		if t == truth {

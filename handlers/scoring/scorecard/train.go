@@ -30,6 +30,7 @@ type Trained struct {
 	Thresholds Thresholds `json:"thresholds"`
 	Unused     []string   `json:"unused,omitempty" doc:"Features that added nothing, or are text."`
 	Replaced   []string   `json:"replaced,omitempty" doc:"The rules whose points the scorecard replaces."`
+	Skipped    []string   `json:"skipped,omitempty" doc:"Features that are signals. Training calls none, so they were not tried."`
 }
 
 // Train fits a scorecard to the plan's orders, over the amount and the features
@@ -41,6 +42,9 @@ func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate fl
 			t.First = trial.CreatedAt
 		}
 		s.add(trial)
+		if plan.MemoryLimit > 0 && s.bytes() > plan.MemoryLimit {
+			return fmt.Errorf("training on more than %d orders with these features %w", len(s.truths)-1, backtest.ErrMemoryLimit)
+		}
 		return nil
 	})
 	if err != nil {
@@ -58,6 +62,9 @@ func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate fl
 		return nil, Unlearnable("no feature tells the frauds from the genuine orders; add features, or train on a longer period")
 	}
 	t.Bins, t.Thresholds = c.bins, c.thresholds(reviewRate)
+	for _, signal := range plan.Rules.Signals() {
+		t.Skipped = append(t.Skipped, signal.Feature)
+	}
 	for _, column := range s.columns {
 		if !slices.ContainsFunc(t.Bins, func(b Bin) bool { return b.Feature == column.name }) {
 			t.Unused = append(t.Unused, column.name)
