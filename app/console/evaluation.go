@@ -43,7 +43,7 @@ func (e *evaluation) CurveChart() template.HTML {
 	points := make([]chart.Point, len(e.Curve))
 	for i, p := range e.Curve {
 		points[i] = chart.Point{X: p.Recall, Y: p.Precision,
-			Readout: english.Sprintf("Score %d or more · precision %s, %.1f%% of known frauds", p.Threshold, p.PrecisionRange, 100*p.Recall)}
+			Readout: english.Sprintf("Score %d or more · precision %s, recall %s", p.Threshold, p.PrecisionRange, p.RecallRange)}
 	}
 	return chart.Curve("Precision (up) at each recall (across)", points)
 }

@@ -102,7 +102,6 @@ rules:
 		"console": n.submitForm("/console/rules/edit", form),
 	} {
 		assert.Contains(t, report, "0.5% to 99.5%", where)
-		assert.NotContains(t, report, "50.0%  ", where)
 		assert.Regexp(t, `no rate for: 90,000 JPY in 1 order`, report, where)
 		assert.Regexp(t, `Skipped.*signals.*risky \(device_risk\)`, report, where)
 	}

@@ -101,7 +101,11 @@ func TestABacktestOfStoredOrdersRepeatsLiveScoring(t *testing.T) {
 			path, body = "/orders/"+waiting[0]+"/review", fmt.Sprintf(`{"decision":%q}`, []string{"approve", "decline"}[random.IntN(2)])
 			waiting = waiting[1:]
 		}
-		expect[struct{}](n, http.StatusOK, n.post(path, body))
+		r := n.post(path, body)
+		if r.status == http.StatusConflict { // an order that was refused or is a fraud cannot be approved
+			r = n.post(path, `{"decision":"decline"}`)
+		}
+		expect[struct{}](n, http.StatusOK, r)
 		eventually(t, "the windows have heard", func() bool { return query[int](s, `SELECT count(*) FROM window_updates`)[0] == 0 })
 	}
 	result := n.backtest("--rules", rules, "--features", out)

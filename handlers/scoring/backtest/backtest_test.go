@@ -83,7 +83,7 @@ thresholds: {review: 50, decline: 100}`),
 	assert.Equal(t, "confirmed review [fraud young]", fmt.Sprintf("%s %s %s", e.Against.Changes[0].From, e.Against.Changes[0].To, e.Against.Changes[0].Examples))
 	assert.Equal(t, int64(2), e.Against.Declined.Orders)
 	require.Len(t, e.Curve, 3)
-	assert.Equal(t, CurvePoint{100, e.Declined.Counts, 0.5, 1.0 / 3, Range{1.0 / 3, 2.0 / 3}}, e.Curve[0])
+	assert.Equal(t, CurvePoint{100, e.Declined.Counts, 0.5, 1.0 / 3, Range{1.0 / 3, 2.0 / 3}, Range{1.0 / 4, 2.0 / 4}}, e.Curve[0])
 
 	assert.Equal(t, &Range{1.0 / 3, 2.0 / 3}, e.Declined.PrecisionRange)
 	assert.Equal(t, &Range{1.0 / 4, 2.0 / 4}, e.Declined.RecallRange, "one unknown order was declined, and one was not")

@@ -18,6 +18,7 @@ type CurvePoint struct {
 	Recall    float64 `json:"recall"`
 
 	PrecisionRange Range `json:"precision_range"`
+	RecallRange    Range `json:"recall_range"`
 }
 
 // ScoreBand counts the orders with a score from From to To, both included.
@@ -59,7 +60,8 @@ func (h histogram) curve() []CurvePoint {
 		return points[:0]
 	}
 	for i := range points {
-		points[i].Recall, points[i].PrecisionRange = *share(points[i].Fraud, above.Fraud), *points[i].precisionRange()
+		p := &points[i]
+		p.Recall, p.PrecisionRange, p.RecallRange = *share(p.Fraud, above.Fraud), *p.precisionRange(), *p.recallRange(above)
 	}
 	return points
 }
