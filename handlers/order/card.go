@@ -36,6 +36,16 @@ var (
 	otherCard = regexp.MustCompile(`(?i)gift|loyalty|member|reward|bonus|identity|(?:\b|_)(?:id|sim)[\W_]?card`)
 )
 
+func namesCard(attribute string) bool {
+	return cardAttribute.MatchString(attribute) && !otherCard.MatchString(attribute)
+}
+
+// HoldsCard reports whether a card number in the field is replaced by its fingerprint.
+func (f Field) HoldsCard() bool {
+	attribute, isAttribute := strings.CutPrefix(f.Name, attributePrefix)
+	return f.Name == "card" || isAttribute && namesCard(attribute)
+}
+
 // Protect returns the fingerprint of text that holds a card number, and any other text as it is.
 // Without a key, a number that may be a token is let through.
 func (k CardKey) Protect(card string) (string, error) {
@@ -105,7 +115,7 @@ func (p *parser) protectCards() bool {
 	for _, problem := range problems {
 		p.problems.add(problem.Field, problem.Message)
 	}
-	if found.empty() {
+	if found.empty() || p.KeepTokens && !found.certain {
 		return false
 	}
 	// An id cannot be replaced: its sender finds the order by it.
@@ -130,7 +140,7 @@ func (k CardKey) findCards(o *Order) (found replacements, problems Invalid) {
 	look("card", o.Card)
 	for _, a := range o.Attributes {
 		text := a.Value.String()
-		if (mayHoldCard(text) || text == removedCard) && cardAttribute.MatchString(a.Name) && !otherCard.MatchString(a.Name) {
+		if (mayHoldCard(text) || text == removedCard) && namesCard(a.Name) {
 			look("attributes."+a.Name, text)
 		}
 	}

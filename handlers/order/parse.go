@@ -22,6 +22,8 @@ type Intake struct {
 	Currency string
 	// Cards fingerprints card numbers. Without it they are refused, unless they may be tokens.
 	Cards CardKey
+	// KeepTokens leaves as they are the numbers that may be tokens, as a process without a key does.
+	KeepTokens bool
 	// Record is set for a Kafka record, whose unknown fields are ignored.
 	Record bool
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -27,6 +28,14 @@ var spellings = map[string]*spelling{
 	"status":   {of: strings.ToLower},
 	"verdict":  {of: strings.ToLower},
 	"outcome":  {of: strings.ToLower},
+}
+
+// spellingOf returns nil for a field that reaches rules as it was sent.
+func spellingOf(field order.Field, cards order.CardKey) *spelling {
+	if len(cards) == 0 || !field.HoldsCard() {
+		return spellings[field.Name]
+	}
+	return &spelling{cased: true, of: func(text string) string { return cmp.Or(cards.Fingerprint(text), text) }}
 }
 
 // asField spells text as the field would if an order held it.
