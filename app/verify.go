@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice/app/kafka"
+	"sluice/handlers/keys"
 	"sluice/handlers/scoring"
 	"sluice/handlers/verify"
 	"sluice/middleware"
@@ -40,7 +41,7 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 		return nil, explain(middleware.Redis, err)
 	}
 	c := a.cfg
-	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic); err == nil && options.Repair {
+	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic, c.AuditTopic); err == nil && options.Repair {
 		a.publisher, err = kafka.NewPublisher(a.kafka)
 	}
 	if err != nil {
@@ -58,15 +59,18 @@ const undefinedTable = "42P01"
 
 func (a *App) newVerifier() *verify.Verifier {
 	c := a.cfg
-	return &verify.Verifier{
+	v := &verify.Verifier{
 		Kafka: a.admin, Publisher: a.publisher, DB: a.db, Orders: a.orders, Letters: a.letters, Epochs: a.epochs,
-		Payments: a.payments, Wallets: a.wallets, Cards: a.cardKey(), Log: a.log,
+		Payments: a.payments, Wallets: a.wallets, Trail: a.trail, Keys: keys.Store{DB: a.db}, Cards: a.cardKey(), Log: a.log,
 		Handler:      string(RoleScore),
 		Incoming:     verify.Feed{Topic: c.OrdersTopic, Group: c.Group},
 		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},
 		DeadLetters:  verify.Feed{Topic: c.DeadLettersTopic, Group: c.lettersGroup()},
+		Audit:        verify.Feed{Topic: c.AuditTopic, Group: c.Group + "." + string(RoleAudit)},
 		DecidedTopic: c.DecidedTopic, Retention: c.Retention,
 	}
+	v.Eraser = a.newEraser(v)
+	return v
 }
 
 func (a *App) vet(ctx context.Context) error { return a.verifier.Vet(ctx) }
@@ -76,9 +80,12 @@ func (a *App) vetAtStart(ctx context.Context) error {
 	err := a.vet(ctx)
 	if errors.Is(err, scoring.ErrHeld) {
 		a.held.Store(true)
-		return nil
+		_, err = a.verifier.RevokeRevivedKeys(ctx) // the backup itself may have been made during a hold
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return a.keys.Refresh(ctx) // before any request is served
 }
 
 func (a *App) heldBecause() string {

@@ -8,6 +8,15 @@ import (
 	"sluice/middleware"
 )
 
+// CheckRepaired refuses an action that must not be taken on a database that lacks changes.
+func CheckRepaired(ctx context.Context, tx *sqlx.Tx) error {
+	var waiting bool
+	if err := tx.GetContext(ctx, &waiting, `SELECT awaiting_repair()`); err != nil || !waiting {
+		return middleware.FromPostgres(err)
+	}
+	return middleware.Conflict("this must wait until the restored database has its lost changes back; run: sluice verify --repair")
+}
+
 // Missing reports for each message whether the database lacks its change. An untracked one is
 // looked for in the trail, so the answer holds only once the trail's group has passed it.
 func (t *Trail) Missing(ctx context.Context, messages []Message) (missing []bool, err error) {

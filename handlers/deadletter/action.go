@@ -162,7 +162,16 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 	if len(letters) == 0 {
 		return nil
 	}
-	if err := audit.Record(ctx, tx, action.change(letters)); err != nil {
+	change := action.change(letters)
+	if action == Discard {
+		change.Items, err = AsClosed(ctx, tx, ids)
+	} else {
+		err = audit.CheckRepaired(ctx, tx) // the letter may have been erased since the backup
+	}
+	if err != nil {
+		return err
+	}
+	if err := audit.Record(ctx, tx, change); err != nil {
 		return err
 	}
 	return outbox.Add(tx, s.ReplayTopic, replays...)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
@@ -52,7 +53,7 @@ func (l Label) Check() error {
 }
 
 // A label is left out if it only repeats the latest, unless the same call has
-// another for that order, which it may be correcting.
+// another for that order, or a restore may have lost one: it may be correcting that.
 const labelSQL = `
 WITH given AS (
 	SELECT nullif(id, '') COLLATE "C" AS order_id, nullif(reference, '') COLLATE "C" AS reference, fraud, known_at, delay, n,
@@ -68,16 +69,17 @@ WITH given AS (
 ), stored AS (
 	INSERT INTO labels (order_id, reference, fraud, known_at)
 	SELECT order_id, reference, m.fraud, coalesce(m.known_at, now()) FROM matched m LEFT JOIN LATERAL (
-		(SELECT fraud, known_at FROM labels WHERE order_id = m.order_id ORDER BY id DESC LIMIT 1) UNION ALL
-		(SELECT fraud, known_at FROM labels WHERE reference = m.reference ORDER BY id DESC LIMIT 1)
+		(SELECT fraud, known_at FROM labels WHERE order_id = m.order_id ORDER BY given_at DESC, id DESC LIMIT 1) UNION ALL
+		(SELECT fraud, known_at FROM labels WHERE reference = m.reference ORDER BY given_at DESC, id DESC LIMIT 1)
 	) latest ON true
 	WHERE (alone AND latest.fraud = m.fraud AND latest.known_at = coalesce(m.known_at, latest.known_at)) IS NOT TRUE
+		OR (SELECT awaiting_repair())
 	ORDER BY n
-	RETURNING order_id, reference
+	RETURNING id, order_id, reference, fraud, known_at, given_at
 ), noticed AS (
-	INSERT INTO window_updates (order_id, reference) SELECT DISTINCT * FROM stored
+	INSERT INTO window_updates (order_id, reference) SELECT DISTINCT order_id, reference FROM stored
 )
-SELECT (SELECT count(*) FROM stored) AS stored, count(*) FILTER (WHERE NOT found) AS unmatched FROM matched`
+SELECT count(*) FILTER (WHERE NOT found), (SELECT coalesce(json_agg(stored ORDER BY id), '[]') FROM stored) FROM matched`
 
 // Label stores labels that have passed Check, all or none.
 func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err error) {
@@ -92,17 +94,26 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 		if err := lockReviews(ctx, tx, ids, references); err != nil {
 			return err
 		}
-		err := tx.GetContext(ctx, &result, labelSQL, middleware.Replan, ids, references, frauds, times, delays)
-		if result.Unchanged = n - result.Stored; err != nil || result.Stored == 0 {
+		var encoded []byte
+		err := tx.QueryRowContext(ctx, labelSQL, middleware.Replan, ids, references, frauds, times, delays).Scan(&result.Unmatched, &encoded)
+		if err != nil {
 			return middleware.FromPostgres(err)
 		}
-		return audit.Record(ctx, tx, labelChange(labels, result))
+		var stored []StoredLabel
+		if err := json.Unmarshal(encoded, &stored); err != nil {
+			return err
+		}
+		result.Stored, result.Unchanged = len(stored), n-len(stored)
+		if len(stored) == 0 {
+			return nil
+		}
+		return audit.Record(ctx, tx, labelChange(labels, stored, result))
 	})
 	return result, err
 }
 
 // labelChange names the frauds first, as only the first subjects of a bulk call are kept.
-func labelChange(labels []Label, result Labelled) audit.Change {
+func labelChange(labels []Label, stored []StoredLabel, result Labelled) audit.Change {
 	subjects := map[bool][]string{}
 	for _, l := range labels {
 		subject := "order:" + l.ID
@@ -111,7 +122,7 @@ func labelChange(labels []Label, result Labelled) audit.Change {
 		}
 		subjects[l.Fraud] = append(subjects[l.Fraud], subject)
 	}
-	return audit.Change{Action: "order.label", Subjects: append(subjects[true], subjects[false]...), Detail: struct {
+	return audit.Change{Action: "order.label", Subjects: append(subjects[true], subjects[false]...), Items: stored, Detail: struct {
 		Fraud   int `json:"fraud"`
 		Genuine int `json:"genuine"`
 		Labelled

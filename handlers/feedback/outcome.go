@@ -2,9 +2,12 @@ package feedback
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/middleware"
 )
@@ -19,14 +22,35 @@ func (s *Store) Outcome(ctx context.Context, id string, o order.Outcome) error {
 	})
 }
 
-func insertOutcome(ctx context.Context, tx *sqlx.Tx, id string, o order.Outcome) error {
-	_, err := tx.ExecContext(ctx, `
-		WITH stored AS (
-			INSERT INTO outcomes (order_id, result, reference, code)
-			SELECT $1::text, $2::text, nullif($3, ''), nullif($4, '')
-			EXCEPT (SELECT order_id, result, reference, code FROM outcomes WHERE order_id = $1 ORDER BY id DESC LIMIT 1)
-			RETURNING order_id
+// A repeat is stored too while a restore may have lost a later outcome, which it then corrects.
+const outcomeSQL = `
+	WITH stored AS (
+		INSERT INTO outcomes (order_id, result, reference, code)
+		SELECT $1::text, $2::text, nullif($3, ''), nullif($4, '')
+		EXCEPT (
+			SELECT order_id, result, reference, code FROM outcomes WHERE order_id = $1 AND NOT awaiting_repair()
+			ORDER BY at DESC, id DESC LIMIT 1
 		)
-		INSERT INTO window_updates (order_id) SELECT * FROM stored`, middleware.Replan, id, o.Result, o.Reference, o.Code)
-	return middleware.FromPostgres(err)
+		RETURNING order_id, at
+	), noticed AS (
+		INSERT INTO window_updates (order_id) SELECT order_id FROM stored
+	)
+	SELECT at FROM stored`
+
+func insertOutcome(ctx context.Context, tx *sqlx.Tx, id string, o order.Outcome) error {
+	err := tx.GetContext(ctx, &o.At, outcomeSQL, middleware.Replan, id, o.Result, o.Reference, o.Code)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return middleware.FromPostgres(err)
+	}
+	cipher, err := audit.LoadCipher(ctx, tx)
+	if err != nil {
+		return err
+	}
+	stored := StoredOutcome{OrderID: id, Result: o.Result, Reference: cipher.Encrypt(o.Reference), Code: cipher.Encrypt(o.Code), At: o.At.UTC()}
+	return audit.Record(ctx, tx, audit.Change{
+		Action: "order.outcome", Subjects: []string{"order:" + id}, Items: []StoredOutcome{stored}, Unlisted: true,
+	})
 }

@@ -15,18 +15,21 @@ import (
 // Each is read once, however many orders have its reference.
 const readSQL = `
 	WITH answers AS (SELECT * FROM outcomes WHERE order_id = ANY($1))
-	SELECT id, order_id, coalesce(reference, ''), at, result, coalesce(code, ''), false FROM answers
-	UNION ALL SELECT id, order_id, '', known_at, '', '', fraud FROM labels WHERE order_id = ANY($1)
-	UNION ALL SELECT id, '', reference, known_at, '', '', fraud FROM labels WHERE reference = ANY(ARRAY(SELECT reference FROM answers))
-	ORDER BY 1`
+	SELECT order_id, reference, at, result, code, fraud FROM (
+		SELECT at AS given_at, id, order_id, coalesce(reference, '') AS reference, at, result, coalesce(code, '') AS code, false AS fraud
+		FROM answers
+		UNION ALL SELECT given_at, id, order_id, '', known_at, '', '', fraud FROM labels WHERE order_id = ANY($1)
+		UNION ALL SELECT given_at, id, '', reference, known_at, '', '', fraud FROM labels
+		WHERE reference = ANY(ARRAY(SELECT reference FROM answers))
+	) feedback ORDER BY given_at, id`
 
 // target is what a label names: an order's id or a reference.
 type target struct{ orderID, reference string }
 
-// labelList is the labels of one target, with their row ids, which say in what order they were given.
+// labelList is the labels of one target, with the place of each among all the rows read.
 type labelList struct {
 	labels []order.Label
-	rowIDs []int64
+	places []int
 }
 
 // read returns what has been said of the orders, by id.
@@ -38,12 +41,11 @@ func read(ctx context.Context, db sqlx.QueryerContext, ids []string) (map[string
 	}
 	defer rows.Close()
 	outcomes, labels := map[string][]order.Outcome{}, map[target]labelList{}
-	for rows.Next() {
-		var rowID int64
+	for place := 0; rows.Next(); place++ {
 		var orderID string
 		var o order.Outcome
 		var fraud bool
-		if err := rows.Scan(&rowID, &orderID, &o.Reference, &o.At, &o.Result, &o.Code, &fraud); err != nil {
+		if err := rows.Scan(&orderID, &o.Reference, &o.At, &o.Result, &o.Code, &fraud); err != nil {
 			return nil, err
 		}
 		o.At = o.At.UTC()
@@ -53,7 +55,7 @@ func read(ctx context.Context, db sqlx.QueryerContext, ids []string) (map[string
 		}
 		named := target{orderID, o.Reference}
 		list := labels[named]
-		labels[named] = labelList{append(list.labels, order.Label{Fraud: fraud, KnownAt: o.At}), append(list.rowIDs, rowID)}
+		labels[named] = labelList{append(list.labels, order.Label{Fraud: fraud, KnownAt: o.At}), append(list.places, place)}
 	}
 	all := map[string]Given{}
 	for _, id := range ids {
@@ -85,16 +87,16 @@ func mergeLabels(lists []labelList) (merged []order.Label) {
 		return slices.Clip(lists[0].labels)
 	}
 	type row struct {
-		id    int64
+		place int
 		label order.Label
 	}
 	var rows []row
 	for _, list := range lists {
 		for i, label := range list.labels {
-			rows = append(rows, row{list.rowIDs[i], label})
+			rows = append(rows, row{list.places[i], label})
 		}
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.place, b.place) })
 	for _, r := range rows {
 		merged = append(merged, r.label)
 	}

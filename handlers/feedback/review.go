@@ -18,6 +18,10 @@ import (
 func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (decided *order.Scored, err error) {
 	review.At = time.Now().UTC().Truncate(time.Microsecond)
 	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		// The order may have a decision, a label or an outcome that the restore has lost.
+		if err := audit.CheckRepaired(ctx, tx); err != nil {
+			return err
+		}
 		if decided, err = decide(ctx, tx, id, review); err != nil {
 			return err
 		}

@@ -71,8 +71,12 @@ func (r *Ring) read(ctx context.Context, _ []batch.Call[struct{}, struct{}]) err
 	if err != nil {
 		return err
 	}
-	known := make(map[digest]*credential, len(all))
+	before, known := *r.known.Load(), make(map[digest]*credential, len(all))
 	for _, c := range all {
+		// A database that has gone back in time, as in a failover, revives no key.
+		if seen := before[digest(c.Hash)]; seen != nil && c.RevokedAt == nil {
+			c.RevokedAt = seen.RevokedAt
+		}
 		known[digest(c.Hash)] = c
 	}
 	r.known.Store(&known)

@@ -69,9 +69,9 @@ func (r *run) expireOrders(ctx context.Context) error {
 }
 
 // deleteOrders returns the ids of those that were still there.
-func (r *run) deleteOrders(ctx context.Context, tx *sqlx.Tx, rows []*sink.Row) ([]string, error) {
+func deleteOrders(ctx context.Context, tx *sqlx.Tx, rows []*sink.Row, scoredBy time.Time) ([]string, error) {
 	ids, _ := idsAndOrders(rows)
-	deleted, err := sink.Delete(ctx, tx, ids, r.horizon)
+	deleted, err := sink.Delete(ctx, tx, ids, scoredBy)
 	if err == nil {
 		err = deadletter.Detach(ctx, tx, deleted)
 	}

@@ -95,7 +95,9 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 	}
 	remove := emptyOrders
 	if r.expiry != nil {
-		remove = r.deleteOrders
+		remove = func(ctx context.Context, tx *sqlx.Tx, rows []*sink.Row) ([]string, error) {
+			return deleteOrders(ctx, tx, rows, r.horizon)
+		}
 	}
 	if !r.report.DryRun {
 		err = r.Epochs.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
@@ -108,7 +110,7 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 			if err := payment.Erase(ctx, tx, b.charges); err != nil {
 				return err
 			}
-			return record(ctx, tx, "order", ids, r.expiry != nil)
+			return record(ctx, tx, "order", ids, removed(b.rows, ids), r.expiry != nil)
 		})
 	}
 	r.report.Orders += len(ids)
@@ -139,7 +141,11 @@ func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadle
 			if err := deadletter.Erase(ctx, tx, ids); err != nil {
 				return err
 			}
-			return record(ctx, tx, "dead-letter", ids, r.expiry != nil)
+			closed, err := deadletter.AsClosed(ctx, tx, ids)
+			if err != nil {
+				return err
+			}
+			return record(ctx, tx, "dead-letter", ids, closed, r.expiry != nil)
 		})
 		if err != nil {
 			return err
@@ -149,8 +155,8 @@ func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadle
 
 // record says in the audit trail what was erased, and never whose it was.
 // An expiry only counts, or the trail would grow as the orders shrink.
-func record[ID any](ctx context.Context, tx *sqlx.Tx, kind string, ids []ID, expiry bool) error {
-	change := audit.Change{Action: kind + ".expire", Detail: struct {
+func record[ID any](ctx context.Context, tx *sqlx.Tx, kind string, ids []ID, items any, expiry bool) error {
+	change := audit.Change{Action: kind + ".expire", Items: items, Detail: struct {
 		Count int `json:"count"`
 	}{len(ids)}}
 	if !expiry {

@@ -43,8 +43,27 @@ func (r *run) checkPayments(ctx context.Context) error {
 		if !r.Repair || len(missing) == 0 {
 			return nil
 		}
-		return r.Payments.Restore(ctx, missing)
+		return r.restorePayments(ctx, missing)
 	})
+}
+
+// restorePayments leaves the customer off an erased order's charge, unless checkDebits needs it to find the wallet.
+func (r *run) restorePayments(ctx context.Context, announced []*order.Notice) error {
+	ids := make([]string, len(announced))
+	for i, n := range announced {
+		ids[i] = n.Order.ID
+	}
+	rows, err := r.Orders.FindAll(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, n := range announced {
+		owed := n.Payment.Provider == payment.Wallet && n.Payment.Status == order.PaymentCompleted
+		if rows[i] != nil && rows[i].Erased() && !owed {
+			n.Order.Customer = ""
+		}
+	}
+	return r.Payments.Restore(ctx, announced)
 }
 
 // checkDebits follows checkPayments, which has brought back the outcomes but not the money.
@@ -64,8 +83,17 @@ func (r *run) checkDebits(ctx context.Context) error {
 				repaired[i] = results[i].Refusal == nil
 			}
 		}
+		var debited []string
 		for i, c := range page {
+			if repaired[i] {
+				debited = append(debited, c.OrderID)
+			} else {
+				r.undebited[c.OrderID] = true
+			}
 			r.add(Difference{MissingDebit, c.OrderID, fmt.Sprintf("it is completed, and wallet %q has not paid its %s %s", c.Customer, c.Amount, c.Currency), repaired[i]})
+		}
+		if err := r.eraseDebited(ctx, debited); err != nil {
+			return err
 		}
 	}
 	return nil

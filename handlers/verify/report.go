@@ -19,6 +19,9 @@ const (
 	WindowLacks   Kind = "window_lacks_order"
 	WindowSurplus Kind = "window_surplus"
 
+	MissingChange     Kind = "missing_change"
+	MissingAuditEvent Kind = "missing_audit_event"
+
 	MissingPayment     Kind = "missing_payment"
 	WrongPayment       Kind = "wrong_payment"
 	MissingDebit       Kind = "missing_debit"

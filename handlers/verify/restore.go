@@ -15,6 +15,10 @@ import (
 // restore stores the verdicts as they were announced. The windows do not count
 // these rows, so scoring is held first, and stays held if the repair is cut short.
 func (r *run) restore(ctx context.Context, verdicts []verdict) error {
+	erased, err := r.erasedAmong(ctx, verdicts)
+	if err != nil {
+		return err
+	}
 	rows := make([]*sink.Row, len(verdicts))
 	for i, v := range verdicts {
 		set, err := r.rulesOf(ctx, v)
@@ -22,6 +26,9 @@ func (r *run) restore(ctx context.Context, verdicts []verdict) error {
 			return err
 		}
 		rows[i] = &sink.Row{Scored: *v.Scored, Hash: v.Hash(), BaseAmount: set.Facts(&v.Order).BaseAmount, BaseCurrency: set.Currency}
+		if erased[v.ID] {
+			rows[i].Scored = *v.Erase()
+		}
 	}
 	for {
 		state, err := r.hold(ctx)
@@ -63,10 +70,18 @@ func (r *run) hold(ctx context.Context) (scoring.State, error) {
 		if err != nil || state.Held() {
 			return state, err
 		}
-		if err := r.Epochs.Rulebook.Hold(ctx, state); err != nil {
+		if err := r.placeHold(ctx, state); err != nil {
 			return state, err
 		}
 	}
+}
+
+// placeHold also ends the console's sessions, as a restore revives those that were signed out of.
+func (v *Verifier) placeHold(ctx context.Context, seen scoring.State) error {
+	if err := v.Keys.EndAllSessions(ctx); err != nil {
+		return err
+	}
+	return v.Epochs.Rulebook.Hold(ctx, seen)
 }
 
 // checkHold comes when all that Kafka can give back is stored.

@@ -23,11 +23,18 @@ func (r *run) compareReviews(ctx context.Context, records []middleware.Record) e
 	if err != nil {
 		return err
 	}
+	erased, err := r.erasedAmong(ctx, reviews)
+	if err != nil {
+		return err
+	}
 	for i, v := range reviews {
 		if rows[i] == nil || rows[i].Review != nil {
 			continue
 		}
 		r.add(Difference{MissingReview, v.ID, fmt.Sprintf("%s announces a review that made it %s, and the row has none", place(v.origin), v.Status), r.Repair})
+		if erased[v.ID] {
+			v.Scored = v.Erase()
+		}
 		if r.Repair {
 			if err := r.Epochs.Feedback.RestoreReview(ctx, v.ID, *v.Review); err != nil {
 				return err

@@ -22,6 +22,12 @@ const scratchSQL = `
 CREATE TEMP TABLE verify_announced (id text COLLATE "C");
 CREATE TEMP TABLE verify_suspects (id text COLLATE "C" PRIMARY KEY);
 CREATE TEMP TABLE verify_explained (key text COLLATE "C" PRIMARY KEY);
+CREATE TEMP TABLE verify_erased (id text COLLATE "C", scored_by timestamptz);
+CREATE INDEX ON verify_erased (id);
+CREATE TEMP TABLE verify_changes (
+	early boolean, at timestamptz, id text COLLATE "C", action text, subject text, message bytea, PRIMARY KEY (early, at, id)
+);
+CREATE INDEX ON verify_changes (action, subject);
 CREATE TEMP TABLE verify_dues (entry bigint, at bigint, shape integer, log bytea, "order" text)`
 
 func openScratch(ctx context.Context, db *sqlx.DB) (scratch, error) {
@@ -80,11 +86,11 @@ func (s scratch) explained(ctx context.Context, keys []string) (map[string]bool,
 	return s.set(ctx, `SELECT key FROM verify_explained WHERE key = ANY($1)`, keys)
 }
 
-func (s scratch) set(ctx context.Context, sql string, keys []string) (map[string]bool, error) {
+func (s scratch) set(ctx context.Context, sql string, keys []string, args ...any) (map[string]bool, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	found, err := s.texts(ctx, sql, keys)
+	found, err := s.texts(ctx, sql, append([]any{keys}, args...)...)
 	set := make(map[string]bool, len(found))
 	for _, key := range found {
 		set[key] = true

@@ -15,7 +15,9 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/audit"
 	"sluice/handlers/deadletter"
+	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
 	"sluice/handlers/scoring"
@@ -46,12 +48,16 @@ type Verifier struct {
 	Epochs    *scoring.Epochs
 	Payments  *payment.Store
 	Wallets   *wallet.Store
+	Trail     *audit.Trail
+	Keys      keys.Store
+	Eraser    Eraser
 	Cards     order.CardKey
 	Log       *slog.Logger
 
 	// Handler is the name under which orders are scored, from Incoming and Replays.
 	Handler                        string
 	Incoming, Replays, DeadLetters Feed
+	Audit                          Feed
 	DecidedTopic                   string
 	Retention                      time.Duration
 }
@@ -77,6 +83,9 @@ type run struct {
 	// horizon is the time from which no verdict can have left the decided topic.
 	horizon  time.Time
 	versions map[int64]*rules.Set
+	// undebited has the orders that a wallet has yet to pay for.
+	undebited map[string]bool
+	cipher    audit.Cipher
 }
 
 // Run checks everything once. Differences go in the report, and are not errors.
@@ -86,7 +95,10 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		return nil, err
 	}
 	defer s.close()
-	r := &run{Verifier: v, Options: options, Report: newReport(options.Limit), scratch: s, versions: map[int64]*rules.Set{}}
+	r := &run{
+		Verifier: v, Options: options, Report: newReport(options.Limit), scratch: s,
+		versions: map[int64]*rules.Set{}, undebited: map[string]bool{},
+	}
 
 	// Whatever the group has passed by now has its verdict or its dead letter in
 	// Kafka by now, and so within what the steps below read.
@@ -99,11 +111,13 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		name string
 		do   func(context.Context) error
 	}{
+		{"the revoked keys and what was erased", r.findChanges},
 		{"the announced verdicts", r.checkVerdicts},
 		{"the dead letters", r.checkLetters},
 		{"the replays", r.checkReplays},
 		{"the announced payments", r.checkPayments},
 		{"that wallets have paid", r.checkDebits},
+		{"the other audited changes", r.checkChanges},
 		{"the hold on scoring", r.checkHold},
 		{"the order records", r.checkRecords},
 		{"that each row was announced", r.checkAnnounced},
@@ -116,7 +130,7 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 			return nil, fmt.Errorf("verify %s: %w", step.name, err)
 		}
 	}
-	return r.Report, nil
+	return r.Report, r.noteLostChanges(ctx)
 }
 
 func (r *run) checkCounters(ctx context.Context) error {

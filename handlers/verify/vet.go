@@ -19,8 +19,8 @@ const (
 )
 
 // Vet is the cheap test for a database that has gone back in time. If the newest
-// announced verdicts lack rows it holds scoring back, and returns scoring.ErrHeld.
-// A verdict is stored before it is announced, so no crash or race looks like that.
+// announced verdicts or audited changes are not stored, it holds scoring back, and returns scoring.ErrHeld.
+// Each is stored before it is announced, so no crash or race looks like that.
 func (v *Verifier) Vet(ctx context.Context) error {
 	book := v.Epochs.Rulebook
 	for {
@@ -31,18 +31,51 @@ func (v *Verifier) Vet(ctx context.Context) error {
 		if state.Held() {
 			return scoring.ErrHeld
 		}
+		lacksChanges, err := v.RevokeRevivedKeys(ctx)
+		if err != nil {
+			return err
+		}
 		missing, err := v.missingFromTail(ctx)
 		if err != nil {
 			return err
 		}
-		if missing == nil {
+		switch {
+		case missing != nil:
+			v.Log.Error("an announced verdict has no row", "order", missing.ID, "announced_at", place(missing.origin))
+		case lacksChanges:
+			v.Log.Error("the audit topic has changes that the database lacks", "topic", v.Audit.Topic)
+		default:
 			return v.vetLetters(ctx)
 		}
-		v.Log.Error("an announced verdict has no row", "order", missing.ID, "announced_at", place(missing.origin))
-		if err := book.Hold(ctx, state); err != nil {
+		if err := v.placeHold(ctx, state); err != nil {
 			return err
 		}
 	}
+}
+
+// RevokeRevivedKeys reads the audit topic backwards for as long as it meets changes that the database
+// lacks, and reports whether there are any. Revocations cannot wait for the repair, so it makes those at once.
+func (v *Verifier) RevokeRevivedKeys(ctx context.Context) (lacksChanges bool, err error) {
+	unread, passed, err := v.auditSpans(ctx)
+	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
+		lacking := map[int32]bool{}
+		err = v.readChanges(ctx, cutTails(unread, n), passed, func(partition int32, changes []change) error {
+			for _, c := range changes {
+				if c.missing {
+					lacking[partition], lacksChanges = true, true
+				}
+				if c.Action != revokeKey {
+					continue
+				}
+				if err := v.Keys.RestoreRevocation(ctx, keyOf(c.Message)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		unread = slices.DeleteFunc(unread, func(s middleware.Span) bool { return !lacking[s.Partition] })
+	}
+	return lacksChanges, err
 }
 
 var errEnough = errors.New("nothing more needs to be read")
