@@ -30,11 +30,10 @@ func (a *App) expiryChores() []Chore {
 	if !a.cfg.has(RoleAPI) {
 		return nil
 	}
-	chores := []Chore{{Name: "forget old keys of the audit topic", Pause: time.Hour, Do: func(ctx context.Context) error {
-		return a.trail.ForgetOldKeys(ctx, time.Now())
-	}}}
+	forget := func(ctx context.Context) error { return a.trail.ForgetOldKeys(ctx, time.Now()) }
+	chores := []Chore{{Name: "forget old keys of the audit topic", Pause: time.Hour, Retry: 5 * time.Second, Do: forget}}
 	if a.cfg.ExpireAfter != 0 {
-		chores = append(chores, Chore{Name: "expire old orders", Pause: 24 * time.Hour, Do: a.expire})
+		chores = append(chores, Chore{Name: "expire old orders", Pause: 24 * time.Hour, Retry: time.Minute, Do: a.expire})
 	}
 	return chores
 }

@@ -25,3 +25,6 @@ ALTER TABLE list_entries ADD changed_at timestamptz;
 DROP INDEX labels_by_order, labels_by_reference;
 CREATE INDEX labels_by_order ON labels (order_id, given_at, id) WHERE order_id IS NOT NULL;
 CREATE INDEX labels_by_reference ON labels (reference, given_at, id) WHERE reference IS NOT NULL;
+
+-- Erasure reads the letters themselves: a hash of one customer missed e-mail addresses and broken payloads.
+ALTER TABLE dead_letters DROP customer_hash, DROP edited_customer_hash;

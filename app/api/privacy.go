@@ -19,7 +19,8 @@ type Confirmation struct {
 
 // EraseRequest is the body of POST /privacy/erase. The customer is not in the URL, which proxies log.
 type EraseRequest struct {
-	Customer string `json:"customer" maxLength:"1024" doc:"As in the orders. An e-mail address matches in any spelling."`
+	Customer string   `json:"customer" maxLength:"1024" doc:"A customer as in the orders, or an e-mail address, which matches in any spelling."`
+	Accounts []string `json:"accounts,omitempty" maxItems:"1000" doc:"Other accounts that matched, and are to be erased too."`
 	Confirmation
 }
 
@@ -31,8 +32,8 @@ type ExpireRequest struct {
 
 func (r *router) privacyRoutes() {
 	route(r, operation(keys.Admin, "erase-customer", http.MethodPost, "/privacy/erase", "Erase one customer's personal data"),
-		func(ctx context.Context, in *body[EraseRequest]) (privacy.Erasure, error) {
-			return r.Eraser.Erase(ctx, in.Body.Customer, !in.Body.Confirm)
+		func(ctx context.Context, in *body[EraseRequest]) (privacy.CustomerErasure, error) {
+			return r.Eraser.Erase(ctx, in.Body.Customer, in.Body.Accounts, !in.Body.Confirm)
 		})
 	route(r, operation(keys.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Delete old orders"),
 		func(ctx context.Context, in *body[ExpireRequest]) (privacy.Expiry, error) {

@@ -27,23 +27,6 @@ type irreversible struct {
 	remote
 }
 
-type eraseCommand struct {
-	Customer string `required:"" help:"As in the orders. An e-mail address matches in any spelling."`
-	irreversible
-}
-
-func (c *eraseCommand) Run(ctx context.Context) error {
-	var done privacy.Erasure
-	err := c.act(&done, func(confirm api.Confirmation) error {
-		done = privacy.Erasure{}
-		return c.client().Call(ctx, http.MethodPost, "/privacy/erase", api.EraseRequest{Customer: c.Customer, Confirmation: confirm}, &done)
-	}, func(w io.Writer) error { return showErasure(w, done, "Erased", "Would erase") })
-	if err == nil && !done.DryRun && done.Left.InReview+done.Left.Unpaid > 0 {
-		return errReported // a script must not take the request for fulfilled
-	}
-	return err
-}
-
 type expireCommand struct {
 	OlderThan moment `required:"" help:"An age (90d), a day (2026-03-01) or a time, by the orders' created_at." placeholder:"AGE"`
 	irreversible
@@ -74,8 +57,7 @@ func (c irreversible) act(result any, call func(api.Confirmation) error, show fu
 		if !isTerminal(os.Stdin) {
 			return errors.New("nothing was erased; add --yes to go ahead")
 		}
-		fmt.Fprint(os.Stderr, "This cannot be undone. Type yes to go ahead: ")
-		if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); strings.TrimSpace(answer) != "yes" {
+		if !agrees("This cannot be undone. Type yes to go ahead: ") {
 			return errors.New("nothing was erased")
 		}
 	}
@@ -83,6 +65,14 @@ func (c irreversible) act(result any, call func(api.Confirmation) error, show fu
 		return err
 	}
 	return c.print(result, show)
+}
+
+var answers = bufio.NewReader(os.Stdin)
+
+func agrees(question string) bool {
+	fmt.Fprint(os.Stderr, question)
+	answer, _ := answers.ReadString('\n')
+	return strings.TrimSpace(answer) == "yes"
 }
 
 func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {

@@ -54,8 +54,7 @@ func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*
 		}
 		if edit != nil {
 			l.Edited = edit
-			_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET edited_payload = $2, edited_customer_hash = $3 WHERE id = $1`,
-				id, edit, customerOf(l.Key, edit))
+			_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET edited_payload = $2 WHERE id = $1`, id, edit)
 			if err != nil {
 				return middleware.FromPostgres(err)
 			}

@@ -6,34 +6,9 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jmoiron/sqlx"
-	"github.com/zeebo/xxh3"
 
-	"sluice/handlers/order"
 	"sluice/middleware"
 )
-
-// customerOf returns the hash under which a letter is found for erasure. A
-// payload that names nobody leaves it to the key, which is the customer on Sluice's topics.
-func customerOf(key, payload []byte) int64 {
-	customer := string(key)
-	read := func(name string, value order.Raw) {
-		if name != "customer" {
-			return
-		}
-		if text, err := value.Text(); err == nil && text != "" {
-			customer = text
-		} else if value[0] >= '0' && value[0] <= '9' {
-			customer = string(value)
-		}
-	}
-	// What comes before a syntax error is enough.
-	_ = order.EachMember(string(payload), func(name string, value order.Raw) {
-		if read(name, value); name == "order" { // of an event
-			_ = order.EachMember(string(value), read)
-		}
-	})
-	return int64(xxh3.HashString(order.CustomerEntity(customer)))
-}
 
 // Erasable is a letter that still has its content.
 type Erasable struct {
@@ -41,21 +16,39 @@ type Erasable struct {
 	Open bool
 }
 
-// OfCustomer returns up to limit of a customer's letters with an id above after, by id.
-func (s *Store) OfCustomer(ctx context.Context, customer string, after int64, limit int) ([]Erasable, error) {
-	return s.erasable(ctx, `(customer_hash = $3 OR edited_customer_hash = $3)`, after, limit, customerOf([]byte(customer), nil))
+// Content is what a letter holds of its record.
+type Content struct {
+	Erasable
+	Key, Payload []byte
+	Edited       []byte `db:"edited_payload"`
+	Headers      Headers
 }
 
-// ClosedBefore is like OfCustomer, for the letters that were replayed or discarded before a time.
-// It does not go by their failure: an old letter's replay may be on its way.
-func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64, limit int) ([]Erasable, error) {
-	return s.erasable(ctx, `state <> 'open' AND failed_at < $3
-		AND NOT EXISTS (SELECT FROM dead_letter_events e WHERE e.letter_id = dead_letters.id AND e.at >= $3)`, after, limit, before)
+// EachContent streams the letters that are not erased, by id. No index could say whom a broken payload is about.
+func (s *Store) EachContent(ctx context.Context, visit func(Content)) error {
+	rows, err := s.DB.QueryxContext(ctx, `
+		SELECT id, state = 'open' AS open, key, payload, edited_payload, headers FROM dead_letters WHERE NOT erased ORDER BY id`)
+	if err != nil {
+		return middleware.FromPostgres(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var c Content
+		if err := rows.StructScan(&c); err != nil {
+			return err
+		}
+		visit(c)
+	}
+	return middleware.FromPostgres(rows.Err())
 }
 
-func (s *Store) erasable(ctx context.Context, where string, args ...any) (all []Erasable, err error) {
-	err = s.DB.SelectContext(ctx, &all, `SELECT id, state = 'open' AS open FROM dead_letters WHERE NOT erased AND id > $1 AND `+where+` ORDER BY id LIMIT $2`,
-		append([]any{middleware.Replan}, args...)...)
+// ClosedBefore returns, by id, up to limit letters with an id above after that were replayed or discarded
+// before a time. It does not go by their failure: an old letter's replay may be on its way.
+func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64, limit int) (all []Erasable, err error) {
+	err = s.DB.SelectContext(ctx, &all, `
+		SELECT id FROM dead_letters WHERE NOT erased AND id > $1 AND state <> 'open' AND failed_at < $3
+			AND NOT EXISTS (SELECT FROM dead_letter_events e WHERE e.letter_id = dead_letters.id AND e.at >= $3)
+		ORDER BY id LIMIT $2`, middleware.Replan, after, limit, before)
 	return all, middleware.FromPostgres(err)
 }
 
@@ -65,7 +58,7 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 	_, err := tx.ExecContext(ctx, `
 		WITH erased AS (
 			UPDATE dead_letters SET erased = true, key = '', headers = '[]', payload = '', edited_payload = NULL, error = 'erased', cause = 'erased',
-				customer_hash = NULL, edited_customer_hash = NULL, state = CASE state WHEN 'open' THEN 'discarded' ELSE state END
+				state = CASE state WHEN 'open' THEN 'discarded' ELSE state END
 			WHERE id = ANY($1) RETURNING id, replays, state
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind) SELECT * FROM erased WHERE state = 'discarded' ON CONFLICT DO NOTHING`,

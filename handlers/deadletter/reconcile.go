@@ -51,11 +51,11 @@ func (s *Store) standAll(ctx context.Context, calls []batch.Call[middleware.Lett
 func (s *Store) NoteReplay(ctx context.Context, replay middleware.Letter, sentAt time.Time) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH changed AS (
-			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload), edited_customer_hash = $9
+			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload)
 			WHERE (handler, topic, partition, "offset", written_at) = ($1, $2, $3, $4, $5) AND replays < $6 AND NOT erased
 			RETURNING id, replays, state, edited_payload IS NOT NULL, $8::timestamptz
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited, at) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt, customerOf(replay.Key, replay.Payload))
+		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt)
 	return middleware.FromPostgres(err)
 }

@@ -57,8 +57,8 @@ func (s *Store) Save(ctx context.Context, letter middleware.Letter) error {
 const (
 	saveSQL = `
 		INSERT INTO dead_letters AS l (handler, topic, partition, "offset", written_at, key, headers, payload,
-			order_id, replays, error, cause, attempts, failed_at, customer_hash)
-		VALUES ($1, $2, $3, $4, $5, coalesce($6, ''::bytea), $7, coalesce($8, ''::bytea), nullif($9, ''), $10, $11, $12, $13, $14, $15)
+			order_id, replays, error, cause, attempts, failed_at)
+		VALUES ($1, $2, $3, $4, $5, coalesce($6, ''::bytea), $7, coalesce($8, ''::bytea), nullif($9, ''), $10, $11, $12, $13, $14)
 		ON CONFLICT (handler, topic, partition, "offset", written_at) DO UPDATE SET replays = greatest(l.replays, excluded.replays)
 		RETURNING id, erased`
 	failedSQL = `
@@ -90,7 +90,7 @@ func (s *Store) save(ctx context.Context, tx *sqlx.Tx, l middleware.Letter) erro
 	var erased bool
 	orderID, cause := s.OrderID(l), causeOf(l.Error)
 	err = tx.QueryRowContext(ctx, saveSQL, l.Handler, l.Topic, l.Partition, l.Offset, time.UnixMilli(l.Timestamp.UnixMilli()),
-		l.Key, headers, l.Payload, orderID, l.Replay, l.Error, cause, l.Attempts, l.FailedAt, customerOf(l.Key, l.Payload)).Scan(&id, &erased)
+		l.Key, headers, l.Payload, orderID, l.Replay, l.Error, cause, l.Attempts, l.FailedAt).Scan(&id, &erased)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package privacy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 
@@ -11,11 +12,17 @@ import (
 	"sluice/handlers/sink"
 )
 
-// Erase erases a customer's finished orders and all their dead letters, as of the
-// call. If it is cut short or leaves any, it can be called again for the rest.
-func (e *Eraser) Erase(ctx context.Context, customer string, dryRun bool) (Erasure, error) {
+// CustomerErasure is an Erasure with the accounts that matched.
+type CustomerErasure struct {
+	Erasure
+	Accounts []Account `json:"accounts" nullable:"false" doc:"Empty if nothing was found."`
+}
+
+// Erase erases the finished orders and the dead letters that have a customer or an e-mail address, as of the call, for
+// that account and those named. If it is cut short or leaves any, it can be called again for the rest.
+func (e *Eraser) Erase(ctx context.Context, customer string, named []string, dryRun bool) (CustomerErasure, error) {
 	if order.CustomerEntity(customer) == "" {
-		return Erasure{}, order.Invalid{{Field: "customer", Message: "must not be blank"}}
+		return CustomerErasure{}, order.Invalid{{Field: "customer", Message: "must not be blank"}}
 	}
 	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}}
 	_, err := e.Epochs.Reach(ctx) // which refuses a database that waits for its repair
@@ -26,20 +33,41 @@ func (e *Eraser) Erase(ctx context.Context, customer string, dryRun bool) (Erasu
 		r.horizon, err = e.horizon(ctx)
 	}
 	if err != nil {
-		return Erasure{}, err
+		return CustomerErasure{}, err
 	}
-	// Letters first, so that none is replayed into an order after the orders were looked for.
-	err = r.eraseLetters(ctx, func(after int64) ([]deadletter.Erasable, error) {
-		return e.Letters.OfCustomer(ctx, customer, after, batchSize)
+	s := newSubject(customer)
+	matched, letters, err := e.findAccounts(ctx, s)
+	if err != nil {
+		return CustomerErasure{}, err
+	}
+	matched.choose(s, named)
+	err = r.eraseAccounts(ctx, s, matched, letters)
+	return CustomerErasure{r.report, matched.list()}, err
+}
+
+// eraseAccounts takes the letters first, and then looks for the orders again, as a letter may have been replayed meanwhile.
+func (r *run) eraseAccounts(ctx context.Context, s subject, matched accounts, letters []matchedLetter) error {
+	var selected []deadletter.Erasable
+	for _, l := range letters {
+		if slices.ContainsFunc(l.matches, matched.selected) {
+			selected = append(selected, l.Erasable)
+		}
+	}
+	for some := range slices.Chunk(selected, batchSize) {
+		if err := r.eraseLetters(ctx, some); err != nil {
+			return err
+		}
+	}
+	var ids []string
+	err := r.eachOrder(ctx, s, func(id string, m match) {
+		if matched.selected(m) {
+			ids = append(ids, id)
+		}
 	})
 	if err != nil {
-		return Erasure{}, err
+		return err
 	}
-	ids, err := e.Orders.OfCustomer(ctx, customer)
-	if err == nil {
-		err = r.eraseOrders(ctx, ids)
-	}
-	return r.report, err
+	return r.eraseOrders(ctx, ids)
 }
 
 // emptyOrders returns the ids of those that were not erased already.

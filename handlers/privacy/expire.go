@@ -39,13 +39,24 @@ func (e *Eraser) Expire(ctx context.Context, before time.Time, dryRun bool) (Exp
 		return Expiry{}, err
 	}
 	// Letters first: a replay holds its order until its letter is erased.
-	err = r.eraseLetters(ctx, func(after int64) ([]deadletter.Erasable, error) {
-		return e.Letters.ClosedBefore(ctx, before, after, batchSize)
-	})
+	err = r.expireLetters(ctx)
 	if err == nil {
 		err = r.expireOrders(ctx)
 	}
 	return Expiry{r.report, before.UTC().Truncate(time.Microsecond)}, err
+}
+
+func (r *run) expireLetters(ctx context.Context) error {
+	for after := int64(0); ; {
+		letters, err := r.Letters.ClosedBefore(ctx, r.expiry.before, after, batchSize)
+		if err != nil || len(letters) == 0 {
+			return err
+		}
+		if err := r.eraseLetters(ctx, letters); err != nil {
+			return err
+		}
+		after = letters[len(letters)-1].ID
+	}
 }
 
 func (r *run) expireOrders(ctx context.Context) error {

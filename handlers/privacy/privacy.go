@@ -118,39 +118,31 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 	return err
 }
 
-// eraseLetters erases what find yields, a page at a time.
-func (r *run) eraseLetters(ctx context.Context, find func(after int64) ([]deadletter.Erasable, error)) error {
-	for after := int64(0); ; {
-		letters, err := find(after)
-		if err != nil || len(letters) == 0 {
+func (r *run) eraseLetters(ctx context.Context, letters []deadletter.Erasable) error {
+	ids := make([]int64, len(letters))
+	for i, l := range letters {
+		ids[i] = l.ID
+		if l.Open {
+			r.report.OpenDeadLetters++
+		}
+		if r.expiry != nil && r.report.DryRun {
+			r.expiry.dueLetters[l.ID] = true
+		}
+	}
+	r.report.DeadLetters += len(ids)
+	if r.report.DryRun {
+		return nil
+	}
+	return middleware.InTx(ctx, r.DB, func(tx *sqlx.Tx) error {
+		if err := deadletter.Erase(ctx, tx, ids); err != nil {
 			return err
 		}
-		ids := make([]int64, len(letters))
-		for i, l := range letters {
-			if ids[i], after = l.ID, l.ID; l.Open {
-				r.report.OpenDeadLetters++
-			}
-			if r.expiry != nil && r.report.DryRun {
-				r.expiry.dueLetters[l.ID] = true
-			}
-		}
-		if r.report.DeadLetters += len(ids); r.report.DryRun {
-			continue
-		}
-		err = middleware.InTx(ctx, r.DB, func(tx *sqlx.Tx) error {
-			if err := deadletter.Erase(ctx, tx, ids); err != nil {
-				return err
-			}
-			closed, err := deadletter.AsClosed(ctx, tx, ids)
-			if err != nil {
-				return err
-			}
-			return record(ctx, tx, "dead-letter", ids, closed, r.expiry != nil)
-		})
+		closed, err := deadletter.AsClosed(ctx, tx, ids)
 		if err != nil {
 			return err
 		}
-	}
+		return record(ctx, tx, "dead-letter", ids, closed, r.expiry != nil)
+	})
 }
 
 // record says in the audit trail what was erased, and never whose it was.

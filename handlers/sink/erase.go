@@ -11,21 +11,25 @@ import (
 	"sluice/middleware"
 )
 
-// OfCustomer returns the ids of a customer's orders, under any spelling.
-func (s *Store) OfCustomer(ctx context.Context, customer string) (ids []string, err error) {
+// EachOfCustomer visits the orders that may have a customer, or it as their e-mail address, in any
+// spelling. The index holds only hashes, so it may visit others, and one twice.
+func (s *Store) EachOfCustomer(ctx context.Context, customer string, visit func(*Row)) error {
 	oldest, newest, found, err := s.Span(ctx)
 	if !found {
-		return nil, err
+		return err
 	}
-	field, _ := order.FieldNamed("customer")
-	entity := order.CustomerEntity(customer)
-	err = s.Each(ctx, oldest.Add(-time.Microsecond), newest, []order.Field{field}, []*order.Order{{Customer: customer}}, func(row *Row) error {
-		if order.CustomerEntity(row.Customer) == entity { // the index holds only hashes
-			ids = append(ids, row.ID)
+	like := []*order.Order{{Customer: customer, Email: customer}}
+	for _, name := range []string{"customer", "email"} {
+		field, _ := order.FieldNamed(name)
+		err := s.Each(ctx, oldest.Add(-time.Microsecond), newest, []order.Field{field}, like, func(row *Row) error {
+			visit(row)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		return nil
-	})
-	return ids, err
+	}
+	return nil
 }
 
 // CreatedBefore returns up to limit orders that lie behind a place and were created before a time, oldest first.

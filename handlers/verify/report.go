@@ -38,6 +38,8 @@ func (k Kind) Remedy() string {
 		return "a repair never rewrites the books, so a person must find out what changed them"
 	case MissingDebit:
 		return "send the wallets and deposits that were lost again, then run sluice verify --repair"
+	case StuckJob:
+		return "mend the cause that is named; the job then goes on by itself"
 	case LostRecord:
 		return "stop the workers and rewind their group with sluice groups seek, to have these scored"
 	default:

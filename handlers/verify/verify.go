@@ -52,6 +52,7 @@ type Verifier struct {
 	Keys      keys.Store
 	Eraser    Eraser
 	Cards     order.CardKey
+	Stuck     StuckJobs
 	Log       *slog.Logger
 
 	// Handler is the name under which orders are scored, from Incoming and Replays.
@@ -124,6 +125,7 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		{"the counters", r.checkCounters},
 		{"the wallets", r.checkWallets},
 		{"the windows", r.checkWindows},
+		{"the background jobs", r.checkJobs},
 	} {
 		v.Log.Info("verifying " + step.name)
 		if err := step.do(ctx); err != nil {

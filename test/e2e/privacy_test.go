@@ -129,7 +129,7 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 	hook.await(t, 7+1+3)
 	s.awaitCount(1, `notify.deliveries WHERE state <> 'delivered'`)
 
-	erase := []string{"erase", "--customer=ZELDA@example.org"}
+	erase := []string{"erase", "--customer=ZELDA@example.org", "--account=zelda+shop@example.org"}
 	expected := erasureJSON{DryRun: true, Orders: 6, DeadLetters: 3, OpenDeadLetters: 2, Webhooks: 1, Left: leftJSON{InReview: 1, Examples: []string{"waiting"}}}
 	whole := s.tablesWith("secret-")
 	assert.Subset(t, whole, []string{"public.orders", "public.outcomes", "public.dead_letters", "notify.events"})
