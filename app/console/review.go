@@ -100,5 +100,5 @@ func block(v *visit, id, field string) (entity, error) {
 	if len(own) == 0 {
 		return entity{}, invalid("this order has nothing of that kind to block")
 	}
-	return own[0], addEntry(v, lists.Entry{List: lists.Block, Key: lists.Key(own[0]), Note: "From order " + id})
+	return own[0], addEntry(v, lists.Entry{List: lists.Block, Key: lists.Key(own[0]), Note: "From order " + id, Confirm: true})
 }

@@ -41,9 +41,7 @@ func New(cfg Config) *Store {
 
 // Handle is the handler of the dead-letter topic.
 func (s *Store) Handle(ctx context.Context, r middleware.Record) error {
-	letter := middleware.ReadLetter(r)
-	letter.Key, letter.Payload = s.Cards.Scrub(letter.Key, letter.Payload) // another program may have written it
-	return s.Save(ctx, letter)
+	return s.Save(ctx, middleware.ReadLetter(r).Scrubbed(s.Cards.Scrub)) // another program may have written it
 }
 
 // Save records a failure, once however often it is called.

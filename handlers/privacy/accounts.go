@@ -35,7 +35,7 @@ func (all accounts) add(m match) *Account {
 // choose selects the accounts that are named. Other spellings may be other people's, so the only
 // one that needs no naming is a lone account whose e-mail address is exactly the one given.
 func (all accounts) choose(s subject, named []string) {
-	for _, customer := range append([]string{s.given}, named...) {
+	for _, customer := range append(s.names(), named...) {
 		account := all[accountOf(customer)]
 		if account != nil {
 			account.Selected = true
@@ -90,7 +90,7 @@ func (e *Eraser) findAccounts(ctx context.Context, s subject) (all accounts, let
 // eachOrder visits each order that matches, once.
 func (e *Eraser) eachOrder(ctx context.Context, s subject, visit func(id string, m match)) error {
 	seen := map[string]bool{}
-	return e.Orders.EachOfCustomer(ctx, s.given, func(row *sink.Row) {
+	return e.Orders.EachOfCustomers(ctx, s.names(), func(row *sink.Row) {
 		m, ok := s.match(row.Customer, row.Email)
 		if ok && !seen[row.ID] {
 			seen[row.ID] = true

@@ -35,7 +35,7 @@ func (e *Eraser) Erase(ctx context.Context, customer string, named []string, dry
 	if err != nil {
 		return CustomerErasure{}, err
 	}
-	s := newSubject(customer)
+	s := newSubject(customer, e.Letters.Cards)
 	matched, letters, err := e.findAccounts(ctx, s)
 	if err != nil {
 		return CustomerErasure{}, err

@@ -12,12 +12,14 @@ import (
 // subject is the customer or e-mail address that an erasure was given.
 type subject struct {
 	given, entity string
+	// fingerprint is how it is stored where it was also the order's card number, or "".
+	fingerprint string
 	// mention finds it in free text. It is nil for an id so short that it could be any number or code.
 	mention *regexp.Regexp
 }
 
-func newSubject(given string) subject {
-	s := subject{given: strings.TrimSpace(given), entity: order.CustomerEntity(given)}
+func newSubject(given string, cards order.CardKey) subject {
+	s := subject{given: strings.TrimSpace(given), entity: order.CustomerEntity(given), fingerprint: cards.Fingerprint(given)}
 	if len(s.given) >= 8 || len(s.given) >= 3 && strings.Trim(s.given, "0123456789") != "" {
 		const boundary = `[^\pL\pN._+@-]`
 		s.mention = regexp.MustCompile(`(?:^|` + boundary + `)` + regexp.QuoteMeta(strings.ToValidUTF8(s.given, "")) + `\.?(?:$|` + boundary + `)`)
@@ -25,12 +27,18 @@ func newSubject(given string) subject {
 	return s
 }
 
-func isAddress(text string) bool { return strings.Contains(text, "@") }
+// names returns the customers that are the subject beyond doubt.
+func (s subject) names() []string {
+	if s.fingerprint == "" {
+		return []string{s.given}
+	}
+	return []string{s.given, s.fingerprint}
+}
 
 // accountOf tells accounts apart: by all that they are spelt with, but for an address's letter case.
 func accountOf(customer string) string {
-	if isAddress(customer) {
-		return strings.ToLower(strings.TrimSpace(customer))
+	if order.IsAddress(customer) {
+		return order.ExactAddress(customer)
 	}
 	return strings.TrimSpace(customer)
 }
@@ -43,8 +51,11 @@ type match struct {
 }
 
 func (s subject) match(customer, email string) (m match, ok bool) {
+	if s.fingerprint != "" && customer == s.fingerprint {
+		return match{customer, true}, true
+	}
 	spellings := []string{customer}
-	if isAddress(email) {
+	if order.IsAddress(email) {
 		spellings = append(spellings, email)
 	}
 	for _, spelling := range spellings {

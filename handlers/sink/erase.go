@@ -11,14 +11,17 @@ import (
 	"sluice/middleware"
 )
 
-// EachOfCustomer visits the orders that may have a customer, or it as their e-mail address, in any
+// EachOfCustomers visits the orders that have one of the names as their customer or e-mail address, in any
 // spelling. The index holds only hashes, so it may visit others, and one twice.
-func (s *Store) EachOfCustomer(ctx context.Context, customer string, visit func(*Row)) error {
+func (s *Store) EachOfCustomers(ctx context.Context, names []string, visit func(*Row)) error {
 	oldest, newest, found, err := s.Span(ctx)
 	if !found {
 		return err
 	}
-	like := []*order.Order{{Customer: customer, Email: customer}}
+	var like []*order.Order
+	for _, name := range names {
+		like = append(like, &order.Order{Customer: name, Email: name})
+	}
 	for _, name := range []string{"customer", "email"} {
 		field, _ := order.FieldNamed(name)
 		err := s.Each(ctx, oldest.Add(-time.Microsecond), newest, []order.Field{field}, like, func(row *Row) error {

@@ -81,7 +81,7 @@ func (r *run) clearAnnouncedSince(ctx context.Context) error {
 		spans[i].From = max(spans[i].From, r.decided[i].To)
 	}
 	return r.Kafka.Read(ctx, r.DecidedTopic, spans, func(records []middleware.Record) error {
-		return r.clear(ctx, idsOf(verdictsIn(records)))
+		return r.clear(ctx, idsOf(r.verdictsIn(records)))
 	})
 }
 

@@ -43,9 +43,10 @@ func (r *run) storedAs(record middleware.Record, row *sink.Row) bool {
 	// The default currency is the one that it had when it was scored.
 	o, err := ingest.Decode(order.Intake{Currency: row.Currency, Cards: r.Cards}, record)
 	if err != nil {
-		return len(r.Cards) == 0 && (row.Card != "" || row.Erased()) // without the key, a full number cannot be compared
+		return len(r.Cards) == 0 // without the key, a full number cannot be compared
 	}
-	return o.Repeats(row.Hash, row.CreatedAt)
+	// A retry may bring the fingerprint of a token that is stored under the hash that it was sent with.
+	return o.Repeats(row.Hash, row.CreatedAt) || o.Repeats(row.Order.Hash(), row.CreatedAt)
 }
 
 // accountFor reports the records that are neither dead letters nor already named as missing rows.

@@ -25,7 +25,7 @@ func (r *run) restore(ctx context.Context, verdicts []verdict) error {
 		if err != nil {
 			return err
 		}
-		rows[i] = &sink.Row{Scored: *v.Scored, Hash: v.Hash(), BaseAmount: set.Facts(&v.Order).BaseAmount, BaseCurrency: set.Currency}
+		rows[i] = &sink.Row{Scored: *v.Scored, Hash: v.Hashed().Hash, BaseAmount: set.Facts(&v.Order).BaseAmount, BaseCurrency: set.Currency}
 		if erased[v.ID] {
 			rows[i].Scored = *v.Erase()
 		}

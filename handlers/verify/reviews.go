@@ -16,6 +16,7 @@ func (r *run) compareReviews(ctx context.Context, records []middleware.Record) e
 	for _, record := range records {
 		var e order.Event
 		if json.Unmarshal(record.Payload, &e) == nil && e.Type == order.EventReviewed && e.Order != nil && e.Order.Review != nil {
+			r.Cards.ProtectScored(e.Order)
 			reviews = append(reviews, verdict{e.Order, record.Origin})
 		}
 	}

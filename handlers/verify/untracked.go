@@ -55,7 +55,8 @@ func (r *run) untrackedEntries(m audit.Message) (entries []lists.ChangedEntry, l
 	}
 	for _, subject := range m.Subjects {
 		field, value, _ := strings.Cut(subject, ":")
-		entries = append(entries, lists.ChangedEntry{Key: lists.Key{Field: field, Value: value}, List: list, ChangedAt: m.At})
+		key := lists.Key{Field: field, Value: value}.Respell(lists.Block, r.Cards)
+		entries = append(entries, lists.ChangedEntry{Key: key, List: list, ChangedAt: m.At})
 	}
 	return entries, strings.TrimPrefix(lost+unnamed(m), "; "), nil
 }

@@ -19,11 +19,13 @@ type verdict struct {
 	origin middleware.Origin
 }
 
-// verdictsIn leaves out other types of event, and what other programs wrote.
-func verdictsIn(records []middleware.Record) (verdicts []verdict) {
+// verdictsIn leaves out other types of event, and what other programs wrote. An event
+// from an earlier release may hold a card number that its row no longer does.
+func (v *Verifier) verdictsIn(records []middleware.Record) (verdicts []verdict) {
 	for _, r := range records {
 		var e order.Event
 		if json.Unmarshal(r.Payload, &e) == nil && e.Type == order.EventScored && e.Order != nil && e.ID == e.Order.Announce().ID {
+			v.Cards.ProtectScored(e.Order)
 			verdicts = append(verdicts, verdict{e.Order, r.Origin})
 		}
 	}
@@ -64,7 +66,7 @@ func (r *run) checkVerdicts(ctx context.Context) (err error) {
 				oldest[record.Partition] = record.Timestamp
 			}
 		}
-		if err := r.compareVerdicts(ctx, verdictsIn(records)); err != nil {
+		if err := r.compareVerdicts(ctx, r.verdictsIn(records)); err != nil {
 			return err
 		}
 		return r.compareReviews(ctx, records)

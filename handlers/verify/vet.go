@@ -87,7 +87,7 @@ func (v *Verifier) missingFromTail(ctx context.Context) (missing *verdict, err e
 	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
 		settled := map[int32]bool{}
 		err = v.Kafka.Read(ctx, v.DecidedTopic, cutTails(unread, n), func(records []middleware.Record) error {
-			verdicts := verdictsIn(records)
+			verdicts := v.verdictsIn(records)
 			stored, err := v.Orders.Has(ctx, idsOf(verdicts))
 			if i := slices.Index(stored, false); i >= 0 {
 				missing = &verdicts[i]

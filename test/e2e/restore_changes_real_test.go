@@ -152,9 +152,9 @@ func TestARepairKeepsErasedAndExpiredDataOut(t *testing.T) {
 	restore(n)
 
 	// The repair may not even store her data for a moment.
-	s.exec(`ALTER TABLE orders ADD CHECK (id = 'older' OR customer = '') NOT VALID;
+	s.exec(`ALTER TABLE orders ADD CHECK (id = 'older' OR id = 'expired' OR customer = '');
 		ALTER TABLE orders ADD CHECK (review::text NOT LIKE '%secret%');
-		ALTER TABLE dead_letters ADD CHECK (position('secret' IN payload) = 0) NOT VALID`)
+		ALTER TABLE dead_letters ADD CHECK (id = 1 OR position('secret' IN payload) = 0)`)
 	assert.Equal(t, 1, s.verify(1, s.program, "--repair").Counts["missing_debit"].Repaired, "the deposit for the other is lost")
 	assert.Empty(t, s.tablesWith("secret-"))
 	assert.Zero(t, s.count("labels"))

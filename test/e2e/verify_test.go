@@ -27,7 +27,8 @@ type reportJSON struct {
 
 func (s *system) verify(code int, program rig.Program, flags ...string) (r reportJSON) {
 	s.Helper()
-	require.NoError(s, json.Unmarshal([]byte(s.exits(code, program, append([]string{"verify", "--json"}, flags...)...)), &r))
+	out := s.exits(code, program, append([]string{"verify", "--json"}, flags...)...)
+	require.NoError(s, json.Unmarshal([]byte(out), &r), out)
 	return r
 }
 
