@@ -49,9 +49,12 @@ func (r *run) compareLetters(ctx context.Context, spans []middleware.Span, due b
 			if standings[i].Failed || !due {
 				continue
 			}
+			if standings[i].Erased { // only its history is missing
+				l.Key, l.Payload, l.Headers, l.Error = nil, nil, nil, ""
+			}
 			// One by one, so that a letter's failures are recorded in their order.
 			if r.Repair {
-				if err := r.Letters.Handle(ctx, records[i]); err != nil {
+				if err := r.Letters.Save(ctx, l.Scrubbed(r.Cards.Scrub)); err != nil {
 					return err
 				}
 			}
