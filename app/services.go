@@ -69,6 +69,7 @@ func (a *App) start(ctx, life context.Context) error {
 }
 
 func (a *App) assemble(life context.Context) {
+	a.rulebook.UseCardKey(a.cardKey())
 	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
 	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
 	a.waiter = ingest.NewWaiter(a.orders, a.letters)

@@ -7,7 +7,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
-	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
 	"sluice/middleware"
@@ -73,7 +72,7 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 			_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET follows_builtin = false WHERE follows_builtin`)
 			return middleware.FromPostgres(err)
 		}
-		set, err := rules.Parse([]byte(next.Source))
+		set, err := es.Rulebook.Parse([]byte(next.Source))
 		if err != nil {
 			return err
 		}

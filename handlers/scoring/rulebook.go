@@ -7,6 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 	"sluice/middleware"
 )
@@ -20,12 +21,14 @@ type State struct {
 
 // Rulebook keeps the rules in PostgreSQL, so that all processes use the same.
 type Rulebook struct {
-	db   *sqlx.DB
-	last atomic.Pointer[version]
+	db    *sqlx.DB
+	cards order.CardKey
+	last  atomic.Pointer[version]
 }
 
 type version struct {
 	number int64
+	source []byte
 	set    *rules.Set
 }
 
@@ -44,6 +47,18 @@ func OpenRulebook(ctx context.Context, db *sqlx.DB, source []byte) (*Rulebook, e
 	book := &Rulebook{db: db}
 	_, _, err = book.Load(ctx)
 	return book, err
+}
+
+// UseCardKey compiles the live rules anew, for orders whose cards the key fingerprints. Call it before the rulebook is shared.
+func (b *Rulebook) UseCardKey(cards order.CardKey) {
+	b.cards = cards
+	last := b.last.Load()
+	last.set, _ = b.Parse(last.source) // it compiled when it was loaded
+}
+
+// Parse compiles rules for this installation's orders.
+func (b *Rulebook) Parse(source []byte) (*rules.Set, error) {
+	return rules.ParseWithCards(source, b.cards)
 }
 
 // changeState waits for the inserts under way, and holds new ones back, while change runs.
@@ -86,11 +101,11 @@ func (b *Rulebook) Load(ctx context.Context) (State, *rules.Set, error) {
 	if err := b.db.GetContext(ctx, &source, `SELECT source FROM rule_versions WHERE version = $1`, state.RulesVersion); err != nil {
 		return state, nil, middleware.FromPostgres(err)
 	}
-	set, err := rules.Parse(source)
+	set, err := b.Parse(source)
 	if err != nil {
 		return state, nil, fmt.Errorf("stored rules version %d: %w", state.RulesVersion, err)
 	}
-	b.last.Store(&version{state.RulesVersion, set})
+	b.last.Store(&version{state.RulesVersion, source, set})
 	return state, set, nil
 }
 

@@ -209,6 +209,6 @@ func (l *loader) fieldTerm(field order.Field) term {
 		l.set.names, l.set.fields = append(l.set.names, field.Name), append(l.set.fields, field)
 	}
 	t := slotTerm(slot, field.Kind)
-	t.spelling = spellings[field.Name]
+	t.spelling = spellingOf(field, l.cards)
 	return t
 }

@@ -12,7 +12,8 @@ import (
 // loader reads one file. It carries on after a mistake, to find the others.
 type loader struct {
 	mistakes
-	set *Set
+	set   *Set
+	cards order.CardKey
 
 	lines   [][]rune
 	anchors map[string]*node
@@ -27,8 +28,12 @@ type loader struct {
 }
 
 // Parse checks and compiles a rules file. The error is Errors.
-func Parse(source []byte) (*Set, error) {
+func Parse(source []byte) (*Set, error) { return ParseWithCards(source, nil) }
+
+// ParseWithCards is Parse for orders whose cards the key has fingerprinted. What rules compare a card with is fingerprinted alike.
+func ParseWithCards(source []byte, cards order.CardKey) (*Set, error) {
 	l := &loader{
+		cards:      cards,
 		set:        &Set{Currency: "USD", GenuineAfter: DefaultGenuineAfter, rates: map[string]order.Decimal{}, review: never, decline: never},
 		anchors:    map[string]*node{},
 		features:   map[string]*feature{},
