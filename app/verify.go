@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -86,6 +87,30 @@ func (a *App) vetAtStart(ctx context.Context) error {
 		return err
 	}
 	return a.keys.Refresh(ctx) // before any request is served
+}
+
+// watchDatabase returns a chore that looks for a restore whenever the server or the tables are other ones
+// than before. A failover can be so quick that no query fails.
+func (a *App) watchDatabase() func(context.Context) error {
+	var vetted string
+	return func(ctx context.Context) error {
+		var identity string
+		err := a.db.GetContext(ctx, &identity, `
+			SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), oid, (SELECT tableoid FROM installation))
+			FROM pg_database WHERE datname = current_database()`)
+		if err != nil {
+			return middleware.FromPostgres(err)
+		}
+		vetted = cmp.Or(vetted, identity) // the start has vetted the first
+		if identity == vetted {
+			return nil
+		}
+		if err := a.vet(ctx); err != nil && !errors.Is(err, scoring.ErrHeld) {
+			return err
+		}
+		vetted = identity
+		return nil
+	}
 }
 
 func (a *App) heldBecause() string {

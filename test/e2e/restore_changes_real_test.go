@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/handlers/audit"
 )
 
 // flush waits until every change has been sent to Kafka, and read from it.
@@ -23,13 +25,15 @@ func (s *system) flush() {
 	s.awaitNoLag()
 }
 
-// backUp returns a function that stops a node and puts the database back as it is now.
+// backUp returns a function that stops a node, if given one, and puts the database back as it is now.
 func (s *system) backUp() (restore func(*node)) {
 	backup := filepath.Join(s.dir, "sluice.dump")
 	s.tool("pg_dump", "--format=custom", "--file="+backup, s.database)
 	return func(n *node) {
 		s.flush()
-		require.NoError(s, n.Stop())
+		if n != nil {
+			require.NoError(s, n.Stop())
+		}
 		s.exec(`DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public`)
 		s.tool("pg_restore", "--single-transaction", "--no-owner", "--dbname="+s.database, backup)
 	}
@@ -99,6 +103,8 @@ func TestARestoreThatLosesNoOrderLosesNoChangeEither(t *testing.T) {
 	n.tell("/orders/corrected/outcome", `{"result":"authorized"}`)
 	n.tell("/labels", `{"labels":[{"id":"corrected","fraud":false,"known_at":"`+known+`"},{"id":"unchanged","fraud":false}]}`)
 
+	forget := func() { require.NoError(t, audit.NewTrail(s.db).ForgetOldKeys(t.Context(), time.Now().AddDate(0, 0, 9))) }
+	forget() // which must wait for the repair
 	found, repaired := s.verify(1, s.program), s.verify(0, s.program, "--repair")
 	assert.Equal(t, found.named(), repaired.named())
 	assert.Equal(t, 10, found.Counts["missing_change"].Found)
@@ -118,6 +124,29 @@ func TestARestoreThatLosesNoOrderLosesNoChangeEither(t *testing.T) {
 	assert.Equal(t, []string{"discarded"}, query[string](s, `SELECT state FROM dead_letters`))
 	assert.Len(t, n.trail("action=key.revoke"), 2)
 	assert.NotContains(t, s.serve().Log(), "ERROR", "no restore is noticed twice")
+
+	cipher := func() audit.Cipher {
+		c, err := audit.LoadCipher(t.Context(), s.db)
+		require.NoError(t, err)
+		return c
+	}
+	encrypted := cipher().Encrypt("secret")
+	forget()
+	_, readable := cipher().Decrypt(encrypted)
+	assert.False(t, readable)
+}
+
+func TestARestoreUnderARunningAPIIsNoticed(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	n := s.serve("--roles=api,audit")
+	leaked := s.newKey("admin")
+	restore := s.backUp()
+	n.revoke(leaked)
+	restore(nil)
+	eventually(t, "scoring is held", func() bool { return query[bool](s, `SELECT awaiting_repair()`)[0] })
+	assert.Equal(t, http.StatusUnauthorized, n.statusWith(leaked))
+	assert.Equal(t, 1, s.count(`api_keys WHERE revoked_at IS NOT NULL`))
 }
 
 func TestARepairKeepsErasedAndExpiredDataOut(t *testing.T) {
