@@ -40,9 +40,9 @@ func (a *App) registerLedger() {
 func (a *App) saveRejected(ctx context.Context, msg *message.Message, cause error) error {
 	const exactInJSON = 1<<53 - 1
 	letter := middleware.Letter{Handler: string(RoleLedger), Error: middleware.Storable(cause.Error(), 4096), Attempts: 1, FailedAt: time.Now()}
-	letter.Key, letter.Payload = a.cardKey().Scrub([]byte(msg.Metadata[middleware.KeyMetadata]), msg.Payload)
-	letter.Origin = middleware.Origin{Topic: a.cfg.LedgerQueue, Offset: int64(xxh3.Hash(letter.Payload) & exactInJSON), Timestamp: time.UnixMilli(0)}
-	letter.Headers = maps.Clone(msg.Metadata)
+	letter.Key, letter.Payload, letter.Headers = []byte(msg.Metadata[middleware.KeyMetadata]), msg.Payload, maps.Clone(msg.Metadata)
 	delete(letter.Headers, middleware.KeyMetadata)
+	letter = letter.Scrubbed(a.cardKey().Scrub)
+	letter.Origin = middleware.Origin{Topic: a.cfg.LedgerQueue, Offset: int64(xxh3.Hash(letter.Payload) & exactInJSON), Timestamp: time.UnixMilli(0)}
 	return a.letters.Save(ctx, letter)
 }

@@ -7,6 +7,7 @@ import (
 
 	"sluice/app/kafka"
 	"sluice/handlers/scoring"
+	"sluice/handlers/upgrade"
 	"sluice/migrations"
 )
 
@@ -20,6 +21,9 @@ func (a *App) prepareDatabase(ctx context.Context) (err error) {
 		return err
 	}
 	if err := a.identify(ctx); err != nil {
+		return err
+	}
+	if err := upgrade.Run(ctx, a.db, a.cardKey(), a.log); err != nil {
 		return err
 	}
 	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)

@@ -34,6 +34,7 @@ func (a *App) stack() middleware.Stack {
 		Publisher:    a.publisher,
 		Transactions: middleware.Transactions{DB: a.db, Outbox: outbox.Add, Slots: semaphore.NewWeighted(maxConnections / 4)},
 		Healthy:      a.healthy,
+		Health:       a.health,
 	}
 }
 

@@ -106,6 +106,8 @@ var leastRole = map[string]string{
 	"POST /console/lists":             "analyst",
 	"GET /console/dead-letters":       "analyst",
 	"GET /console/dead-letters/{id}":  "analyst",
+	"POST /console/search":            "analyst",
+	"POST /console/audit":             "analyst",
 	"GET /console/pipeline":           "analyst",
 	"GET /console/audit":              "analyst",
 	"GET /console/wallets":            "analyst",
