@@ -34,7 +34,9 @@ func (a *App) readRetentionIfAllowed() func(context.Context, *reading) error {
 	return func(ctx context.Context, r *reading) error {
 		err := a.readRetention(ctx, r)
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
-			seldom.Do(func() { a.log.Warn("cannot read the topics' retention, which needs the ACL DescribeConfigs", "error", err) })
+			seldom.Do(func() {
+				a.log.Warn("cannot read the topics' retention, which needs the ACL DescribeConfigs", "error", err)
+			})
 			return nil
 		}
 		return err

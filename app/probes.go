@@ -16,8 +16,8 @@ type probes map[string]func(context.Context) error
 func (c clients) probes(topics ...string) probes {
 	return probes{
 		middleware.Kafka:    func(ctx context.Context) error { return c.admin.Probe(ctx, topics...) },
-		middleware.Postgres: c.db.PingContext,
-		middleware.Redis:    func(ctx context.Context) error { return c.redis.Ping(ctx).Err() },
+		middleware.Postgres: c.probePostgres,
+		middleware.Redis:    c.probeRedis,
 	}
 }
 
