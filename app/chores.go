@@ -31,6 +31,7 @@ func (a *App) chores() (chores []Chore) {
 	add("load the rules", time.Second, a.watchState())
 	add("check the consumer groups' members", 2*time.Second, a.watchGroups())
 	add("check the backlogs", 2*time.Second, a.watchBacklogs())
+	add("look for a restored database", time.Second, a.watchDatabase())
 	add("share the list of stuck jobs", health.SharePause, a.shareStuck())
 	if a.cfg.has(RoleScore) {
 		add("update the order counters", 500*time.Millisecond, a.orders.AddUp)
