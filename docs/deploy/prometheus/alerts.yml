@@ -90,3 +90,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} payments wait for a person. GET /payments?status=held lists them."
+
+      # The metric is itself a duration. With "for", a reason that changes would start the wait again.
+      - alert: SluiceScoringStopped
+        expr: max by (name, reason) (sluice_job_stuck_seconds{scoring="true"}) > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "Scoring has stopped ({{ $labels.name }}): {{ $labels.reason }}"
+
+      - alert: SluiceJobStuck
+        expr: max by (name, reason) (sluice_job_stuck_seconds{scoring!="true"}) > 120
+        labels: {severity: warning}
+        annotations:
+          summary: "A job is stuck ({{ $labels.name }}): {{ $labels.reason }}"

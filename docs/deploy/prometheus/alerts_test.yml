@@ -149,3 +149,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "2 payments wait for a person. GET /payments?status=held lists them."}
+
+  - name: a stuck job is named once with its reason, until it works again
+    interval: 1m
+    input_series:
+      - {series: 'sluice_job_stuck_seconds{instance="a", name="score", scoring="true"}', values: 0x10}
+      - {series: 'sluice_job_stuck_seconds{instance="a", name="forward the outbox", reason="no disk", scoring="false"}', values: 10+60x4 stale}
+      - {series: 'sluice_job_stuck_seconds{instance="b", name="forward the outbox", reason="no disk", scoring="false"}', values: 10+60x4 stale}
+    alert_rule_test:
+      - {alertname: SluiceJobStuck, eval_time: 1m}
+      - alertname: SluiceJobStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, name: forward the outbox, reason: no disk}
+            exp_annotations: {summary: "A job is stuck (forward the outbox): no disk"}
+      - {alertname: SluiceScoringStopped, eval_time: 3m}
+      - {alertname: SluiceJobStuck, eval_time: 6m}
+
+  - name: scoring that has stopped is critical, also while its reason changes
+    interval: 1m
+    input_series:
+      - {series: 'sluice_job_stuck_seconds{name="score", reason="no disk", scoring="true"}', values: 10 stale}
+      - {series: 'sluice_job_stuck_seconds{name="score", reason="read-only", scoring="true"}', values: _ 70 130 190}
+    alert_rule_test:
+      - {alertname: SluiceScoringStopped, eval_time: 0m}
+      - alertname: SluiceScoringStopped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, name: score, reason: read-only}
+            exp_annotations: {summary: "Scoring has stopped (score): read-only"}
+      - {alertname: SluiceJobStuck, eval_time: 3m}
