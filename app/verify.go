@@ -42,7 +42,8 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 		return nil, explain(middleware.Redis, err)
 	}
 	c := a.cfg
-	if err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic, c.AuditTopic); err == nil && options.Repair {
+	err = a.admin.Probe(ctx, c.OrdersTopic, c.DecidedTopic, c.PaymentsTopic, c.DeadLettersTopic, c.ReplaysTopic, c.AuditTopic)
+	if err == nil && options.Repair {
 		a.publisher, err = kafka.NewPublisher(a.kafka)
 	}
 	if err != nil {

@@ -19,7 +19,7 @@ type Confirmation struct {
 
 // EraseRequest is the body of POST /privacy/erase. The customer is not in the URL, which proxies log.
 type EraseRequest struct {
-	Customer string   `json:"customer" maxLength:"1024" doc:"A customer as in the orders, or an e-mail address, which matches in any spelling."`
+	Customer string   `json:"customer" maxLength:"1024" doc:"A customer as in the orders, or an e-mail address in any spelling."`
 	Accounts []string `json:"accounts,omitempty" maxItems:"1000" doc:"Other accounts that matched, and are to be erased too."`
 	Confirmation
 }

@@ -63,8 +63,8 @@ func RestoreErasure(ctx context.Context, tx *sqlx.Tx, letters []Closed) error {
 	}
 	var ids []int64
 	err = tx.SelectContext(ctx, &ids, `
-		INSERT INTO dead_letters AS l
-			(handler, topic, partition, "offset", written_at, order_id, state, replays, attempts, failed_at, key, headers, payload, error, cause)
+		INSERT INTO dead_letters AS l (handler, topic, partition, "offset", written_at, order_id, state, replays, attempts, failed_at,
+			key, headers, payload, error, cause)
 		SELECT handler, topic, partition, "offset", written_at, order_id, state, replays, attempts, failed_at, '', '[]', '', '', ''
 		FROM json_populate_recordset(NULL::dead_letters, $1)
 		ON CONFLICT (handler, topic, partition, "offset", written_at)

@@ -49,7 +49,7 @@ func insertOutcome(ctx context.Context, tx *sqlx.Tx, id string, o order.Outcome)
 	if err != nil {
 		return err
 	}
-	stored := StoredOutcome{OrderID: id, Result: o.Result, Reference: cipher.Encrypt(o.Reference), Code: cipher.Encrypt(o.Code), At: o.At.UTC()}
+	stored := StoredOutcome{id, o.Result, cipher.Encrypt(o.Reference), cipher.Encrypt(o.Code), o.At.UTC()}
 	return audit.Record(ctx, tx, audit.Change{
 		Action: "order.outcome", Subjects: []string{"order:" + id}, Items: []StoredOutcome{stored}, Unlisted: true,
 	})

@@ -46,7 +46,8 @@ func RestoreLabels(ctx context.Context, tx *sqlx.Tx, labels []StoredLabel) error
 func RestoreOutcome(ctx context.Context, tx *sqlx.Tx, cipher audit.Cipher, o StoredOutcome) (whole bool, err error) {
 	reference, hasReference := cipher.Decrypt(o.Reference)
 	code, hasCode := cipher.Decrypt(o.Code)
-	_, err = tx.ExecContext(ctx, `INSERT INTO outcomes (order_id, result, reference, code, at) VALUES ($1, $2, nullif($3, ''), nullif($4, ''), $5)`,
+	_, err = tx.ExecContext(ctx, `
+		INSERT INTO outcomes (order_id, result, reference, code, at) VALUES ($1, $2, nullif($3, ''), nullif($4, ''), $5)`,
 		o.OrderID, o.Result, reference, code, o.At)
 	return hasReference && hasCode, middleware.FromPostgres(err)
 }

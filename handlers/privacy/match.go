@@ -22,7 +22,8 @@ func newSubject(given string, cards order.CardKey) subject {
 	s := subject{given: strings.TrimSpace(given), entity: order.CustomerEntity(given), fingerprint: cards.Fingerprint(given)}
 	if len(s.given) >= 8 || len(s.given) >= 3 && strings.Trim(s.given, "0123456789") != "" {
 		const boundary = `[^\pL\pN._+@-]`
-		s.mention = regexp.MustCompile(`(?:^|` + boundary + `)` + regexp.QuoteMeta(strings.ToValidUTF8(s.given, "")) + `\.?(?:$|` + boundary + `)`)
+		literal := regexp.QuoteMeta(strings.ToValidUTF8(s.given, ""))
+		s.mention = regexp.MustCompile(`(?:^|` + boundary + `)` + literal + `\.?(?:$|` + boundary + `)`)
 	}
 	return s
 }

@@ -17,7 +17,8 @@ type StuckJobs func(ctx context.Context, repair bool) ([]health.Stuck, error)
 func (r *run) checkJobs(ctx context.Context) error {
 	stuck, err := r.Stuck(ctx, r.Repair)
 	for _, job := range stuck {
-		r.add(Difference{Kind: StuckJob, Subject: job.Job, Detail: "stuck since " + job.Since.UTC().Format(time.RFC3339) + ": " + job.Detail()})
+		detail := "stuck since " + job.Since.UTC().Format(time.RFC3339) + ": " + job.Detail()
+		r.add(Difference{Kind: StuckJob, Subject: job.Job, Detail: detail})
 	}
 	return err
 }

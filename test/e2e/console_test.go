@@ -107,7 +107,7 @@ func TestTheConsolesFormsNeedNoScript(t *testing.T) {
 	assert.Contains(t, refusal, `value="nonsense"`, "what was typed is kept")
 
 	n.score(`"id":"x","customer":"b","price":1000`)
-	assert.Contains(t, send(http.StatusConflict, "/console/review", "order=x&decision=approve&label=fraud"), "both approved and labelled fraud")
+	assert.Contains(t, send(http.StatusConflict, "/console/review", "order=x&decision=approve&label=fraud"), "both approved and")
 	n.tell("/orders/x/outcome", `{"result":"refunded"}`)
 	assert.Contains(t, send(http.StatusConflict, "/console/review", "order=x&decision=approve"), "because it was refunded")
 

@@ -26,7 +26,8 @@ func TestErasureFindsAnAddressWhereverItIs(t *testing.T) {
 	assert.Equal(t, 3, n.erasure(0, "erase", "--customer=zelda@example.org", "--yes").DeadLetters)
 	assert.Equal(t, 1, n.erasure(0, "erase", "--customer=17", "--yes").DeadLetters)
 	assert.Equal(t, 1, n.erasure(0, "erase", "--customer=c-18", "--yes").DeadLetters)
-	assert.Equal(t, []string{"o-2,not.zelda@example.org,c-180"}, query[string](s, `SELECT encode(payload, 'escape') FROM dead_letters WHERE NOT erased`))
+	assert.Equal(t, []string{"o-2,not.zelda@example.org,c-180"},
+		query[string](s, `SELECT encode(payload, 'escape') FROM dead_letters WHERE NOT erased`))
 
 	n.score(`"customer":"4242424242424242","card":"4242424242424242","price":1`)
 	assert.Equal(t, 1, n.erasure(0, "erase", "--customer=4242424242424242", "--yes").Orders, "it is stored as its fingerprint")

@@ -113,5 +113,5 @@ func TestALateAuthorizationDoesNotUndoARefund(t *testing.T) {
 	n.tell("/orders/x/outcome", `{"result":"refunded","reference":"re_1"}`)
 	assert.Contains(t, n.tell("/orders/x/outcome", `{"result":"authorized","reference":"ch_1"}`), `"result":"refunded"`)
 	assert.Equal(t, json.Number("1"), n.score(`"customer":"b","merchant":"m","price":1`).Features["refunds"])
-	assert.Contains(t, n.tell("/labels", `{"labels":[{"reference":"ch_1","fraud":true}]}`), `"unmatched":0`, "its reference still finds the order")
+	assert.Contains(t, n.tell("/labels", `{"labels":[{"reference":"ch_1","fraud":true}]}`), `"unmatched":0`, "its reference counts")
 }

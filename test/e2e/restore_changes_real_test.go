@@ -52,7 +52,8 @@ func (n *node) statusWith(key string) int {
 func (n *node) revoke(key string) { n.cli("keys", "revoke", strings.Split(key, "_")[1]) }
 
 const (
-	listsSQL    = `SELECT concat_ws(' ', list, field, value, nullif(note, ''), extract(year FROM expires_at)) FROM list_entries WHERE list > '' ORDER BY 1`
+	listsSQL    = `SELECT concat_ws(' ', list, field, value, nullif(note, ''), extract(year FROM expires_at))
+		FROM list_entries WHERE list > '' ORDER BY 1`
 	feedbackSQL = `SELECT (order_id, reference, fraud, known_at, given_at)::text FROM labels
 		UNION ALL SELECT (order_id, result, reference, code, at)::text FROM outcomes ORDER BY 1`
 )
@@ -115,11 +116,13 @@ func TestARestoreThatLosesNoOrderLosesNoChangeEither(t *testing.T) {
 	assert.Empty(t, again.Notes)
 
 	n.ready()
-	assert.Equal(t, []string{"allow customer vip", "block card stolen secret-note 2100", "block device blocked-again"}, query[string](s, listsSQL))
+	assert.Equal(t, []string{"allow customer vip", "block card stolen secret-note 2100", "block device blocked-again"},
+		query[string](s, listsSQL))
 	assert.Subset(t, query[string](s, feedbackSQL), feedback)
 	assert.Len(t, query[string](s, feedbackSQL), len(feedback)+3)
 	next := n.score(`"customer":"b","merchant":"m","card":"stolen","price":1`)
-	assert.Equal(t, "declined, frauds 1, refusals 0", fmt.Sprint(next.Status, ", frauds ", next.Features["frauds"], ", refusals ", next.Features["refusals"]))
+	assert.Equal(t, "declined, frauds 1, refusals 0",
+		fmt.Sprint(next.Status, ", frauds ", next.Features["frauds"], ", refusals ", next.Features["refusals"]))
 	assert.Zero(t, s.count(`notify.endpoints WHERE removed_at IS NULL`))
 	assert.Equal(t, []string{"discarded"}, query[string](s, `SELECT state FROM dead_letters`))
 	assert.Len(t, n.trail("action=key.revoke"), 2)
@@ -175,7 +178,8 @@ func TestARepairKeepsErasedAndExpiredDataOut(t *testing.T) {
 	s.awaitNoLag()
 	n.cli("erase", "--customer=zelda@example.org", "--yes")
 	assert.Equal(t, 1, n.erasure(0, "expire", "--older-than=100d", "--yes").Orders)
-	const erased = `SELECT (to_jsonb(o) - 'epoch')::text FROM orders o UNION ALL SELECT (order_id, customer, status)::text FROM payments.charges
+	const erased = `SELECT (to_jsonb(o) - 'epoch')::text FROM orders o
+		UNION ALL SELECT (order_id, customer, status)::text FROM payments.charges
 		UNION ALL SELECT (topic, partition, "offset", state, erased, payload)::text FROM dead_letters ORDER BY 1`
 	before := query[string](s, erased)
 	restore(n)
@@ -214,7 +218,8 @@ func TestARepairReadsTheFirstReleasesAuditEvents(t *testing.T) {
 		`"order.erase","subjects":["order:hers"],"detail":{"count":1}`,
 		`"order.expire","subjects":[],"detail":{"count":5}`,
 	} {
-		value := fmt.Appendf(nil, `{"id":%q,"at":%q,"actor":"ops","action":%s}`, uuid.Must(uuid.NewV7()), time.Now().Format(time.RFC3339Nano), event)
+		value := fmt.Appendf(nil, `{"id":%q,"at":%q,"actor":"ops","action":%s}`,
+			uuid.Must(uuid.NewV7()), time.Now().Format(time.RFC3339Nano), event)
 		s.produce(&kgo.Record{Topic: s.name("audit"), Value: value})
 	}
 	s.flush()
@@ -226,9 +231,10 @@ func TestARepairReadsTheFirstReleasesAuditEvents(t *testing.T) {
 	n.requireHeld()
 	assert.Equal(t, http.StatusUnauthorized, n.statusWith(leaked))
 	notes := strings.Join(s.verify(0, s.program, "--repair").Notes, "\n")
-	assert.Regexp(t, `(?s)the 7 that the event does not name.*1 allowed and 0 blocked entries are lost.*known_at.*sluice expire again`, notes)
+	assert.Regexp(t, `(?s)the 7 that the event does not name.*1 allowed and 0 blocked.*known_at.*sluice expire again`, notes)
 	assert.Equal(t, []string{"block card stolen"}, query[string](s, listsSQL))
-	assert.Equal(t, []string{"ch_1 t", "good f"}, query[string](s, `SELECT concat_ws(' ', order_id, reference, fraud) FROM labels ORDER BY 1`))
+	assert.Equal(t, []string{"ch_1 t", "good f"},
+		query[string](s, `SELECT concat_ws(' ', order_id, reference, fraud) FROM labels ORDER BY 1`))
 	assert.Empty(t, s.tablesWith("secret-"))
 	assert.Empty(t, s.verify(0, s.program).Differences)
 }

@@ -29,7 +29,8 @@ func record(ctx context.Context, tx *sqlx.Tx, version int64, change audit.Change
 	var changed []ChangedEntry
 	err = tx.SelectContext(ctx, &changed, `
 		UPDATE list_entries SET changed_at = statement_timestamp() WHERE version = $1
-		RETURNING field, value, coalesce(list, '') AS list, convert_to(note, 'UTF8') AS note, expires_at, changed_at`, middleware.Replan, version)
+		RETURNING field, value, coalesce(list, '') AS list, convert_to(note, 'UTF8') AS note, expires_at, changed_at`,
+		middleware.Replan, version)
 	if err != nil {
 		return middleware.FromPostgres(err)
 	}
