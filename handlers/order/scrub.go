@@ -20,6 +20,9 @@ const maxCardText = 256
 // Scrub returns a refused record's key and payload without the numbers that the payload gives
 // as cards, and takes those out of more, such as headers and an error. All other bytes stay as they are.
 func (k CardKey) Scrub(key, payload []byte, more ...*[]byte) (_, _ []byte) {
+	if len(digitRuns(string(payload))) == 0 && !mayHoldCard(string(key)) {
+		return key, payload
+	}
 	text, found := k.scrubCardMembers(string(payload), string(key))
 	if found.empty() {
 		return key, payload
