@@ -65,7 +65,7 @@ func TestAMistypedCardNumberIsFingerprinted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.SampledFrom([]string{visa, "5555555555554444", "378282246310005"}).Draw(t, "number")
 		at := rapid.IntRange(0, len(number)-1).Draw(t, "place")
-		typo := rapid.StringMatching(`[0-9]{0,2}`).Draw(t, "typed")
+		typo := rapid.StringMatching(`[0-9]?|[0-9]`+number[at:at+1]).Draw(t, "typed")
 		tail := rapid.SampledFrom([]string{"", ".0", "|12|29|123", "|12|2029|123|Jo Doe"}).Draw(t, "tail")
 		card, err := cardOf(intake, number[:at]+typo+number[at+1:]+tail)
 		require.NoError(t, err)
@@ -79,7 +79,8 @@ func TestAMistypedCardNumberIsFingerprinted(t *testing.T) {
 func TestMasksAndOtherTokensStay(t *testing.T) {
 	for _, text := range []string{
 		"424242******4242", "42424242****4242", "4242 42XX XXXX 4242 12/29", "424242…4242|12|2029", "424242...4242|12|2029", "411111111111****",
-		"•••• •••• •••• 4242", "42424242424", "tok_" + token, "9501234567890123456789", fingerprintOf(visa),
+		"•••• •••• •••• 4242", "42424242424", "tok_" + token, "9501234567890123456789", "9900000000000001", "123456789013",
+		fingerprintOf(visa),
 		"41111111-1111-1111-8abc-0123456789ab", "ab4111111111111111cdef0123456789",
 	} {
 		for _, in := range []order.Intake{intake, keyless} {
@@ -92,7 +93,7 @@ func TestMasksAndOtherTokensStay(t *testing.T) {
 
 func TestNumericTokensKeepApartAndNeedNoKey(t *testing.T) {
 	seen := map[string]bool{}
-	for _, text := range []string{token, "9000000000000002", "123456789013", "shop-1 " + token, "shop-2 " + token} {
+	for _, text := range []string{token, "5100000000000001", "6000000000001", "shop-1 " + token, "shop-2 " + token} {
 		card, err := cardOf(keyless, text)
 		assert.NoError(t, err)
 		assert.Equal(t, text, card)

@@ -92,13 +92,13 @@ func findCard(text string) (cardNumber, bool) {
 			if validCard(c.digits) {
 				return cardNumber{c.digits, c.digits, true}, true
 			}
-			if mistyped == "" && (c.start == 0 || startsLikeCard(c.digits)) && !touchesWord(bare, c.span) {
+			if mistyped == "" && nearCard(c.digits) && !touchesWord(bare, c.span) {
 				mistyped = c.digits
 			}
 		}
 	}
 	switch {
-	case onlyNumber && len(digits) >= minCardDigits && len(digits) <= maxCardDigits:
+	case onlyNumber && len(digits) >= minCardDigits && len(digits) <= maxCardDigits && (passesLuhn(digits) || nearCard(digits)):
 		return cardNumber{digits, digits, false}, true
 	case mistyped != "":
 		return cardNumber{mistyped, text, false}, true
@@ -108,7 +108,7 @@ func findCard(text string) (cardNumber, bool) {
 				return cardNumber{digits[:length], text, false}, true
 			}
 		}
-	case letters == 1 && len(digits) >= 14 && len(digits) <= 16 && startsLikeCard(digits): // a letter typed for a digit
+	case letters == 1 && len(digits) >= 14 && len(digits) <= 16 && nearCard(digits): // a letter typed for a digit
 		return cardNumber{digits, text, false}, true
 	}
 	return cardNumber{}, false
@@ -138,7 +138,20 @@ func withoutHashes(text string) string {
 	})
 }
 
-func startsLikeCard(digits string) bool { return digits[0] >= '2' && digits[0] <= '6' }
+// nearCard reports whether the digits may be a mistyped card number. Any other number is
+// a token that stays as it is, since a payment provider may charge by it.
+func nearCard(digits string) bool {
+	if len(digits) > minCardDigits && digits[0] >= '2' && digits[0] <= '6' || networkNumber.MatchString(digits) {
+		return true
+	}
+	// The slip is in the first digit: it is wrong, missing, extra, or swapped with the second.
+	for _, first := range strings.Split("234568", "") {
+		if validCard(first+digits[1:]) || validCard(first+digits) {
+			return true
+		}
+	}
+	return validCard(digits[1:]) || validCard(digits[1:2]+digits[:1]+digits[2:])
+}
 
 // touchesWord reports whether a number is part of a name, as in tok_4000123412341234.
 func touchesWord(text string, at span) bool {

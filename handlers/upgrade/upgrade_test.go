@@ -90,7 +90,7 @@ func TestCardNumbersThatWereStoredInClearAreReplaced(t *testing.T) {
 		('dots', 'c', '4111.1111.1111.1111', NULL, NULL, NULL, '[{"rule":"r","points":1,"reason":"","values":{"card":"4111.1111.1111.1111"}}]'),
 		('customer', '$N', '$FP', NULL, NULL, NULL, '[]'),
 		('attribute', 'c', NULL, NULL, NULL, '{"a":1.5,"card_number":$N}', '[]'),
-		('token', 'c', '9400123456789013', NULL, NULL, NULL, '[]'),
+		('token', 'c', '4000000000000003', NULL, NULL, NULL, '[]'),
 		('number', '4242424242424242', NULL, NULL, NULL, NULL, '[]')`))
 	db.MustExec(fill(`
 		INSERT INTO list_entries (version, list, field, value, note) VALUES (1, 'block', 'card', '$N|12|29', 'It is $N'), (1, NULL, 'card', '$N.0', '');
@@ -98,7 +98,7 @@ func TestCardNumbersThatWereStoredInClearAreReplaced(t *testing.T) {
 		VALUES ('score', 'orders', 0, 0, now(), '$N', '[]', '{"card":{"cvc":1,"number":"$N"}}', 'bad card $N', '', 1, now())`))
 	require.NoError(t, upgrade.Run(t.Context(), db.DB, cards, quiet))
 
-	assert.NotRegexp(t, `4111.?1111|9400123456789013`, db.texts(`
+	assert.NotRegexp(t, `4111.?1111|4000000000000003`, db.texts(`
 		SELECT orders::text FROM orders UNION ALL SELECT list_entries::text FROM list_entries
 		UNION ALL SELECT encode(key || payload, 'escape') || error FROM dead_letters`))
 	assert.Len(t, db.found(order.Order{Card: fingerprint}), 2)

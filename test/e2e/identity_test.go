@@ -183,7 +183,7 @@ func TestNoSpellingOfACardNumberIsWrittenAnywhere(t *testing.T) {
 func TestNumericTokensWorkBeforeAndAfterACardKeyIsSet(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t, addresses{})
-	const token, blocked, ruled = "4000000000000003", "9400123456789013", "5100000000000001"
+	const token, blocked, ruled = "4000000000000003", "6011000000000005", "5100000000000001"
 	rules := "--rules=" + s.file("cards.yaml", `
 features: {card_orders: {by: card, window: 1h, agg: count}}
 rules: [{name: ruled, when: 'card in ["`+ruled+`"]', action: decline}]`)
