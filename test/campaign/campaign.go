@@ -24,8 +24,9 @@ type campaign struct {
 	dir   string
 	began time.Time
 
-	faults []*fault
-	shop   *shop
+	faults  []*fault
+	shop    *shop
+	witness audit.Witness
 }
 
 func (c *campaign) say(format string, args ...any) {
@@ -55,6 +56,7 @@ func (c *campaign) run(ctx context.Context) (err error) {
 		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
 	s.partners.Testify(&evidence)
+	c.witness.Testify(&evidence)
 	report := audit.Judge(c.shop.log, evidence)
 	report.JudgeFollowers(evidence)
 	c.print(report, evidence)
@@ -68,8 +70,11 @@ func (c *campaign) run(ctx context.Context) (err error) {
 }
 
 func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, err error) {
-	servers := audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: s.nodes[apiOnly].process.URL, APIKey: s.adminKey}
-	client, err := newClient(s.ingestKey, s.apiURLs(), s.kafka.Addrs())
+	servers := s.servers()
+	if err := servers.WatchRebuilds(ctx); err != nil {
+		return e, err
+	}
+	client, err := newClient(s.ingestKey, s.adminKey, s.apiURLs(), s.kafka.Addrs())
 	if err != nil {
 		return e, err
 	}

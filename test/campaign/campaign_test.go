@@ -35,6 +35,20 @@ func TestASeedDecidesThePlanAndAShortOneHasEveryKind(t *testing.T) {
 	assert.Len(t, seen, len(kinds))
 }
 
+func TestEachRestoreHasABackupOfItsOwn(t *testing.T) {
+	for _, count := range []int{1, 20, 200, 1000} {
+		restores, backedUp := 0, false
+		for _, f := range planFaults(rand.New(rand.NewPCG(uint64(count), 1)), count, time.Second) {
+			backedUp = backedUp || f.backUp
+			if f.kind == restoring {
+				assert.True(t, backedUp)
+				restores, backedUp = restores+1, false
+			}
+		}
+		assert.Positive(t, restores, "in a campaign of %d faults", count)
+	}
+}
+
 func TestACutLosesTheReplyAndNotTheRequest(t *testing.T) {
 	var served atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) }))

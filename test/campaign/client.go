@@ -25,13 +25,13 @@ const retryPause = 500 * time.Millisecond
 
 // client sends orders as a careful caller would.
 type client struct {
-	key   string
-	apis  []string
-	http  *http.Client
-	kafka *kgo.Client
+	ingestKey, adminKey string
+	apis                []string
+	http                *http.Client
+	kafka               *kgo.Client
 }
 
-func newClient(key string, apis, brokers []string) (*client, error) {
+func newClient(ingestKey, adminKey string, apis, brokers []string) (*client, error) {
 	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic("orders"), kgo.MetadataMinAge(250*time.Millisecond))
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func newClient(key string, apis, brokers []string) (*client, error) {
 		return id, err
 	}, backoff.WithMaxElapsedTime(time.Minute))
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
-	return &client{key, apis, &http.Client{Transport: transport, Timeout: 30 * time.Second}, producer}, err
+	return &client{ingestKey, adminKey, apis, &http.Client{Transport: transport, Timeout: 30 * time.Second}, producer}, err
 }
 
 func (c *client) close() {
@@ -55,7 +55,7 @@ func (c *client) send(ctx context.Context, r *request) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, it := range r.items {
-		it.entry.SentAt = time.Now()
+		it.entry.SentAt = cmp.Or(it.entry.SentAt, time.Now())
 	}
 	for pending, attempt := r.items, 0; ; attempt++ {
 		results, pause, err := c.post(ctx, c.apis[(r.api+attempt)%len(c.apis)], r, pending)
@@ -130,7 +130,7 @@ func (c *client) post(ctx context.Context, api string, r *request, items []*item
 		return nil, retryPause, err
 	}
 	req.Header.Set("Content-Type", mediaType)
-	req.Header.Set("Authorization", "Bearer "+c.key)
+	req.Header.Set("Authorization", "Bearer "+c.ingestKey)
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
 	}

@@ -29,7 +29,12 @@ var (
 	notifiers = []target{notifier}
 )
 
+// restoring has no strike: the storm does it, once the other faults are over.
+var restoring = &kind{name: "restore PostgreSQL", weight: 1, targets: []target{everything}}
+
+// A campaign of few faults has the first of these.
 var kinds = []*kind{
+	restoring,
 	{"kill -9 worker", 4, workers, 2 * time.Second, killNode},
 	{"SIGTERM worker", 8, workers, 4 * time.Second, stopNode},
 	{"freeze worker", 2, workers, 9 * time.Second, freezeNode},
@@ -71,6 +76,8 @@ type fault struct {
 	broker int
 	// hasty strikes even if scoring has not resumed after the faults before it.
 	hasty bool
+	// backUp has a dump taken before it, for the next restore.
+	backUp bool
 	// delay is from its turn to the strike, and down from there to the restart.
 	delay, down time.Duration
 

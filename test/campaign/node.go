@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,7 +26,21 @@ type node struct {
 
 func (n *node) logName() string { return fmt.Sprintf("%s-%03d", n.name, n.starts) }
 
-func (n *node) start(ctx context.Context) error {
+func (n *node) start(ctx context.Context) error { return n.launch(ctx, (*rig.Process).AwaitReady) }
+
+// startHeld starts on a restored database, where /ready fails until the repair.
+func (n *node) startHeld(ctx context.Context) error {
+	return n.launch(ctx, func(p *rig.Process, ctx context.Context) error {
+		return p.Await(ctx, func(context.Context) error {
+			if !strings.Contains(p.Log(), "scoring is held back") {
+				return errors.New("scoring is not held")
+			}
+			return nil
+		})
+	})
+}
+
+func (n *node) launch(ctx context.Context, await func(*rig.Process, context.Context) error) error {
 	n.starts++
 	process, err := n.program.StartAt(n.addr, n.dir, n.logName(), "serve")
 	if err != nil {
@@ -34,7 +49,7 @@ func (n *node) start(ctx context.Context) error {
 	n.process = process
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return process.AwaitReady(ctx)
+	return await(process, ctx)
 }
 
 // killed is the exit code of a process that a signal ended.

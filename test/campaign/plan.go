@@ -29,7 +29,21 @@ func planFaults(random *rand.Rand, count int, pace time.Duration) (plan []*fault
 		busyUntil[f.target] = now + f.lasts
 		plan, waiting = append(plan, f), slices.Delete(waiting, next, next+1)
 	}
+	planBackups(plan)
 	return plan
+}
+
+// backupAge is how many faults a restore goes back.
+const backupAge = 3
+
+func planBackups(plan []*fault) {
+	earliest := 0
+	for i, f := range plan {
+		if f.kind == restoring {
+			plan[max(earliest, i-backupAge)].backUp = true
+			earliest = i + 1
+		}
+	}
 }
 
 // deal gives each kind one turn, and each further turn to the kind furthest below its weight.

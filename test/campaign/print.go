@@ -45,6 +45,7 @@ func (c *campaign) print(report audit.Report, e audit.Evidence) {
 		c.Seed, report.Accepted, report.Probes, report.Unanswered, report.Verdicts)
 	fmt.Fprintf(w, "%d rows, %d events, %d dead letters; rebuilds excuse %d skipped counts.\n",
 		len(e.Rows), len(e.Events), len(e.Letters), report.Excused)
+	fmt.Fprintf(w, "%d labels, %d list changes, %d blocked orders.\n", len(e.Labels), len(c.shop.log.ListChanges), report.Blocked)
 	fmt.Fprintf(w, "%d charges by %s, %d webhook requests.\n\n", len(e.Charges), c.Provider, len(e.Webhooks))
 	for _, kind := range audit.Kinds {
 		found, example := report.Findings[kind], ""

@@ -21,6 +21,10 @@ type shop struct {
 	random *rand.Rand
 	opened time.Time
 	log    audit.Log
+
+	unlabelled []string      // ids that were given since the last feedback
+	labels     []audit.Label // the latest of each order, to correct
+	blocked    []string
 }
 
 func newShop(random *rand.Rand, opened time.Time) *shop { return &shop{random: random, opened: opened} }
@@ -53,7 +57,7 @@ type request struct {
 
 func (s *shop) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
-// order leaves the time to Sluice, unless there is an address: the auditor needs one time for those.
+// order leaves the time to Sluice, unless there is an address: those orders are all late.
 func (s *shop) order(customer, ip string) *item {
 	b := body{Product: fmt.Sprint("order-", len(s.log.Orders)), Customer: customer, IP: ip, Price: 1 + s.random.Int64N(100)}
 	if ip != "" {
@@ -94,6 +98,7 @@ func (s *shop) requests(orders int) (all []*request) {
 		switch s.random.IntN(5) {
 		case 0, 1:
 			r.giveIDs()
+			s.unlabelled = append(s.unlabelled, r.items[0].ID)
 		case 2, 3:
 			r.key = "key-" + r.items[0].Product
 		}

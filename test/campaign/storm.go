@@ -5,6 +5,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -26,29 +28,65 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxRequests)
-	send := func(r *request) { group.Go(func() error { return client.send(ctx, r) }) }
-	over := map[target]chan struct{}{}
+	var (
+		underWay sync.WaitGroup
+		dump     *backup
+		given    = make(chan struct{}) // closed once all feedback so far is acknowledged
+		over     = map[target]chan struct{}{}
+	)
+	close(given)
+	begin := func(task func() error) {
+		underWay.Add(1)
+		group.Go(func() error {
+			defer underWay.Done()
+			return task()
+		})
+	}
+	send := func(r *request) {
+		dump.remember(r)
+		begin(func() error { return client.send(ctx, r) })
+	}
 	for i, f := range c.faults {
 		if earlier := over[f.target]; earlier != nil {
 			<-earlier
 		}
-		if ctx.Err() != nil {
-			return errors.Join(group.Wait(), ctx.Err())
+		if f.backUp {
+			dump, err = c.backUp(ctx, s)
+		}
+		if err != nil || ctx.Err() != nil {
+			return errors.Join(group.Wait(), err, ctx.Err())
 		}
 		stored.rose(ctx)
 		share := c.Orders*(i+1)/c.Faults - c.Orders*i/c.Faults
 		for _, r := range c.shop.requests(share / 2) {
 			send(r)
 		}
-		poison := c.shop.poison(i)
-		group.Go(func() error { return client.produce(ctx, poison) })
+		poison, feedback := c.shop.poison(i), c.shop.feedback(i)
+		begin(func() error { return client.produce(ctx, poison) })
+		earlier, mine := given, make(chan struct{})
+		given = mine
+		begin(func() error {
+			defer close(mine)
+			<-earlier // a correction must follow its label
+			return client.give(ctx, feedback)
+		})
+		if f.kind == restoring {
+			underWay.Wait()
+			c.say("%3d %s", i+1, f.name)
+			f.struck = time.Now()
+			if err := c.restore(ctx, s, client, dump, share-share/2); err != nil {
+				return errors.Join(group.Wait(), fmt.Errorf("%s: %w", f.name, err))
+			}
+			f.mended, dump = time.Now(), nil
+			continue
+		}
 		if !f.hasty {
 			stored.awaitRise(ctx)
 		}
 
 		done := make(chan struct{})
 		over[f.target] = done
-		group.Go(func() error {
+		begin(func() error {
 			defer close(done)
 			time.Sleep(f.delay)
 			c.say("%3d %s: %s", i+1, f.name, f.target)

@@ -10,8 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"sluice/app/embedded/child"
 	"sluice/test/campaign/audit"
@@ -34,6 +37,8 @@ const (
 	postgres target = "postgres"
 	redis    target = "redis"
 
+	everything target = "everything"
+
 	apiLink      target = "client-api"
 	kafkaLink    target = "sluice-kafka"
 	postgresLink target = "sluice-postgres"
@@ -47,6 +52,7 @@ var roles = map[target]string{
 
 // system is the servers, the Sluice processes, and the proxies between them.
 type system struct {
+	program  rig.Program
 	kafka    *servers.KafkaCluster
 	postgres *servers.PostgresServer
 	redis    *servers.RedisServer
@@ -79,6 +85,7 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 	// Short waits, so that what a killed process had claimed is soon taken up.
 	program = program.With(settings...).With("SLUICE_RULES="+rules, "SLUICE_PAYMENT_URL="+s.outside.URL+"/charges", "SLUICE_PAYMENT_TIMEOUT=3s",
 		"SLUICE_WEBHOOK_TIMEOUT=3s", "SLUICE_WEBHOOK_RETRIES=1s,1s,1s,2s,2s,2s,5s,5s,5s")
+	s.program = program
 	for _, name := range []target{apiOnly, both, workerOnly, joiner, payer, notifier} {
 		port, err := child.FreePort()
 		if err != nil {
@@ -91,12 +98,29 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 			return err
 		}
 	}
+	return s.startAll(ctx, (*node).start)
+}
+
+// startAll starts every process but the joiner.
+func (s *system) startAll(ctx context.Context, start func(*node, context.Context) error) error {
+	var starting errgroup.Group
 	for _, name := range []target{apiOnly, both, workerOnly, payer, notifier} {
-		if err := s.nodes[name].start(ctx); err != nil {
-			return err
-		}
+		starting.Go(func() error { return start(s.nodes[name], ctx) })
 	}
-	return nil
+	return starting.Wait()
+}
+
+func (s *system) stopAll() {
+	var stopping sync.WaitGroup
+	for _, n := range s.nodes {
+		stopping.Go(n.stop)
+	}
+	stopping.Wait()
+}
+
+// servers are where the auditor looks, past the proxies.
+func (s *system) servers() audit.Servers {
+	return audit.Servers{Brokers: s.kafka.Addrs(), DatabaseURL: s.postgres.URL(), API: "http://" + s.nodes[apiOnly].addr, APIKey: s.adminKey}
 }
 
 // startServers returns the settings with which Sluice reaches them through proxies.
@@ -160,8 +184,8 @@ func (s *system) apiURLs() (urls []string) {
 
 // stopSluice returns an error for each process of the campaign that exited badly.
 func (s *system) stopSluice() (err error) {
+	s.stopAll()
 	for _, n := range s.nodes {
-		n.stop()
 		err = errors.Join(err, n.misconduct)
 	}
 	return err

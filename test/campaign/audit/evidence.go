@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -21,6 +20,8 @@ type Evidence struct {
 	Rows    []*Row
 	Events  []Event
 	Letters []Letter
+	Labels  []Label
+	Entries []Entry
 	Stats   Stats
 	// Charges are the wallets' debits, and those that Partners testify to.
 	Charges  []Charge
@@ -31,9 +32,8 @@ type Evidence struct {
 type Row struct {
 	ID, Product, Customer, IP string
 	Price                     int64
-	CreatedAt                 time.Time
-	// Epoch rises with each rebuild of the windows.
-	Epoch int64
+	// Generation rises with each rebuild of the windows.
+	Generation int64
 	Verdict
 }
 
@@ -72,13 +72,23 @@ func (s Servers) readTables(ctx context.Context, e *Evidence) error {
 	}
 	defer db.Close(ctx)
 	e.Rows, err = query(ctx, db, pgx.RowToAddrOfStructByPos[Row], `
-		SELECT id, coalesce(product, ''), customer, coalesce(ip, ''), price, created_at, epoch,
+		SELECT id, coalesce(product, ''), customer, coalesce(ip, ''), price,
+			(SELECT count(*) FROM auditor.rebuilds r WHERE r.epoch <= orders.epoch),
 			verdict, score, reasons, features, scored_at
 		FROM orders`)
 	if err != nil {
 		return err
 	}
 	e.Letters, err = query(ctx, db, pgx.RowToStructByPos[Letter], `SELECT partition, "offset", payload FROM dead_letters`)
+	if err != nil {
+		return err
+	}
+	e.Labels, err = query(ctx, db, pgx.RowToStructByPos[Label], `
+		SELECT coalesce(order_id, ''), coalesce(reference, ''), fraud FROM labels ORDER BY known_at`)
+	if err != nil {
+		return err
+	}
+	e.Entries, err = query(ctx, db, pgx.RowToStructByPos[Entry], `SELECT list, field, value FROM list_entries WHERE list IS NOT NULL`)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ type stored struct {
 func Judge(log Log, e Evidence) Report {
 	r := Report{Findings: map[Kind][]string{}}
 	rows := r.checkRows(log.Orders, e.Rows)
-	r.checkWindows(rows, log.Poison)
+	r.checkWindows(rows, log.Poison, knownFrauds(log))
+	r.checkLabels(log.Labels, e.Labels)
+	r.checkLists(log.ListChanges, e.Entries, e.Rows)
 	r.checkEvents(e.Rows, e.Events)
 	r.checkLetters(log.Poison, e.Letters)
 	r.checkStats(e)

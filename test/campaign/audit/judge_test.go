@@ -24,7 +24,7 @@ type run struct {
 // store adds an order that was accepted, stored and announced. It has a customer of its own.
 func (r *run) store(sent, scored int, count int64) *Row {
 	name := fmt.Sprint("o", len(r.Rows))
-	row := &Row{ID: name, Product: name, Customer: name, IP: "10.0.0.1", Price: 7, CreatedAt: at(0), Verdict: Verdict{
+	row := &Row{ID: name, Product: name, Customer: name, IP: "10.0.0.1", Price: 7, Verdict: Verdict{
 		Verdict: "confirmed", ScoredAt: at(scored), Features: Features{IPOrders: count, CustomerOrders: 1, CustomerSpent: 7},
 	}}
 	r.Rows = append(r.Rows, row)
@@ -37,10 +37,10 @@ func (r *run) store(sent, scored int, count int64) *Row {
 }
 
 // buy is store for an order of Alice's, which saw the given totals.
-func (r *run) buy(created int, orders, spent int64) *Order {
+func (r *run) buy(orders, spent int64) *Order {
 	n := len(r.Rows)
 	row, order := r.store(n, n+1, 0), r.Orders[n]
-	row.Customer, row.IP, row.CreatedAt, row.Features = "alice", "", at(created), Features{0, orders, spent}
+	row.Customer, row.IP, row.Features = "alice", "", Features{CustomerOrders: orders, CustomerSpent: spent}
 	order.Customer, order.IP, order.Replies[0].Verdict, r.Events[n].Order.Verdict = "alice", "", nil, row.Verdict
 	return order
 }
@@ -117,7 +117,7 @@ func TestOnlyOrdersInFlightAcrossARebuildExcuseACount(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var r run
 			for _, o := range c.orders {
-				r.store(o[0], o[1], int64(o[2])).Epoch = int64(o[1] / 10)
+				r.store(o[0], o[1], int64(o[2])).Generation = int64(o[1] / 10)
 			}
 			r.assertFinds(t, c.want...)
 		})
@@ -129,16 +129,16 @@ func TestACustomersWindowIsExact(t *testing.T) {
 		second func(*run)
 		want   []Kind
 	}{
-		"5 seconds late":          {func(r *run) { r.buy(15, 2, 14) }, nil},
-		"6 seconds late":          {func(r *run) { r.buy(14, 1, 7) }, nil},
-		"one too many":            {func(r *run) { r.buy(20, 3, 21) }, []Kind{Overcounted}},
-		"too little spent":        {func(r *run) { r.buy(20, 2, 7) }, []Kind{Uncounted}},
-		"beside a dead letter":    {func(r *run) { r.plant("alice"); r.buy(20, 3, 21) }, nil},
-		"a dead letter that held": {func(r *run) { r.plant("alice"); r.buy(20, 3, 21).Probe = true }, []Kind{WrongProbe}},
+		"both counted":            {func(r *run) { r.buy(2, 14) }, nil},
+		"the first left out":      {func(r *run) { r.buy(1, 7) }, []Kind{Uncounted}},
+		"one too many":            {func(r *run) { r.buy(3, 21) }, []Kind{Overcounted}},
+		"too little spent":        {func(r *run) { r.buy(2, 7) }, []Kind{Uncounted}},
+		"beside a dead letter":    {func(r *run) { r.plant("alice"); r.buy(3, 21) }, nil},
+		"a dead letter that held": {func(r *run) { r.plant("alice"); r.buy(3, 21).Probe = true }, []Kind{WrongProbe}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var r run
-			r.buy(20, 1, 7)
+			r.buy(1, 7)
 			c.second(&r)
 			r.assertFinds(t, c.want...)
 		})

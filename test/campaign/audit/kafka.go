@@ -68,8 +68,29 @@ const (
 	stalledAfter = 90 * time.Second
 )
 
-// Settle waits until every order, dead letter, charge and webhook is handled, and fails if that stops advancing.
+// backlog is where work waits: the topics by their groups' suffixes, and an SQL sum of rows.
+type backlog struct {
+	topics map[string]string
+	rows   string
+}
+
+// Settle waits until every order, dead letter, label, charge and webhook is handled, and fails if that stops advancing.
 func (s Servers) Settle(ctx context.Context) error {
+	return s.drain(ctx, backlog{
+		topics: map[string]string{
+			"": "orders", ".dead-letters": "dead-letters", ".payments": decidedTopic, ".notify": decidedTopic, ".notify-payments": "payments",
+		},
+		rows: `(SELECT count(*) FROM outbox) + (SELECT count(*) FROM window_updates)
+			+ (SELECT count(*) FROM payments.charges WHERE status = 'pending') + (SELECT count(*) FROM notify.deliveries WHERE state = 'pending')`,
+	})
+}
+
+// AwaitPublished waits until Kafka has every verdict, label and list change. Charges and webhooks may be under way.
+func (s Servers) AwaitPublished(ctx context.Context) error {
+	return s.drain(ctx, backlog{topics: map[string]string{"": "orders"}, rows: `(SELECT count(*) FROM outbox)`})
+}
+
+func (s Servers) drain(ctx context.Context, b backlog) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...))
 	if err != nil {
 		return err
@@ -77,9 +98,9 @@ func (s Servers) Settle(ctx context.Context) error {
 	defer client.Close()
 	var last progress
 	for changed := time.Now(); ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-		now, err := readProgress(ctx, kadm.NewClient(client))
+		now, err := readProgress(ctx, kadm.NewClient(client), b.topics)
 		if err == nil {
-			err = s.addQueued(ctx, &now)
+			err = s.addQueued(ctx, &now, b.rows)
 		}
 		switch {
 		case err == nil && now != last:
@@ -94,21 +115,17 @@ func (s Servers) Settle(ctx context.Context) error {
 }
 
 // addQueued counts the work that waits in PostgreSQL as written and not committed.
-func (s Servers) addQueued(ctx context.Context, p *progress) error {
+func (s Servers) addQueued(ctx context.Context, p *progress, rows string) error {
 	db, err := pgx.Connect(ctx, s.DatabaseURL)
 	if err != nil {
 		return err
 	}
 	defer db.Close(ctx)
-	return db.QueryRow(ctx, `
-		SELECT $1 + (SELECT count(*) FROM outbox) + (SELECT count(*) FROM payments.charges WHERE status = 'pending')
-			+ (SELECT count(*) FROM notify.deliveries WHERE state = 'pending')`, p.written).Scan(&p.written)
+	return db.QueryRow(ctx, `SELECT $1 + `+rows, p.written).Scan(&p.written)
 }
 
-func readProgress(ctx context.Context, admin *kadm.Client) (p progress, err error) {
-	for suffix, topic := range map[string]string{
-		"": "orders", ".dead-letters": "dead-letters", ".payments": decidedTopic, ".notify": decidedTopic, ".notify-payments": "payments",
-	} {
+func readProgress(ctx context.Context, admin *kadm.Client, topics map[string]string) (p progress, err error) {
+	for suffix, topic := range topics {
 		committed, fetchErr := admin.FetchOffsets(ctx, "order-processors"+suffix)
 		ends, listErr := admin.ListEndOffsets(ctx, topic)
 		if err := errors.Join(fetchErr, listErr, committed.Error(), ends.Error()); err != nil {

@@ -15,9 +15,11 @@ features:
   ip_orders: {by: ip, window: 1d, agg: count}
   customer_orders: {by: customer, window: 1d, agg: count}
   customer_spent: {by: customer, window: 1d, agg: sum, of: amount}
+  customer_frauds: {by: customer, window: 1d, agg: frauds}
 rules:
   - {name: large, when: amount > 90, points: 60, reason: A large order}
   - {name: busy, when: ip_orders > 50 and amount > 95, points: 60, reason: A large order from a busy address}
+  - {name: round, when: amount == 100, action: review, reason: A round amount}
 thresholds: {review: 50, decline: 100}
 `
 
@@ -25,10 +27,13 @@ thresholds: {review: 50, decline: 100}
 type Log struct {
 	Orders []*Order
 	Poison []*Poison
+	// These are in the order in which they were acknowledged.
+	Labels      []Label
+	Outcomes    []Outcome
+	ListChanges []*ListChange
 }
 
-// Order is one order, however often it was sent. All orders with an IP address
-// must share one created_at, so that each one's window holds every earlier one.
+// Order is one order, however often it was sent.
 type Order struct {
 	// Product is unique to the order, and finds its rows under any id.
 	Product, Customer, IP string
@@ -75,6 +80,7 @@ type Features struct {
 	IPOrders       int64 `json:"ip_orders"`
 	CustomerOrders int64 `json:"customer_orders"`
 	CustomerSpent  int64 `json:"customer_spent"`
+	CustomerFrauds int64 `json:"customer_frauds"`
 }
 
 func (v Verdict) equal(w Verdict) bool {

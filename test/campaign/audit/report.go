@@ -19,6 +19,10 @@ const (
 	WrongStats  Kind = "wrong in /stats"
 	WrongLetter Kind = "wrong dead letters"
 
+	WrongVerdict Kind = "wrong verdicts"
+	WrongLabel   Kind = "labels lost or wrong"
+	WrongList    Kind = "list entries lost or wrong"
+
 	Uncharged    Kind = "not charged"
 	ChargedTwice Kind = "charged twice"
 	WrongCharge  Kind = "wrongly charged"
@@ -29,7 +33,7 @@ const (
 // Kinds lists them all.
 var Kinds = []Kind{
 	Lost, StoredTwice, WrongRow, Refused, Overcounted, Uncounted, WrongProbe, Conflict, Unannounced, WrongStats, WrongLetter,
-	Uncharged, ChargedTwice, WrongCharge, Undelivered, WrongWebhook,
+	WrongVerdict, WrongLabel, WrongList, Uncharged, ChargedTwice, WrongCharge, Undelivered, WrongWebhook,
 }
 
 // Report is the judgement. A campaign has passed if it has no findings.
@@ -40,6 +44,8 @@ type Report struct {
 	// Verdicts is how many replies had one to compare.
 	Verdicts int
 	Probes   int
+	// Blocked is how many orders the block list stopped.
+	Blocked int
 	// Excused is how many counts were skipped for orders in flight across a rebuild.
 	Excused int
 }

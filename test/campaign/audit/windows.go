@@ -7,10 +7,9 @@ import (
 	"time"
 )
 
-// lookAhead is how far a window reaches past its order's own time.
-const lookAhead = 5 * time.Second
-
-func (r *Report) checkWindows(rows []stored, poison []*Poison) {
+// checkWindows wants each order to count all that were scored before it, however they are
+// dated: a live order's window reaches as far ahead as back, and outlasts the campaign.
+func (r *Report) checkWindows(rows []stored, poison []*Poison, frauds map[string]bool) {
 	slices.SortFunc(rows, func(a, b stored) int { return a.ScoredAt.Compare(b.ScoredAt) })
 	byIP := groupBy(rows, func(s stored) string { return s.IP })
 	delete(byIP, "")
@@ -27,7 +26,7 @@ func (r *Report) checkWindows(rows []stored, poison []*Poison) {
 	}
 	for _, row := range rows {
 		if row.order.Probe {
-			r.checkProbe(row, byIP[row.IP], byCustomer[row.Customer])
+			r.checkProbe(row, byIP[row.IP], byCustomer[row.Customer], frauds)
 		}
 	}
 }
@@ -35,14 +34,9 @@ func (r *Report) checkWindows(rows []stored, poison []*Poison) {
 // checkCustomer excuses nothing. A customer's orders are scored one after
 // another, so the rows say what each window held, rebuild or not.
 func (r *Report) checkCustomer(rows []stored) {
-	for i, row := range rows {
-		var orders, spent int64
-		end := row.CreatedAt.Add(lookAhead)
-		for _, earlier := range rows[:i+1] {
-			if !earlier.CreatedAt.After(end) {
-				orders, spent = orders+1, spent+earlier.Price
-			}
-		}
+	var orders, spent int64
+	for _, row := range rows {
+		orders, spent = orders+1, spent+row.Price
 		saw := row.Features
 		if difference := cmp.Or(saw.CustomerOrders-orders, saw.CustomerSpent-spent); difference != 0 {
 			kind := Overcounted
@@ -56,23 +50,23 @@ func (r *Report) checkCustomer(rows []stored) {
 
 // checkAddress takes an address's rows from one rebuild to the next.
 func (r *Report) checkAddress(rows []stored) {
-	byEpoch, before := groupBy(rows, func(s stored) int64 { return s.Epoch }), 0
-	for _, epoch := range slices.Sorted(maps.Keys(byEpoch)) {
+	byGeneration, before := groupBy(rows, func(s stored) int64 { return s.Generation }), 0
+	for _, generation := range slices.Sorted(maps.Keys(byGeneration)) {
 		var later []time.Time
 		for _, row := range rows {
-			if row.Epoch > epoch {
+			if row.Generation > generation {
 				later = append(later, row.order.SentAt)
 			}
 		}
-		r.checkCounts(byEpoch[epoch], int64(before), later)
-		before += len(byEpoch[epoch])
+		r.checkCounts(byGeneration[generation], int64(before), later)
+		before += len(byGeneration[generation])
 	}
 }
 
 // checkCounts wants the rows to go on from the number stored before them, with
 // each count once. A count may be missing only if an order can have taken it
 // and then been scored again after a rebuild. later has the times at which the
-// orders of later epochs were sent; each that was in time excuses one count.
+// orders of later generations were sent; each that was in time excuses one count.
 func (r *Report) checkCounts(rows []stored, last int64, later []time.Time) {
 	slices.SortFunc(later, time.Time.Compare)
 	slices.SortStableFunc(rows, func(a, b stored) int { return cmp.Compare(a.Features.IPOrders, b.Features.IPOrders) })
@@ -99,11 +93,14 @@ func (r *Report) checkCounts(rows []stored, last int64, later []time.Time) {
 	}
 }
 
-func (r *Report) checkProbe(probe stored, ofIP, ofCustomer []stored) {
+func (r *Report) checkProbe(probe stored, ofIP, ofCustomer []stored, frauds map[string]bool) {
 	r.Probes++
 	want := Features{IPOrders: int64(len(ofIP)), CustomerOrders: int64(len(ofCustomer))}
 	for _, row := range ofCustomer {
 		want.CustomerSpent += row.Price
+		if frauds[row.ID] {
+			want.CustomerFrauds++
+		}
 	}
 	if probe.Features != want {
 		r.add(WrongProbe, "%s saw %+v, not %+v", probe.ID, probe.Features, want)
