@@ -122,6 +122,15 @@ func (in *installation) produce(key, value string) {
 	require.NoError(in, client.ProduceSync(in.Context(), kgo.KeyStringRecord(key, value)).FirstErr())
 }
 
+// verify runs the current version's command, which must succeed, and returns what it printed.
+func (in *installation) verify(flags ...string) string {
+	in.Helper()
+	args := append([]string{"verify", "--url", in.process.URL}, flags...)
+	out, err := current.With("SLUICE_API_KEY=" + in.adminKey).Command(args...).CombinedOutput()
+	assert.NoError(in, err, "%s", out)
+	return string(out)
+}
+
 type reply struct {
 	status int
 	header http.Header

@@ -27,7 +27,7 @@ func TestUpgradeKeepsEverything(t *testing.T) {
 
 			s.checkUnreadOrdersAreScored()
 			s.checkReadings()
-			s.checkVerifyIsClean()
+			assert.Contains(t, s.verify(), "No differences")
 			s.checkSearch()
 			s.checkRepeats()
 			s.checkEntitiesCountAndBlock()
@@ -35,7 +35,7 @@ func TestUpgradeKeepsEverything(t *testing.T) {
 			s.checkFeedback()
 			s.checkKeys()
 			s.checkPendingWorkCompletesOnce()
-			s.checkVerifyIsClean()
+			assert.Contains(t, s.verify(), "No differences")
 		})
 	}
 }
@@ -92,13 +92,6 @@ func (s *shop) checkUnreadOrdersAreScored() {
 	s.settle()
 }
 
-func (s *shop) checkVerifyIsClean() {
-	s.Helper()
-	out, err := current.With("SLUICE_API_KEY="+s.adminKey).Command("verify", "--url", s.process.URL).CombinedOutput()
-	assert.NoError(s, err, "%s", out)
-	assert.Contains(s, string(out), "No differences")
-}
-
 func (s *shop) search(field, value string) (ids []string) {
 	for _, order := range items[scored](s.installation, "/orders?"+field+"="+url.QueryEscape(value)) {
 		ids = append(ids, order.ID)
@@ -108,7 +101,9 @@ func (s *shop) search(field, value string) (ids []string) {
 
 func (s *shop) checkSearch() {
 	for i, e := range s.entities {
-		assert.Contains(s, s.search(e.field, e.value), fmt.Sprint("entity-", i), "search by %s %+q", e.field, e.value)
+		for _, value := range e.spellings() {
+			assert.Equal(s, []string{fmt.Sprint("entity-", i)}, s.search(e.field, value), "search by %s %+q", e.field, value)
+		}
 	}
 }
 
@@ -153,13 +148,15 @@ func isBlocked(order scored) bool {
 
 func (s *shop) checkEntitiesCountAndBlock() {
 	for i, e := range s.entities {
-		if e.notBlocked {
-			continue
+		for n, value := range e.spellings() {
+			order := s.score(orderWith(fmt.Sprint("again-", i, "-", n), e.field, value))
+			assert.Equal(s, json.Number(fmt.Sprint(n+2)), order.Features[e.field+"_orders"], "the window of %s %+q", e.field, value)
+			assert.True(s, isBlocked(order), "the block of %s %+q", e.field, value)
 		}
-		order := s.score(orderWith(fmt.Sprint("again-", i), e.field, e.value))
-		assert.Equal(s, json.Number("2"), order.Features[e.field+"_orders"], "the window of %s %+q", e.field, e.value)
-		assert.Equal(s, !e.notBlocked, isBlocked(order), "the block of %s %+q", e.field, e.value)
 	}
+	stranger := s.score(orderWith("stranger-again", "ip", "64:ff9b::203.0.113.10"))
+	assert.Equal(s, json.Number("2"), stranger.Features["ip_orders"], "NAT64 addresses have a window each")
+	assert.False(s, isBlocked(stranger))
 }
 
 func (s *shop) checkLists() {
