@@ -47,7 +47,7 @@ const (
 
 var roles = map[target]string{
 	apiOnly: "api", workerOnly: "score,dead-letters", both: "api,score,dead-letters", joiner: "score,dead-letters,payments,notify",
-	payer: "payments", notifier: "notify",
+	payer: "payments", notifier: "notify,audit",
 }
 
 // system is the servers, the Sluice processes, and the proxies between them.

@@ -98,6 +98,7 @@ type shop struct {
 	entities []entity
 	orders   []string // as they were sent, each with an id
 	readings []reading
+	listed   []listEntry
 
 	keyedOrderID                  string
 	openLetter                    int
@@ -127,10 +128,14 @@ func (s *shop) httpProvider() []string {
 	return []string{"--payment-provider=http", "--payment-url=" + s.partners.URL + "/charges", "--webhook-retries=" + strings.Repeat("2s,", 200) + "2s"}
 }
 
+func newShop(in *installation) *shop {
+	usable := slices.DeleteFunc(slices.Clone(entities), func(e entity) bool { return e.needsCardKey && !in.hasCardKey })
+	return &shop{installation: in, partners: newPartners(in.T), entities: usable, receivers: map[string]int{}}
+}
+
 // fill has the release store every kind of data, and stops it with work unfinished.
 func fill(in *installation, released rig.Program) *shop {
-	s := &shop{installation: in, partners: newPartners(in.T), receivers: map[string]int{}}
-	s.entities = slices.DeleteFunc(slices.Clone(entities), func(e entity) bool { return e.needsCardKey && !in.hasCardKey })
+	s := newShop(in)
 
 	// A payment is held if its provider is replaced while its outcome is unknown.
 	s.start(released, s.httpProvider()...)
@@ -154,7 +159,7 @@ func fill(in *installation, released rig.Program) *shop {
 	s.fillFeedback()
 
 	s.settle()
-	s.undelivered = items[delivery](in, s.deliveries("down")+"&state=pending")
+	s.undelivered = s.pendingDeliveries("down")
 	require.NotEmpty(s, s.undelivered)
 	s.takeReadings()
 	s.stopWithUnreadOrders()
@@ -199,6 +204,10 @@ func (s *shop) deliveries(receiver string) string {
 	return fmt.Sprintf("/webhooks/%d/deliveries?limit=1000", s.receivers[receiver])
 }
 
+func (s *shop) pendingDeliveries(receiver string) []delivery {
+	return items[delivery](s.installation, s.deliveries(receiver)+"&state=pending")
+}
+
 func (s *shop) fillOrders() {
 	for i, e := range s.entities {
 		s.place(orderWith(fmt.Sprint("entity-", i), e.field, e.value))
@@ -221,27 +230,33 @@ func (s *shop) fillOrders() {
 	s.post("/orders/rejected/review", `{"decision":"decline"}`)
 }
 
+type listEntry struct {
+	List      string    `json:"list,omitempty"`
+	Field     string    `json:"field"`
+	Value     string    `json:"value"`
+	Note      string    `json:"note,omitempty"`
+	AddedAt   time.Time `json:"added_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+func (s *shop) listEntries() []listEntry {
+	return items[listEntry](s.installation, "/lists?limit=1000")
+}
+
 func (s *shop) fillLists() {
-	type entry struct {
-		List      string    `json:"list"`
-		Field     string    `json:"field"`
-		Value     string    `json:"value"`
-		Note      string    `json:"note,omitempty"`
-		ExpiresAt time.Time `json:"expires_at,omitzero"`
-	}
-	entries := []entry{
+	entries := []listEntry{
 		{List: "allow", Field: "customer", Value: "vip", Note: "Known to us"},
 		{List: "allow", Field: "email", Value: "vip@example.com"},
 		{List: "block", Field: "ip", Value: "192.0.2.0/24", ExpiresAt: time.Now().AddDate(0, 1, 0)},
 		{List: "block", Field: "device", Value: "forgiven"},
 	}
-	for _, e := range s.entities {
+	for i, e := range s.entities {
 		// The first release kept a lone NAT64 address as its /64, which is everyone's.
 		value := e.value
 		if strings.HasPrefix(value, "64:ff9b:") {
 			value += "/128"
 		}
-		entries = append(entries, entry{List: "block", Field: e.field, Value: value, Note: "Blocked as " + e.field})
+		entries = append(entries, listEntry{List: "block", Field: e.field, Value: value, Note: fmt.Sprint("Entity ", i)})
 	}
 	s.post("/lists", `{"entries":`+toJSON(entries)+`}`)
 	s.post("/lists/remove", `{"entries":[{"field":"device","value":"forgiven"}]}`)
@@ -319,7 +334,7 @@ func (s *shop) settle() {
 		behind := slices.ContainsFunc(items[group](s.installation, "/groups"), func(g group) bool {
 			return strings.HasPrefix(g.Name, s.prefix) && g.Lag > 0
 		})
-		if behind || s.outboxRows() > 0 || len(items[delivery](s.installation, s.deliveries("up")+"&state=pending")) > 0 {
+		if behind || s.outboxRows() > 0 || s.receivers["up"] != 0 && len(s.pendingDeliveries("up")) > 0 {
 			quiet = 0
 		}
 		return quiet == 2

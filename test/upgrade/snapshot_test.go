@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +20,15 @@ type reading struct {
 	path    string
 	grows   bool     // its lists may gain items, from the work that was unfinished
 	changes []string // members that the unfinished work changes
-	before  any
+	// fingerprints lets a card number that was stored in clear become a fingerprint.
+	fingerprints bool
+	before       any
+}
+
+var cardNumber = regexp.MustCompile(`^(\d\.?){12,19}$`)
+
+func (r reading) isFingerprinted(member string, was, is any) bool {
+	return r.fingerprints && member == "card" && cardNumber.MatchString(fmt.Sprint(was)) && strings.HasPrefix(fmt.Sprint(is), "fp_")
 }
 
 func (in *installation) readJSON(path string) any {
@@ -46,7 +56,7 @@ func (r reading) differences(at string, before, after any) (found []string) {
 			is, kept := after[name]
 			if !kept {
 				found = append(found, fmt.Sprintf("%s.%s was %v, and is gone", at, name, was))
-			} else if !slices.Contains(r.changes, name) {
+			} else if !slices.Contains(r.changes, name) && !r.isFingerprinted(name, was, is) {
 				found = append(found, r.differences(at+"."+name, was, is)...)
 			}
 		}

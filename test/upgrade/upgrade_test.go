@@ -30,6 +30,7 @@ func TestUpgradeKeepsEverything(t *testing.T) {
 			assert.Contains(t, s.verify(), "No differences")
 			s.checkSearch()
 			s.checkRepeats()
+			s.checkWallets()
 			s.checkEntitiesCountAndBlock()
 			s.checkLists()
 			s.checkFeedback()
@@ -42,7 +43,8 @@ func TestUpgradeKeepsEverything(t *testing.T) {
 
 // takeReadings records what the release answers.
 func (s *shop) takeReadings() {
-	s.readings = []reading{
+	s.listed = s.listEntries()
+	s.record([]reading{
 		{path: "/orders?limit=1000", grows: true},
 		{path: "/payments?status=completed&limit=1000", grows: true},
 		{path: "/payments?status=pending", changes: []string{"asks"}},
@@ -50,10 +52,10 @@ func (s *shop) takeReadings() {
 		{path: s.deliveries("up"), grows: true},
 		{path: "/rules", changes: []string{"orders"}},
 		{path: "/rules/live", changes: []string{"orders"}},
-	}
+	}...)
 	paths := []string{
 		"/orders?status=review&live=true", "/orders?customer=regular", "/orders?merchant=m-1", "/orders?until=2020-01-01T00:00:00Z",
-		"/orders?customer=erased@example.org", "/orders?card=tok_erased", "/waiting", "/rules/1", "/rules/3", "/lists?limit=1000",
+		"/orders?customer=erased@example.org", "/orders?card=tok_erased", "/waiting", "/rules/1", "/rules/3",
 		"/dead-letters?state=all", "/dead-letters/causes", "/payments?status=held", "/payments?status=refused",
 		"/wallets", "/wallets/Alice/statement", "/wallets/Bob/statement", "/webhooks", "/keys",
 	}
@@ -67,10 +69,14 @@ func (s *shop) takeReadings() {
 		paths = append(paths, fmt.Sprint("/dead-letters/", letter.ID))
 	}
 	for _, path := range paths {
-		s.readings = append(s.readings, reading{path: path})
+		s.record(reading{path: path})
 	}
-	for i, r := range s.readings {
-		s.readings[i].before = s.readJSON(r.path)
+}
+
+func (s *shop) record(readings ...reading) {
+	for _, r := range readings {
+		r.before, r.fingerprints = s.readJSON(r.path), s.hasCardKey
+		s.readings = append(s.readings, r)
 	}
 }
 
@@ -134,11 +140,14 @@ func (s *shop) checkRepeats() {
 			s.produce("repeat", orderWith(fmt.Sprint("entity-", i), e.field, e.value))
 		}
 	}
-	s.post("/wallets/Alice/deposits", deposit, "Idempotency-Key: deposit-1")
 	s.settle()
 	assert.Len(s, items[struct{}](s.installation, "/dead-letters"), letters)
 	assert.Equal(s, before, stored())
 	assert.Empty(s, s.search("customer", "erased@example.org"))
+}
+
+func (s *shop) checkWallets() {
+	s.post("/wallets/Alice/deposits", deposit, "Idempotency-Key: deposit-1") // a repeat
 	assert.Equal(s, json.Number("80.25"), decode[struct{ Balance json.Number }](s.installation, s.get("/wallets/Alice")).Balance)
 }
 
@@ -159,19 +168,31 @@ func (s *shop) checkEntitiesCountAndBlock() {
 	assert.False(s, isBlocked(stranger))
 }
 
+// withoutRespeltValues blanks the values that this version may spell anew. Their notes still tell them apart.
+func (s *shop) withoutRespeltValues(entries []listEntry) []listEntry {
+	for n, e := range s.entities {
+		i := slices.IndexFunc(entries, func(entry listEntry) bool { return entry.Note == fmt.Sprint("Entity ", n) })
+		if i >= 0 && (e.same != "" || s.hasCardKey && e.field == "card" && cardNumber.MatchString(e.value)) {
+			entries[i].Value = ""
+		}
+	}
+	return entries
+}
+
 func (s *shop) checkLists() {
+	assert.ElementsMatch(s, s.withoutRespeltValues(s.listed), s.withoutRespeltValues(s.listEntries()))
 	assert.True(s, isBlocked(s.score(orderWith("in-range", "ip", "192.0.2.77"))))
 	assert.False(s, isBlocked(s.score(orderWith("forgiven", "device", "forgiven"))))
 	assert.Equal(s, "confirmed", s.score(`{"customer":"vip","price":5000}`).Status)
 	assert.Equal(s, "confirmed", s.score(`{"customer":"v2","email":"VIP@example.com","price":5000}`).Status)
 
 	// Each entry can be removed by the value that is shown for it.
-	type key struct {
-		Field string `json:"field"`
-		Value string `json:"value"`
+	var shown []listEntry
+	for _, entry := range s.listEntries() {
+		shown = append(shown, listEntry{Field: entry.Field, Value: entry.Value})
 	}
-	s.post("/lists/remove", `{"entries":`+toJSON(items[key](s.installation, "/lists?limit=1000"))+`}`)
-	assert.Empty(s, items[key](s.installation, "/lists"))
+	s.post("/lists/remove", `{"entries":`+toJSON(shown)+`}`)
+	assert.Empty(s, s.listEntries())
 	for i, e := range s.entities {
 		assert.False(s, isBlocked(s.score(orderWith(fmt.Sprint("unblocked-", i), e.field, e.value))), "%s %+q", e.field, e.value)
 	}
@@ -220,7 +241,7 @@ func (s *shop) checkPendingWorkCompletesOnce() {
 		s.awaitPayment(id, "completed")
 	}
 	s.settle()
-	s.await("the webhooks are delivered", func() bool { return len(items[delivery](s.installation, s.deliveries("down")+"&state=pending")) == 0 })
+	s.await("the webhooks are delivered", func() bool { return len(s.pendingDeliveries("down")) == 0 })
 
 	charges := s.partners.chargesByOrder()
 	for _, id := range finished {
