@@ -27,7 +27,8 @@ type feedback struct {
 }
 
 // feedback labels orders, corrects an earlier label, and changes the lists.
-func (s *shop) feedback(turn int) feedback {
+func (s *shop) feedback() feedback {
+	turn := len(s.log.Outcomes)
 	f := feedback{orders: &request{batch: true}}
 	disputed, early := s.anyOrder(), s.anyOrder()
 	f.orders.items = []*item{disputed, early}

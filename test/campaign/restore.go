@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
@@ -18,7 +17,6 @@ import (
 // backup is a dump that was taken while orders and faults went on.
 type backup struct {
 	file string
-	at   time.Time
 	// repeats were first sent after it, and are sent again while scoring is held.
 	repeats []*request
 }
@@ -34,7 +32,7 @@ func (b *backup) remember(r *request) {
 func (c *campaign) backUp(ctx context.Context, s *system) (*backup, error) {
 	c.say("    pg_dump")
 	return backoff.Retry(ctx, func() (*backup, error) { // PostgreSQL may be down
-		b := &backup{file: filepath.Join(c.dir, "sluice.dump"), at: time.Now()}
+		b := &backup{file: filepath.Join(c.dir, "sluice.dump")}
 		return b, run(exec.CommandContext(ctx, "pg_dump", "--format=custom", "--compress=0", "--file="+b.file, s.postgres.URL()))
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))
 }
@@ -69,13 +67,16 @@ func (c *campaign) restore(ctx context.Context, s *system, client *client, b *ba
 	if err := client.sendAll(ctx, append(b.repeats, c.shop.requests(orders-orders/2)...)); err != nil {
 		return err
 	}
+	if err := client.give(ctx, c.shop.feedback()); err != nil { // the repair must not undo it
+		return err
+	}
 	if err := run(s.program.Command("verify", "--repair")); err != nil {
 		return err
 	}
 	s.stopAll()
-	for _, group := range []string{"order-payments", "audit", "payments", "notify", "notify-payments"} {
+	for _, group := range []string{"payments", "order-payments", "notify", "notify-payments"} {
 		_, err := backoff.Retry(ctx, func() (struct{}, error) { // a killed member may still be listed
-			return struct{}{}, run(s.program.Command("groups", "seek", "order-processors."+group, "--to", b.at.Format(time.RFC3339)))
+			return struct{}{}, run(s.program.Command("groups", "seek", "order-processors."+group, "--to=start"))
 		}, backoff.WithMaxElapsedTime(3*sessionTimeout))
 		if err != nil {
 			return err

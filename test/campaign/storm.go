@@ -61,7 +61,7 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 		for _, r := range c.shop.requests(share / 2) {
 			send(r)
 		}
-		poison, feedback := c.shop.poison(i), c.shop.feedback(i)
+		poison, feedback := c.shop.poison(i), c.shop.feedback()
 		begin(func() error { return client.produce(ctx, poison) })
 		earlier, mine := given, make(chan struct{})
 		given = mine
