@@ -367,6 +367,7 @@ func (s *shop) stopWithUnreadOrders() {
 	for _, order := range unreadOrders {
 		s.post("/orders", order)
 	}
+	s.orders = append(s.orders, unreadOrders...)
 	s.produce("unread", `{"id":"unread-direct","customer":"unread","price":3,"unknown":true}`)
 	s.stop()
 	s.stoppedAt = time.Now()

@@ -126,7 +126,7 @@ func (s *shop) checkRepeats() {
 			assert.Equal(s, first.ScoredAt, again.ScoredAt, id)
 		}
 	}
-	for _, order := range slices.Concat(s.orders, unreadOrders) {
+	for _, order := range s.orders {
 		repeat(order, s.idOf(order))
 	}
 	repeat(keyedOrder, s.keyedOrderID, "Idempotency-Key: order-1")
