@@ -23,7 +23,7 @@ type options struct {
 	Faults   int           `help:"Faults to cause." default:"200"`
 	Pace     time.Duration `help:"Least time from one fault to the next." default:"600ms"`
 	Provider string        `help:"Who charges the orders: http or wallet." enum:"http,wallet" default:"http"`
-	Plant    string        `help:"Build Sluice with a bug, which the audit should find: early-commit, double-count or fresh-key." placeholder:"NAME"`
+	Plant    string        `help:"Plant a bug: early-commit, double-count, fresh-key, forget-labels or forget-blocks." placeholder:"NAME"`
 	Keep     bool          `help:"Keep the logs and data of a run that passes, too."`
 }
 

@@ -28,6 +28,16 @@ var plants = map[string]plant{
 		sound:  `order.DeriveID("charge", c.OrderID)`,
 		broken: "order.NewID()",
 	},
+	"forget-labels": {
+		file:   "handlers/verify/redo.go",
+		sound:  "feedback.RestoreLabels(ctx, tx, labels)",
+		broken: "feedback.RestoreLabels(ctx, tx, labels[:0])",
+	},
+	"forget-blocks": {
+		file:   "handlers/verify/redo.go",
+		sound:  `"lists.add":`,
+		broken: `"lists.forgotten":`,
+	},
 	"double-count": {
 		file:   "handlers/scoring/windows/log.go",
 		sound:  "if *slot == 0 || l.rows[*slot-1].until != never {",
