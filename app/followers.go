@@ -9,6 +9,7 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/ledger"
+	"sluice/handlers/loss"
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
@@ -25,12 +26,14 @@ type followers struct {
 	webhooks *notify.Store
 	trail    *audit.Trail
 	ledger   *ledger.Store
+	losses   *loss.Store
 }
 
 func (a *App) newFollowers() followers {
 	return followers{
 		wallets: wallet.New(a.db), payments: &payment.Store{DB: a.db, Topic: a.cfg.PaymentsTopic}, paid: sink.NewPayments(a.db),
 		webhooks: &notify.Store{DB: a.db}, trail: audit.NewTrail(a.db), ledger: ledger.New(a.db),
+		losses: &loss.Store{DB: a.db, Kafka: a.admin},
 	}
 }
 
@@ -54,14 +57,9 @@ func (a *App) registerPayments() {
 		Store: a.payments, Provider: p.Provider, MaxWait: p.MaxWait, Log: a.log, Metrics: a.metrics,
 		Remote: &payment.Remote{URL: p.URL, Token: p.Token, Timeout: p.Timeout, KeyLife: p.KeyLife, Log: a.log},
 	})
-	chores := []Chore{{Name: "count the open payments", Pause: 30 * time.Second, Do: service.CountOpen}}
+	chores := []Chore{{Name: "count open payments", Pause: 30 * time.Second, Retry: 5 * time.Second, Do: service.CountOpen}}
 	if service.Charges() {
-		chores = append(chores, Chore{Name: "ask about pending payments", Pause: 500 * time.Millisecond, Do: func(ctx context.Context) error {
-			if a.held.Load() {
-				return nil
-			}
-			return service.AskAgain(ctx)
-		}})
+		chores = append(chores, Chore{Name: "retry pending payments", Pause: 500 * time.Millisecond, Do: a.unlessHeld(service.AskAgain)})
 	} else if slices.Contains(a.cfg.Roles, RolePayments) {
 		a.log.Warn("this process charges nobody, as SLUICE_PAYMENT_PROVIDER names no provider")
 	}
@@ -70,6 +68,31 @@ func (a *App) registerPayments() {
 		Start: service.Start, From: service.From, Decode: readNotice, Handle: service.Handle,
 		Middleware: []message.HandlerMiddleware{a.awaitRepair}, Chores: chores,
 	})
+}
+
+// unlessHeld keeps a chore from acting on a restored database until it is repaired.
+func (a *App) unlessHeld(do func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if a.held.Load() {
+			return nil
+		}
+		return do(ctx)
+	}
+}
+
+// untilHeld ends a chore that loops by itself, once the database turns out to be restored.
+func (a *App) untilHeld(do func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() {
+			for ctx.Err() == nil && !a.held.Load() {
+				time.Sleep(100 * time.Millisecond)
+			}
+			cancel()
+		}()
+		return do(ctx)
+	}
 }
 
 // awaitRepair keeps a restored database from charging until it has its payments back.
@@ -87,7 +110,10 @@ func (a *App) registerNotifications() {
 	// Until there is an endpoint, verdicts are not even read.
 	Register(a, Handler[*order.Notice]{
 		Name: string(RoleNotify), Topic: a.cfg.DecidedTopic, From: service.From, Decode: readNotice, Handle: service.Handle,
-		Chores: []Chore{{Name: "send webhooks", Pause: time.Second, Do: service.Send}, {Name: "prune old webhooks", Pause: 6 * time.Hour, Do: service.Prune}},
+		Chores: []Chore{
+			{Name: "send webhooks", Pause: time.Second, Do: a.unlessHeld(a.untilHeld(service.Send))},
+			{Name: "prune old webhooks", Pause: 6 * time.Hour, Retry: 5 * time.Second, Do: service.Prune},
+		},
 	})
 	Register(a, Handler[*order.Notice]{Name: "notify-payments", Role: RoleNotify, Topic: a.cfg.PaymentsTopic, Decode: readNotice, Handle: service.Handle})
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"sluice/app/kafka"
 	"sluice/handlers/scoring"
@@ -53,20 +52,7 @@ func (a *App) cardKeyCheck() *string {
 }
 
 func (a *App) prepareKafka(ctx context.Context) (err error) {
-	c := a.cfg
-	topics := []kafka.Topic{
-		{Name: c.DeadLettersTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
-		{Name: c.ReplaysTopic, Partitions: c.Partitions, MaxBytes: kafka.MaxDeadLetterBytes},
-		{Name: c.AuditTopic, Partitions: c.Partitions}, // for ever, so that the trail survives a stopped worker and a restore
-	}
-	for _, h := range a.registered {
-		for _, name := range append([]string{h.topic}, h.emits...) {
-			if name != "" && !slices.ContainsFunc(topics, func(t kafka.Topic) bool { return t.Name == name }) {
-				topics = append(topics, kafka.Topic{Name: name, Partitions: c.Partitions, Retention: c.Retention})
-			}
-		}
-	}
-	err = a.admin.EnsureTopics(ctx, topics...)
+	err = a.prepareTopics(ctx)
 	if err == nil && a.publisher == nil {
 		a.publisher, err = kafka.NewPublisher(a.kafka)
 	}

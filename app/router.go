@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -12,6 +15,7 @@ import (
 
 	"sluice/app/kafka"
 	"sluice/middleware"
+	"sluice/middleware/health"
 	"sluice/middleware/outbox"
 )
 
@@ -23,6 +27,8 @@ type route struct {
 	name, topic, group string
 	handle             message.HandlerFunc
 	from               time.Time
+	// reload, if set, is called before the group goes back to a partition's oldest record.
+	reload func(context.Context) error
 }
 
 func (a *App) stack() middleware.Stack {
@@ -51,8 +57,12 @@ func (a *App) work(ctx, life context.Context, started func()) error {
 		if err != nil {
 			return unlessStopped(ctx, err)
 		}
-		if routes = append(routes, own...); own == nil {
+		routes = append(routes, own...)
+		if own == nil {
 			dormant = append(dormant, h)
+			if err := a.pauseLosses(ctx, h); err != nil {
+				return unlessStopped(ctx, err)
+			}
 		}
 	}
 	if name := string(RoleDeadLetters); a.cfg.has(RoleDeadLetters) {
@@ -60,10 +70,12 @@ func (a *App) work(ctx, life context.Context, started func()) error {
 			name: name, topic: a.cfg.DeadLettersTopic, group: a.cfg.lettersGroup(), handle: middleware.WrapLastResort(stack, name, a.letters.Handle),
 		})
 	}
+	defer a.saveOffsets()
 	group, life := errgroup.WithContext(life)
 	group.Go(func() error {
 		return a.runRouter(life, routes, func() {
-			for _, c := range append(a.chores(), a.wakers(stack, dormant)...) {
+			topics := Chore{Name: "keep the topics safe", Pause: topicsPause, Do: a.checkTopics}
+			for _, c := range slices.Concat(a.chores(), a.lossChores(), []Chore{topics}, a.wakers(stack, dormant)) {
 				group.Go(func() error { repeat(life, c, a.log); return nil })
 			}
 			started()
@@ -99,15 +111,29 @@ func (a *App) routesOf(ctx context.Context, stack middleware.Stack, h registrati
 	if err != nil {
 		return nil, err
 	}
-	replays := route{name: h.name + replaysSuffix, topic: a.cfg.ReplaysTopic, group: h.group + replaysSuffix, handle: middleware.Replays(h.name)(a.letters.SkipErased(h.name)(handle))}
+	replays := route{
+		name: h.name + replaysSuffix, topic: a.cfg.ReplaysTopic, group: h.group + replaysSuffix,
+		handle: middleware.Replays(h.name)(a.letters.RunOnce(h.name)(handle)),
+	}
 	if h.topic == "" {
 		return []route{replays}, nil
 	}
-	var dead []middleware.Origin
-	if err := a.await(ctx, middleware.Kafka, func() (err error) { dead, err = a.deadAhead(ctx, h); return err }); err != nil {
+	var skipping atomic.Pointer[message.HandlerFunc]
+	own := route{
+		name: h.name, topic: h.topic, group: h.group, from: from,
+		handle: func(msg *message.Message) ([]*message.Message, error) { return (*skipping.Load())(msg) },
+		reload: func(ctx context.Context) error {
+			dead, err := a.deadAhead(ctx, h)
+			if err == nil {
+				skipping.Store(new(middleware.Skip(dead)(handle)))
+			}
+			return err
+		},
+	}
+	if err := a.await(ctx, middleware.Kafka, func() error { return own.reload(ctx) }); err != nil {
 		return nil, err
 	}
-	return []route{{h.name, h.topic, h.group, middleware.Skip(dead)(handle), from}, replays}, nil
+	return []route{own, replays}, nil
 }
 
 // wakers returns chores that each run a dormant handler, once its From allows.
@@ -118,6 +144,7 @@ func (a *App) wakers(stack middleware.Stack, dormant []registration) (chores []C
 			if routes == nil {
 				return err
 			}
+			health.Waiting(ctx)
 			return a.runRouter(ctx, routes, func() {})
 		}})
 	}
@@ -125,7 +152,7 @@ func (a *App) wakers(stack middleware.Stack, dormant []registration) (chores []C
 }
 
 // deadAhead returns the handler's dead letters that its group has yet to pass.
-// There are some only after a rewind or a crash.
+// There are some only after a rewind, a crash, or when its offsets have expired.
 func (a *App) deadAhead(ctx context.Context, h registration) (all []middleware.Origin, err error) {
 	partitions, err := a.admin.Position(ctx, h.group, h.topic)
 	if err != nil {
@@ -143,6 +170,9 @@ func (a *App) deadAhead(ctx context.Context, h registration) (all []middleware.O
 
 // runRouter runs the routes until life ends, and calls started once they are subscribed.
 func (a *App) runRouter(life context.Context, routes []route, started func()) error {
+	if err := a.watchLosses(life, routes); err != nil {
+		return unlessStopped(life, err)
+	}
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: 20 * time.Second}, kafka.WatermillLogger(a.log))
 	if err != nil {
 		return err
@@ -154,10 +184,24 @@ func (a *App) runRouter(life context.Context, routes []route, started func()) er
 			return err
 		}
 		defer subscriber.Close() // a router that fails to start leaves those before it subscribed
-		subscriber.From = r.from
+		subscriber.From, subscriber.BeforeReset = r.from, a.beforeReset(r)
 		handlers[r.name] = router.AddConsumerHandler(r.name, r.topic, subscriber, kafka.Deliver(r.handle))
 	}
 	return supervise(life, router, handlers, started)
+}
+
+// beforeReset readies a route for a partition's oldest record: some before it may be lost, and some after it dead letters.
+func (a *App) beforeReset(r route) func(context.Context, int32) error {
+	var oneAtATime sync.Mutex // or a new group's partitions would take every connection
+	return func(ctx context.Context, partition int32) error {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		err := a.losses.CheckPartition(ctx, r.group, r.topic, partition)
+		if err != nil || r.reload == nil {
+			return err
+		}
+		return r.reload(ctx)
+	}
 }
 
 // supervise runs the router until life ends, or fails as soon as one handler stops.

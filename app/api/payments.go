@@ -22,6 +22,17 @@ func (r *router) paymentRoutes() {
 		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
 			return r.Payments.Resolve(ctx, in.ID, in.Body)
 		})
+	route(r, operation(keys.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"), r.resolvePayments)
+}
+
+func (r *router) resolvePayments(ctx context.Context, in *body[payment.BulkResolution]) (payment.Resolved, error) {
+	switch ids := len(in.Body.OrderIDs); {
+	case (ids > 0) == (len(in.Body.Codes) > 0):
+		return payment.Resolved{}, invalid(order.FieldError{Field: "order_ids", Message: "must be given, or else codes, but not both"})
+	case in.Body.Reference != "" && ids != 1:
+		return payment.Resolved{}, invalid(order.FieldError{Field: "reference", Message: "names one charge, so it needs exactly one order id"})
+	}
+	return r.Payments.ResolveAll(ctx, in.Body)
 }
 
 func (r *router) listPayments(ctx context.Context, in *listPaymentsRequest) (page Page[*payment.Charge], err error) {

@@ -42,24 +42,13 @@ func (a *Admin) Backlog(ctx context.Context, group, topic string) (b Backlog, er
 // Retentions returns how long the brokers keep each topic's records, whoever
 // set that. A topic that keeps them for ever is left out.
 func (a *Admin) Retentions(ctx context.Context, topics ...string) (map[string]time.Duration, error) {
-	described, err := a.admin.DescribeTopicConfigs(ctx, topics...)
-	if err != nil {
-		return nil, middleware.Outage(middleware.Kafka, err)
-	}
+	settings, err := a.setting(ctx, retentionMS, topics)
 	const century = 100 * 365 * 24 * time.Hour // some write "for ever" as the largest number, which would overflow
 	retentions := map[string]time.Duration{}
-	for _, topic := range described {
-		if topic.Err != nil {
-			return nil, topicOutage(topic.Name, topic.Err)
-		}
-		for _, setting := range topic.Configs {
-			if setting.Key != "retention.ms" {
-				continue
-			}
-			if ms, _ := strconv.ParseInt(setting.MaybeValue(), 10, 64); ms > 0 && ms < century.Milliseconds() {
-				retentions[topic.Name] = time.Duration(ms) * time.Millisecond
-			}
+	for topic, setting := range settings {
+		if ms, _ := strconv.ParseInt(setting.MaybeValue(), 10, 64); ms > 0 && ms < century.Milliseconds() {
+			retentions[topic] = time.Duration(ms) * time.Millisecond
 		}
 	}
-	return retentions, nil
+	return retentions, err
 }

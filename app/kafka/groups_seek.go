@@ -46,6 +46,8 @@ type Move struct {
 	Partition int32  `json:"partition"`
 	From      int64  `json:"from"`
 	To        int64  `json:"to"`
+
+	metadata string
 }
 
 // Seek sets the offsets that a group reads next.
@@ -68,7 +70,7 @@ func (g Groups) seek(ctx context.Context, name string, s Seek) (m Moves, err err
 	}
 	offsets, skipped := kadm.Offsets{}, int64(0)
 	for _, move := range m.Moves {
-		offsets.AddOffset(move.Topic, move.Partition, move.To, -1)
+		offsets.Add(kadm.Offset{Topic: move.Topic, Partition: move.Partition, At: move.To, LeaderEpoch: -1, Metadata: move.metadata})
 		skipped += max(0, move.To-move.From)
 	}
 	switch {
@@ -142,7 +144,11 @@ func (g Groups) plan(ctx context.Context, name string, s Seek) (moves []Move, er
 			if to < start || to > p.End {
 				return nil, refusef("offset %d is outside partition %d of %s, which runs from %d to %d; choose partitions with --partition", to, p.Partition, topic, start, p.End)
 			}
-			moves = append(moves, Move{Topic: topic, Partition: p.Partition, From: p.Next, To: to})
+			move := Move{Topic: topic, Partition: p.Partition, From: p.Next, To: to}
+			if g.Own(name) {
+				move.metadata = noteSkipped(committed, topic, p.Partition, start)
+			}
+			moves = append(moves, move)
 		}
 	}
 	return moves, nil

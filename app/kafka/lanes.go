@@ -29,6 +29,7 @@ type lanes struct {
 
 	mu       sync.Mutex
 	progress progress
+	next     int64              // all before it is finished
 	last     map[uint64]*flight // of each key that has unfinished records
 	ready    []*flight          // waiting for a lane, oldest first
 	running  int
@@ -148,8 +149,24 @@ func (l *lanes) finish(f *flight) {
 // mark marks only the unbroken prefix of finished records.
 func (l *lanes) mark(record *sarama.ConsumerMessage) {
 	if next, moved := l.progress.finish(record.Offset); moved {
+		l.next = next
 		l.session.MarkOffset(record.Topic, record.Partition, next, "")
 	}
+}
+
+// position returns the offset before which all is finished, and whether nothing is in flight.
+func (l *lanes) position() (next int64, idle bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.next, len(l.progress.pending) == 0
+}
+
+// skipTo marks an offset before which there is no record left to finish.
+func (l *lanes) skipTo(claim sarama.ConsumerGroupClaim, offset int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.next = max(l.next, offset)
+	l.session.MarkOffset(claim.Topic(), claim.Partition(), offset, "")
 }
 
 func recordBytes(record *sarama.ConsumerMessage) int {

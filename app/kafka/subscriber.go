@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"github.com/IBM/sarama"
 	wmkafka "github.com/ThreeDotsLabs/watermill-kafka/v3/pkg/kafka"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 )
 
 // drainTimeout is how long work in flight may go on after a rebalance or a
@@ -21,8 +24,12 @@ const drainTimeout = 3 * time.Second
 type Subscriber struct {
 	// From, if set before Subscribe, passes over the records written before then.
 	From time.Time
+	// BeforeReset, if set before Subscribe, is called before a partition is read from its oldest record, because the
+	// group has no offset there or one that is out of range. It is called again until it succeeds.
+	BeforeReset func(ctx context.Context, partition int32) error
 
 	hooks
+	admin     *Admin
 	watermill *wmkafka.Subscriber
 	log       *slog.Logger
 	topic     string
@@ -48,6 +55,9 @@ func NewSubscriber(cfg Config, group string, log *slog.Logger) (*Subscriber, err
 		return nil, err
 	}
 	s := &Subscriber{log: log.With("group", group), messages: make(chan *message.Message, 2*maxLanes)}
+	if s.admin, err = NewAdmin(cfg); err != nil {
+		return nil, err
+	}
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.watermill, err = wmkafka.NewSubscriber(wmkafka.SubscriberConfig{
 		Brokers:               cfg.Brokers,
@@ -79,6 +89,7 @@ func (s *Subscriber) Close() error {
 	s.close()
 	s.dealing.Lock()
 	s.dealing.Unlock() //nolint:staticcheck // taken only to wait for the readers
+	s.admin.Close()
 	return s.watermill.Close()
 }
 
@@ -113,19 +124,52 @@ func (h *groupHandler) Cleanup(session sarama.ConsumerGroupSession) error {
 }
 
 func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
-	if claim.InitialOffset() == sarama.OffsetOldest {
-		// Sarama only ever raises a mark, so one past the end would stay and later skip records.
-		session.ResetOffset(claim.Topic(), claim.Partition(), 0, "")
-	}
 	w := h.work
 	h.dealing.RLock()
+	next := claim.InitialOffset()
+	if next == sarama.OffsetOldest {
+		next = h.reset(w.stop, session, claim.Partition())
+	}
 	if w.stop.Err() == nil {
-		l := lanes{session: session, router: h.messages, most: lanesFor(len(session.Claims()[h.topic])), work: w.Context, from: h.From}
+		most := lanesFor(len(session.Claims()[h.topic]))
+		l := &lanes{session: session, router: h.messages, most: most, work: w.Context, from: h.From, next: next}
+		ctx, cancel := context.WithCancel(w.stop)
+		go h.passMarkers(ctx, l, claim)
 		l.run(w.stop, claim)
+		cancel()
 	}
 	h.dealing.RUnlock()
 	if h.closing.Err() != nil {
 		<-session.Context().Done() // returning sooner would start a new session
 	}
 	return nil
+}
+
+// reset moves the group to a partition's oldest offset, and returns it. Until BeforeReset has
+// succeeded it leaves the committed offset alone, which is the only trace of deleted records.
+func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSession, partition int32) int64 {
+	seldom := rate.Sometimes{Interval: 30 * time.Second}
+	oldest, err := backoff.Retry(ctx, func() (int64, error) {
+		spans, err := s.admin.Spans(ctx, s.topic)
+		if err == nil && int(partition) >= len(spans) {
+			err = fmt.Errorf("topic %s has no partition %d", s.topic, partition)
+		}
+		if err == nil && s.BeforeReset != nil {
+			err = s.BeforeReset(ctx, partition)
+		}
+		if err != nil {
+			return 0, err
+		}
+		return spans[partition].From, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(resendPause)), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
+		seldom.Do(func() {
+			s.log.Warn("waiting to start at the oldest record", "topic", s.topic, "partition", partition, "error", err)
+		})
+	}))
+	if err == nil { // or else ctx has ended
+		// One of Sarama's calls only lowers the offset, and the other only raises it.
+		session.ResetOffset(s.topic, partition, oldest, "")
+		session.MarkOffset(s.topic, partition, oldest, "")
+	}
+	return oldest
 }

@@ -10,6 +10,8 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/middleware"
+	"sluice/middleware/batch"
+	"sluice/middleware/health"
 )
 
 // postpone has a charge whose outcome is unknown asked about again: after a
@@ -20,33 +22,48 @@ func (s *Service) postpone(ctx context.Context, c *Charge) error {
 	return middleware.FromPostgres(err)
 }
 
-// AskAgain takes up the pending charges that are due: those without an answer,
-// those of a process that died, and those that a person has released.
+// AskAgain takes up the pending charges that are due: those without an answer, those of a
+// process that died, and those that a person has released. Slow calls go on after it has returned.
 func (s *Service) AskAgain(ctx context.Context) error {
-	for {
-		claimed, more, err := s.claimDue(ctx)
+	var asking sync.WaitGroup
+	for more := true; more; {
+		// Room first, so that a claim does not run out while its call waits to begin.
+		room, err := s.repeatCalls.acquire(ctx, maxRecent)
 		if err != nil {
 			return err
 		}
-		var asking sync.WaitGroup
-		for i, c := range claimed {
-			asking.Go(func() { claimed[i] = s.Remote.ask(ctx, *c) })
-		}
-		asking.Wait()
-		if err := s.saveLateAnswers(ctx, claimed); err != nil || !more {
+		var claimed []*Charge
+		if claimed, more, err = s.claimDue(ctx, room); err != nil {
+			s.repeatCalls.release(room)
 			return err
 		}
+		s.repeatCalls.release(room - len(claimed))
+		for _, c := range claimed {
+			asking.Go(func() {
+				s.repeatCalls.run(func() { c = s.Remote.ask(ctx, *c) })
+				s.saveLate(ctx, c)
+			})
+		}
+		health.Report(ctx, nil)
 	}
+	answered := make(chan struct{})
+	go func() { asking.Wait(); close(answered) }()
+	select {
+	case <-answered:
+	case <-time.After(slowAfter):
+	}
+	return nil
 }
 
 // claimDue returns the charges to ask the HTTP provider about. It settles or holds the others.
-func (s *Service) claimDue(ctx context.Context) (claimed []*Charge, more bool, err error) {
+func (s *Service) claimDue(ctx context.Context, most int) (claimed []*Charge, more bool, err error) {
 	err = middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
 		claimed = nil
 		due, err := find(ctx, tx, `status = 'pending' AND ask_at <= $1
 			AND (SELECT name FROM payments.providers ORDER BY id DESC LIMIT 1) = $2
-			ORDER BY ask_at LIMIT $3 FOR UPDATE SKIP LOCKED`, now(), s.Provider, maxAsking)
-		if more = len(due) == maxAsking; err != nil || len(due) == 0 {
+			ORDER BY ask_at LIMIT $3 FOR UPDATE SKIP LOCKED`, now(), s.Provider, most)
+		more = len(due) == most
+		if err != nil || len(due) == 0 {
 			return err
 		}
 		for _, c := range due {
@@ -69,9 +86,18 @@ func (s *Service) claimDue(ctx context.Context) (claimed []*Charge, more bool, e
 	return claimed, more, err
 }
 
-func (s *Service) saveLateAnswers(ctx context.Context, asked []*Charge) error {
+// saveLate stores what came of a call that no verdict waits for. If that fails, the charge stays pending and is asked about again.
+func (s *Service) saveLate(ctx context.Context, asked *Charge) {
+	if _, err := s.lateAnswers.Do(ctx, asked); err != nil && ctx.Err() == nil {
+		seldom.Do(func() {
+			s.Remote.Log.Warn("storing a charge's outcome failed; asking again later", "order", asked.OrderID, "error", err)
+		})
+	}
+}
+
+func (s *Service) saveLateAnswers(ctx context.Context, calls []batch.Call[*Charge, struct{}]) error {
 	var answered []*Charge
-	for _, c := range asked {
+	for _, c := range batch.Inputs(calls) {
 		if c.Settled() {
 			answered = append(answered, c)
 		} else if err := s.postpone(ctx, c); err != nil {
@@ -87,7 +113,11 @@ func (s *Service) saveLateAnswers(ctx context.Context, asked []*Charge) error {
 			return err
 		}
 		stillOpen := byOrder(open)
-		return s.update(ctx, tx, slices.DeleteFunc(answered, func(c *Charge) bool { return stillOpen[c.OrderID] == nil })...)
+		return s.update(ctx, tx, slices.DeleteFunc(answered, func(c *Charge) bool {
+			isOpen := stillOpen[c.OrderID] != nil
+			delete(stillOpen, c.OrderID) // two calls about one order may end together
+			return !isOpen
+		})...)
 	})
 }
 

@@ -9,15 +9,11 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 
 	"sluice/handlers/order"
 	"sluice/middleware"
 	"sluice/middleware/batch"
 )
-
-// maxAsking is how many first calls to the HTTP provider a process has under way.
-const maxAsking = 64
 
 // Config is what a Service needs.
 type Config struct {
@@ -35,10 +31,13 @@ type Config struct {
 // Service is the handler of verdicts that charges them.
 type Service struct {
 	Config
-	opens   *batch.Batcher[verdict, opened]
-	answers *batch.Batcher[*Charge, *Charge]
-	asking  *semaphore.Weighted
-	open    *prometheus.GaugeVec
+	opens       *batch.Batcher[verdict, opened]
+	answers     *batch.Batcher[*Charge, *Charge]
+	lateAnswers *batch.Batcher[*Charge, struct{}]
+	open        *prometheus.GaugeVec
+
+	firstCalls, repeatCalls limiter
+	slow                    slowCustomers
 }
 
 // verdict is a confirmed order, with its place in a trace.
@@ -56,9 +55,9 @@ type opened struct {
 
 // New returns a Service.
 func New(cfg Config) *Service {
-	s := &Service{Config: cfg, asking: semaphore.NewWeighted(maxAsking)}
+	s := &Service{Config: cfg, firstCalls: newLimiter(), repeatCalls: newLimiter(), slow: slowCustomers{calls: map[string]int{}}}
 	opts := batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}
-	s.opens, s.answers = batch.New(opts, s.openAll), batch.New(opts, s.saveAnswers)
+	s.opens, s.answers, s.lateAnswers = batch.New(opts, s.openAll), batch.New(opts, s.saveAnswers), batch.New(opts, s.saveLateAnswers)
 	s.open = promauto.With(cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "sluice_payments_open", Help: "Charges without an outcome: pending ones are asked about again, held ones wait for a person.",
 	}, []string{"status"})
@@ -68,7 +67,7 @@ func New(cfg Config) *Service {
 // Handle stores the order's charge, and then announces what is stored. A
 // charge that is left pending is taken up by AskAgain.
 func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
-	if !n.Live() || n.Payment != nil || n.Order.Status != order.Confirmed {
+	if !confirms(n) {
 		return nil
 	}
 	c, err := s.charge(ctx, n)
@@ -82,13 +81,20 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 	return middleware.Emit(ctx, s.Topic, c.Customer, event)
 }
 
+// confirms reports whether an event calls for a charge.
+func confirms(n *order.Notice) bool {
+	return n.Live() && n.Payment == nil && n.Order.Status == order.Confirmed
+}
+
 func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) {
+	room := 0
+	defer func() { s.firstCalls.release(room) }()
 	if s.Provider == HTTP {
 		// Before the row is made, so that time spent here counts as waiting.
-		if err := s.asking.Acquire(ctx, 1); err != nil {
+		var err error
+		if room, err = s.firstCalls.acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		defer s.asking.Release(1)
 	}
 	_, step := middleware.StartStep(ctx, "store payment", n.Order.ID)
 	o, err := s.opens.Do(ctx, verdict{n, middleware.TraceOf(ctx)})
@@ -99,8 +105,12 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 	if !o.ours {
 		return s.handOver(ctx, o.OrderID)
 	}
-	answered := s.Remote.ask(ctx, *o.Charge)
-	if !answered.Settled() {
+	room = 0 // the call gives it back
+	answered := s.askFirst(ctx, *o.Charge)
+	switch {
+	case answered == nil:
+		return nil, nil
+	case !answered.Settled():
 		return nil, s.postpone(ctx, answered)
 	}
 	return s.answers.Do(ctx, answered)
@@ -132,6 +142,9 @@ func (s *Service) openAll(ctx context.Context, calls []batch.Call[verdict, opene
 			return err
 		}
 		known := byOrder(stored)
+		if err := dropLost(ctx, tx, known); err != nil {
+			return err
+		}
 		var added []*Charge
 		for i := range calls {
 			call := &calls[i]

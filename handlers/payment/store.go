@@ -1,6 +1,6 @@
 // Package payment charges each confirmed order once, and announces the outcome.
-// An order's row is written before or with its charge, and never deleted, so no
-// repeat of a verdict can charge it again.
+// An order's row is written before or with its charge, and from then on never
+// deleted, so no repeat of a verdict can charge it again.
 package payment
 
 import (
@@ -22,6 +22,7 @@ const (
 	WaitedTooLong   = "waited_too_long"
 	OutcomeUnknown  = "outcome_unknown"
 	ProviderChanged = "provider_changed"
+	VerdictLost     = "verdict_lost"
 )
 
 // Charge is an order's payment as it is stored.

@@ -1,0 +1,124 @@
+package payment
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"sluice/handlers/order"
+	"sluice/middleware"
+)
+
+// scanSize is how many orders one statement looks at, so that none runs long.
+const scanSize = 10_000
+
+// Uncharged returns the ids of the live orders that were confirmed under a provider, and have no charge.
+func (s *Store) Uncharged(ctx context.Context) (map[string]bool, error) {
+	chosen, err := choices(ctx, s.DB)
+	if err != nil {
+		return nil, err
+	}
+	uncharged := map[string]bool{}
+	for after := ""; ; {
+		var page []struct {
+			ID        string
+			Confirmed *time.Time // nil unless it lacks a charge
+		}
+		err := s.DB.SelectContext(ctx, &page, `
+			SELECT id, CASE WHEN status = 'confirmed' AND NOT history AND customer <> ''
+				AND NOT EXISTS (SELECT FROM payments.charges WHERE order_id = orders.id OFFSET 0)
+				THEN coalesce((review->>'at')::timestamptz, scored_at) END AS confirmed
+			FROM orders WHERE id > $1 ORDER BY id LIMIT $2`, middleware.Replan, after, scanSize)
+		if err != nil || len(page) == 0 {
+			return uncharged, middleware.FromPostgres(err)
+		}
+		for _, o := range page {
+			if o.Confirmed != nil && providerAt(chosen, *o.Confirmed) != None {
+				uncharged[o.ID] = true
+			}
+		}
+		after = page[len(page)-1].ID
+	}
+}
+
+// Verdicts is what HoldLost needs to know beyond the charges.
+type Verdicts interface {
+	// EachUnread streams the records that the payments group has yet to finish.
+	EachUnread(ctx context.Context, visit func([]middleware.Record) error) error
+	// Stored returns those of the orders that are stored and not erased.
+	Stored(ctx context.Context, ids []string) ([]*order.Scored, error)
+}
+
+// HoldLost holds a payment for each uncharged order whose verdict is not on its way. Should
+// the verdict come after all, it replaces the hold: see dropLost.
+func (s *Store) HoldLost(ctx context.Context, verdicts Verdicts) error {
+	lost, err := s.Uncharged(ctx)
+	if err != nil || len(lost) == 0 {
+		return err
+	}
+	err = verdicts.EachUnread(ctx, func(records []middleware.Record) error {
+		for _, r := range records {
+			if n, err := order.ReadNotice(r.Payload); err == nil && confirms(n) {
+				delete(lost, n.Order.ID)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(lost)), pageSize) {
+		orders, err := verdicts.Stored(ctx, ids)
+		if err != nil {
+			return err
+		}
+		if err := s.holdLost(ctx, orders); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) holdLost(ctx context.Context, orders []*order.Scored) error {
+	dues, err := s.Dues(ctx, orders)
+	if err != nil {
+		return err
+	}
+	var held []*Charge
+	for _, o := range orders {
+		c := dues[o.ID]
+		if c == nil || c.Status != "" {
+			continue
+		}
+		c.Customer, c.OrderJSON = o.Customer, o.AppendJSON(nil)
+		c.set(order.PaymentHeld, "", VerdictLost)
+		held = append(held, c)
+	}
+	_, err = s.DB.ExecContext(ctx, insertSQL+"NOTHING", columns(held)...)
+	return middleware.FromPostgres(err)
+}
+
+// dropLost deletes, from the table and from known, the charges that HoldLost made for verdicts
+// which have now come. No provider has heard of them, and nobody has decided about them.
+func dropLost(ctx context.Context, tx *sqlx.Tx, known map[string]*Charge) error {
+	var ids, dropped []string
+	for id, c := range known {
+		if c.Code == VerdictLost {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	err := tx.SelectContext(ctx, &dropped, `
+		DELETE FROM payments.charges WHERE order_id IN (
+			SELECT order_id FROM payments.charges WHERE order_id = ANY($1) AND status = 'held' AND code = $2 ORDER BY order_id FOR UPDATE
+		) RETURNING order_id`, middleware.Replan, ids, VerdictLost)
+	for _, id := range dropped {
+		delete(known, id)
+	}
+	return middleware.FromPostgres(err)
+}
