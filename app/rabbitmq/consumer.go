@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 const (
@@ -26,12 +28,14 @@ const (
 	prefetch = 16
 
 	firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
+	// holdLimit is far below RabbitMQ's consumer_timeout, each of which would count as one more delivery.
+	holdLimit = 30 * time.Second
 )
 
 // Consumer reads one queue.
 type Consumer struct {
 	Config
-	// Handle's error rejects the message if it is permanent, and requeues it otherwise.
+	// Handle's error rejects the message if it is permanent, or keeps coming and is no outage. It may see a message again.
 	Handle func(ctx context.Context, body []byte) error
 	// Rejected is told of a message before it goes to the dead-letter queue.
 	Rejected func(ctx context.Context, msg *message.Message, cause error) error
@@ -41,11 +45,19 @@ type Consumer struct {
 	reconnects prometheus.Counter
 	dialed     atomic.Bool
 	seldom     rate.Sometimes
+	holdLimit  time.Duration
+	stalled    *message.Message // the one that ended the last Run
+}
+
+// stall ends a Run in which a message has been failing for longer than holdLimit.
+type stall struct {
+	error
+	msg *message.Message
 }
 
 // NewConsumer returns a Consumer that still needs Handle and Rejected.
 func NewConsumer(cfg Config, log *slog.Logger, registry prometheus.Registerer) *Consumer {
-	c := &Consumer{Config: cfg, log: log.With("queue", cfg.Queue), seldom: rate.Sometimes{Interval: 5 * time.Second}}
+	c := &Consumer{Config: cfg, log: log.With("queue", cfg.Queue), seldom: rate.Sometimes{Interval: 5 * time.Second}, holdLimit: holdLimit}
 	c.events = promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "consumer_events_total", Help: "Messages from RabbitMQ, by what became of them.",
 	}, []string{"outcome"})
@@ -82,11 +94,36 @@ func (c *Consumer) connect(ctx context.Context) (*wmamqp.ConnectionWrapper, erro
 	}
 	return backoff.Retry(ctx, func() (*wmamqp.ConnectionWrapper, error) { return wmamqp.NewConnection(settings, logger{c: c}) },
 		backoff.WithBackOff(newBackoff()), backoff.WithMaxElapsedTime(0),
-		backoff.WithNotify(func(err error, _ time.Duration) { c.warn("waiting for RabbitMQ", err) }))
+		backoff.WithNotify(func(err error, _ time.Duration) {
+			c.warn("waiting for RabbitMQ", err)
+			health.Report(ctx, middleware.Outage(middleware.RabbitMQ, err))
+		}))
 }
 
-// Run consumes until ctx ends. What is in flight then goes back to the queue.
+// Run consumes until ctx ends, or until an outage has gone on for long. What is in flight then goes back
+// to the queue. A quorum queue counts that against its delivery limit, so the next Run takes nothing until the outage is over.
 func (c *Consumer) Run(ctx context.Context) error {
+	if c.stalled != nil {
+		err := c.Handle(ctx, c.stalled.Payload)
+		if middleware.IsPermanent(err) {
+			err = c.Rejected(ctx, c.stalled, err)
+		}
+		if middleware.IsOutage(err) {
+			return err
+		}
+		c.stalled = nil
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	err := c.consume(ctx, stop)
+	if stalled, ok := errors.AsType[stall](context.Cause(ctx)); ok {
+		c.stalled = stalled.msg
+		return stalled.error
+	}
+	return err
+}
+
+func (c *Consumer) consume(ctx context.Context, stop context.CancelCauseFunc) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
@@ -112,6 +149,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
+	defer stop(nil)
 	defer subscriber.Close()
 	for range lanes {
 		// Not ctx: the library would go on reopening its channel when that has ended.
@@ -119,34 +157,44 @@ func (c *Consumer) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		running.Go(func() { c.lane(ctx, msgs, deadQueue) })
+		running.Go(func() { c.lane(ctx, stop, msgs, deadQueue) })
 	}
+	health.Waiting(ctx)
 	<-ctx.Done()
 	return nil
 }
 
-func (c *Consumer) lane(ctx context.Context, msgs <-chan *message.Message, deadQueue message.Publisher) {
-	pauses := newBackoff()
+func (c *Consumer) lane(ctx context.Context, stop context.CancelCauseFunc, msgs <-chan *message.Message, deadQueue message.Publisher) {
+	ctx, done := health.Fork(ctx)
+	defer done()
 	for msg := range msgs {
-		outcome, err := "processed", c.Handle(ctx, msg.Payload)
-		if middleware.IsPermanent(err) {
-			outcome, err = "rejected", c.reject(ctx, msg, err, deadQueue)
-		}
-		if err == nil {
-			c.events.WithLabelValues(outcome).Inc()
-			pauses.Reset()
-			msg.Ack()
+		outcome, err := c.settle(ctx, msg, deadQueue)
+		if err != nil {
+			stop(stall{err, msg})
 			continue
 		}
-		// RabbitMQ would send it again at once.
-		select {
-		case <-time.After(pauses.NextBackOff()):
-			c.events.WithLabelValues("requeued").Inc()
-			c.warn("requeued an event", err)
-			msg.Nack()
-		case <-ctx.Done():
-		}
+		c.events.WithLabelValues(outcome).Inc()
+		msg.Ack()
 	}
+}
+
+// settle retries in place: each Nack would count against a quorum queue's delivery limit.
+func (c *Consumer) settle(ctx context.Context, msg *message.Message, deadQueue message.Publisher) (outcome string, err error) {
+	faults := 0
+	return backoff.Retry(ctx, func() (string, error) {
+		outcome, err := "processed", c.Handle(ctx, msg.Payload)
+		if err != nil && !middleware.IsOutage(err) && ctx.Err() == nil {
+			faults++
+			if middleware.IsPermanent(err) || faults >= middleware.MaxFaults {
+				outcome, err = "rejected", c.reject(ctx, msg, err, deadQueue)
+			}
+		}
+		health.Report(ctx, err)
+		return outcome, err
+	}, backoff.WithBackOff(newBackoff()), backoff.WithMaxElapsedTime(c.holdLimit), backoff.WithNotify(func(err error, _ time.Duration) {
+		c.events.WithLabelValues("requeued").Inc()
+		c.warn("waiting to try an event again", err)
+	}))
 }
 
 // reject publishes with a confirm, and leaves the acknowledgement for after.
