@@ -131,10 +131,13 @@ func (a *App) Run(ctx context.Context) error {
 	})
 	group.Go(func() error {
 		defer a.services.close()
+		starting := health.Watch(working, "start", 0)
+		ctx := starting.Context(ctx)
 		if err := a.start(ctx, working); err != nil {
 			return unlessStopped(ctx, err)
 		}
 		return a.work(ctx, working, func() {
+			starting.Close()
 			a.front.Open(a.backend(a.front))
 			a.log.Info("ready", "listen", a.Addr().String(), "roles", a.roles())
 			close(a.ready)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice/middleware"
+	"sluice/middleware/health"
 )
 
 // await repeats a step of start-up while its server is late. It gives up only
@@ -17,6 +18,7 @@ func (a *App) await(ctx context.Context, server string, step func() error) error
 	policy := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := step()
+		health.Report(ctx, err)
 		if err == nil || ctx.Err() != nil {
 			return struct{}{}, err
 		}

@@ -102,7 +102,7 @@ func (a *App) lacksWorker(ctx context.Context, h pipeline.Handler) (problem erro
 // expectsWorker tells a handler that has lost its workers from one that the installation does not use.
 func (a *App) expectsWorker(ctx context.Context, h pipeline.Handler) (bool, error) {
 	switch {
-	case h.Consumer.Lag == 0:
+	case h.Consumer.Lag == 0, a.cfg.Demo: // a demo leaves some roles out on purpose
 		return false, nil
 	case h.Name == string(RoleScore), h.Name == string(RoleDeadLetters):
 		return true, nil

@@ -63,9 +63,9 @@ func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
 	open := r.open.Load()
 	if open { // it says that orders are accepted
 		reply.Held = r.Held()
-		for _, job := range r.Stuck() {
-			reply.Stuck = append(reply.Stuck, job.Public())
-		}
+	}
+	for _, job := range r.Stuck() {
+		reply.Stuck = append(reply.Stuck, job.Public())
 	}
 	stopped := slices.ContainsFunc(reply.Stuck, func(job health.Stuck) bool { return job.Scoring })
 	if len(reply.Down) > 0 || reply.Held != "" || stopped || !open {

@@ -128,3 +128,17 @@ func TestABacklogWithNoWorkerIsNamed(t *testing.T) {
 	s.serve("--roles=score")
 	api.awaitNothingStuck()
 }
+
+func TestAStartThatKeepsFailingSaysWhy(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	s.newKey("admin") // which makes the tables
+	s.failStatements("UPDATE", "installation", "53100", "no space")
+	n := s.launch("serve")
+	eventually(t, "/ready has the reason", func() bool {
+		r, err := n.try(http.MethodGet, "/ready", "")
+		return err == nil && strings.Contains(string(r.body), `"job":"start","reason":"postgres: its disk is full`)
+	})
+	s.exec(`DROP TRIGGER fail ON installation`)
+	n.ready().awaitNothingStuck()
+}
