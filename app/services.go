@@ -103,6 +103,7 @@ func (a *App) backend(front http.Handler) *api.Backend {
 		Webhooks: a.webhooks,
 		Trail:    a.trail,
 		Ledger:   a.ledger,
+		Losses:   a.losses,
 		Keys:     a.keys,
 		Insight:  api.Insight{Pipeline: a.pipeline},
 		Privacy:  a.privacy(),

@@ -15,6 +15,7 @@ import (
 	"sluice/handlers/ingest"
 	"sluice/handlers/keys"
 	"sluice/handlers/ledger"
+	"sluice/handlers/loss"
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
@@ -44,6 +45,7 @@ type Backend struct {
 	Webhooks *notify.Store
 	Trail    *audit.Trail
 	Ledger   *ledger.Store
+	Losses   *loss.Store
 	Keys     *keys.Ring
 	Insight
 	Privacy
@@ -82,6 +84,7 @@ func (f *Front) routes(b *Backend) *table {
 		r.listRoutes()
 		r.deadLetterRoutes()
 		r.groupRoutes()
+		r.lossRoutes()
 		r.verifyRoutes()
 		r.walletRoutes()
 		r.paymentRoutes()

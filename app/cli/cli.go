@@ -20,9 +20,11 @@ type commands struct {
 	Dev   devCommand   `cmd:"" help:"Run everything in one process, on embedded servers."`
 	Serve serveCommand `cmd:"" help:"Run on your own Kafka, PostgreSQL and Redis."`
 	analystCommands
-	DLQ    dlqCommand    `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
-	Groups groupsCommand `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
-	Verify verifyCommand `cmd:"" help:"Reconcile Kafka, PostgreSQL, Redis and wallets, and repair what differs."`
+	DLQ      dlqCommand      `cmd:"" name:"dlq" help:"Inspect, replay and discard dead letters."`
+	Groups   groupsCommand   `cmd:"" help:"Show consumer groups with their members and lag, or move one."`
+	Verify   verifyCommand   `cmd:"" help:"Reconcile Kafka, PostgreSQL, Redis and wallets, and repair what differs."`
+	Losses   lossesCommand   `cmd:"" help:"List and acknowledge the records that Kafka deleted unread."`
+	Payments paymentsCommand `cmd:"" help:"List payments, and decide about held ones."`
 	keyCommands
 	privacyCommands
 	programCommands

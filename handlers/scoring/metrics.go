@@ -12,7 +12,7 @@ type Metrics struct {
 	verdicts    map[order.Status]prometheus.Counter
 	delay       prometheus.Histogram
 	rebuilds    prometheus.Counter
-	fullWindows *prometheus.CounterVec
+	fullWindows prometheus.Counter
 }
 
 // NewMetrics registers the metrics.
@@ -31,9 +31,9 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 		rebuilds: with.NewCounter(prometheus.CounterOpts{
 			Name: "sluice_window_rebuilds_total", Help: "Rebuilds of the windows that this process began.",
 		}),
-		fullWindows: with.NewCounterVec(prometheus.CounterOpts{
+		fullWindows: with.NewCounter(prometheus.CounterOpts{
 			Name: "sluice_window_full_total", Help: "Orders whose entity had more orders in its windows than Redis can hold.",
-		}, []string{"entity"}),
+		}),
 	}
 	for _, verdict := range []order.Status{order.Confirmed, order.Review, order.Declined} {
 		m.verdicts[verdict] = verdicts.WithLabelValues(string(verdict))

@@ -88,7 +88,7 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 		}
 		for _, entity := range features.Full {
 			row.Unchecked(rules.WindowFull, "This "+entity+" has more orders in its windows than Redis can hold, so the oldest were not counted")
-			s.Metrics.fullWindows.WithLabelValues(entity).Inc()
+			s.Metrics.fullWindows.Inc()
 		}
 		row.Status = row.Verdict
 		_, step := middleware.StartStep(ctx, "store order", in.ID)
