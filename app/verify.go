@@ -63,7 +63,8 @@ func (a *App) newVerifier() *verify.Verifier {
 	c := a.cfg
 	v := &verify.Verifier{
 		Kafka: a.admin, Publisher: a.publisher, DB: a.db, Orders: a.orders, Letters: a.letters, Epochs: a.epochs,
-		Payments: a.payments, Wallets: a.wallets, Trail: a.trail, Keys: keys.Store{DB: a.db}, Cards: a.cardKey(), Log: a.log,
+		Payments: a.payments, Verdicts: verdicts{a},
+		Wallets: a.wallets, Trail: a.trail, Keys: keys.Store{DB: a.db}, Cards: a.cardKey(), Log: a.log,
 		Handler:      string(RoleScore),
 		Incoming:     verify.Feed{Topic: c.OrdersTopic, Group: c.Group},
 		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},

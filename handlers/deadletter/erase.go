@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware"
@@ -74,26 +73,4 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 func Detach(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
 	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, middleware.Replan, orderIDs)
 	return middleware.FromPostgres(err)
-}
-
-// SkipErased passes over the replays of erased letters, which Kafka still holds whole.
-func (s *Store) SkipErased(handler string) message.HandlerMiddleware {
-	return func(next message.HandlerFunc) message.HandlerFunc {
-		return func(msg *message.Message) ([]*message.Message, error) {
-			for {
-				standing, err := s.standings.Do(msg.Context(), middleware.Letter{Record: middleware.RecordOf(msg), Handler: handler})
-				if err == nil && standing.Erased {
-					return nil, nil
-				}
-				if err == nil {
-					return next(msg)
-				}
-				select { // this runs outside the retry middleware, and must outwait an outage itself
-				case <-time.After(time.Second):
-				case <-msg.Context().Done():
-					return nil, err
-				}
-			}
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"sluice/middleware"
-	"sluice/middleware/batch"
 )
 
 // Standing is what the store knows of one failure or replay.
@@ -37,14 +36,6 @@ func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all
 		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)
 		ORDER BY n`, middleware.Replan, handlers, topics, partitions, offsets, times, replays)
 	return all, middleware.FromPostgres(err)
-}
-
-func (s *Store) standAll(ctx context.Context, calls []batch.Call[middleware.Letter, Standing]) error {
-	all, err := s.Standings(ctx, batch.Inputs(calls))
-	for i := range all {
-		calls[i].Out = all[i]
-	}
-	return err
 }
 
 // NoteReplay records a replay that was sent and then forgotten, without sending it again.

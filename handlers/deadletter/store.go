@@ -15,8 +15,7 @@ import (
 // Store keeps dead letters in PostgreSQL.
 type Store struct {
 	Config
-	saves     *batch.Batcher[middleware.Letter, struct{}]
-	standings *batch.Batcher[middleware.Letter, Standing]
+	saves *batch.Batcher[middleware.Letter, struct{}]
 }
 
 // Config is what a Store needs.
@@ -35,7 +34,6 @@ type Config struct {
 func New(cfg Config) *Store {
 	s := &Store{Config: cfg}
 	s.saves = batch.New(batch.Options{Max: 256, Timeout: time.Minute, Split: middleware.NotOutage}, s.saveAll)
-	s.standings = batch.New(batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}, s.standAll)
 	return s
 }
 

@@ -106,6 +106,10 @@ func (r *run) checkHold(ctx context.Context) error {
 		r.note("the text of rules versions %v was lost with the database, and their numbers will not be used again; "+
 			"scoring goes on under version %d, so check that it holds the rules you want", lost, state.RulesVersion)
 	}
+	// Only outcomes are announced, so a charge that was pending or held would otherwise vanish.
+	if err := r.Payments.HoldLost(ctx, r.Verdicts); err != nil {
+		return err
+	}
 	r.note("if the database was restored, rewind the groups of payments and webhooks to the start, as docs/verify.md says under Restoring")
 	return r.Epochs.Renew(ctx)
 }

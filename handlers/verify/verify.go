@@ -47,6 +47,7 @@ type Verifier struct {
 	Letters   *deadletter.Store
 	Epochs    *scoring.Epochs
 	Payments  *payment.Store
+	Verdicts  payment.Verdicts
 	Wallets   *wallet.Store
 	Trail     *audit.Trail
 	Keys      keys.Store

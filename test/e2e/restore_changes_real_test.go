@@ -238,3 +238,15 @@ func TestARepairReadsTheFirstReleasesAuditEvents(t *testing.T) {
 	assert.Empty(t, s.tablesWith("secret-"))
 	assert.Empty(t, s.verify(0, s.program).Differences)
 }
+
+func TestARepairHoldsThePaymentsThatNoTopicBringsBack(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	n := s.serve(byWallet, "--payment-max-wait=1ns") // so it is held, which is not announced
+	restore := s.backUp()
+	n.score(`"id":"owed","customer":"a","price":1`)
+	s.awaitCount(1, `payments.charges WHERE status = 'held'`)
+	restore(n)
+	s.verify(0, s.program, "--repair")
+	assert.Equal(t, []string{"owed held"}, query[string](s, `SELECT order_id || ' ' || status FROM payments.charges`))
+}
