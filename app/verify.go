@@ -70,7 +70,7 @@ func (a *App) newVerifier() *verify.Verifier {
 		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},
 		DeadLetters:  verify.Feed{Topic: c.DeadLettersTopic, Group: c.lettersGroup()},
 		Audit:        verify.Feed{Topic: c.AuditTopic, Group: c.Group + "." + string(RoleAudit)},
-		DecidedTopic: c.DecidedTopic, Retention: c.Retention, Stuck: a.stuckNow,
+		DecidedTopic: c.DecidedTopic, Retention: c.Retention, Topics: c.names(), Losses: a.losses, Stuck: exceptLosses(a.stuckNow),
 	}
 	v.Eraser = a.newEraser(v)
 	return v

@@ -40,6 +40,10 @@ func (k Kind) Remedy() string {
 		return "send the wallets and deposits that were lost again, then run sluice verify --repair"
 	case StuckJob:
 		return "mend the cause that is named; the job then goes on by itself"
+	case DeletedUnread:
+		return "have these records sent again if you can, then run sluice losses acknowledge"
+	case CompactedTopic:
+		return "change the topic with Kafka's own tools"
 	case LostRecord:
 		return "stop the workers and rewind their group with sluice groups seek, to have these scored"
 	default:

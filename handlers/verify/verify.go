@@ -18,6 +18,7 @@ import (
 	"sluice/handlers/audit"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/keys"
+	"sluice/handlers/loss"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
 	"sluice/handlers/scoring"
@@ -33,6 +34,7 @@ type Kafka interface {
 	// Split reads the group's offsets first, and the topic's ends second.
 	Split(ctx context.Context, group, topic string) (passed, ahead []middleware.Span, err error)
 	Read(ctx context.Context, topic string, spans []middleware.Span, visit func([]middleware.Record) error) error
+	Compacted(ctx context.Context, topics ...string) (complaints map[string]string, err error)
 }
 
 // Feed is a topic and the group in which Sluice reads it.
@@ -53,6 +55,7 @@ type Verifier struct {
 	Keys      keys.Store
 	Eraser    Eraser
 	Cards     order.CardKey
+	Losses    *loss.Store
 	Stuck     StuckJobs
 	Log       *slog.Logger
 
@@ -60,6 +63,7 @@ type Verifier struct {
 	Handler                        string
 	Incoming, Replays, DeadLetters Feed
 	Audit                          Feed
+	Topics                         []string // all of Sluice's own
 	DecidedTopic                   string
 	Retention                      time.Duration
 }
@@ -126,6 +130,8 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		{"the counters", r.checkCounters},
 		{"the wallets", r.checkWallets},
 		{"the windows", r.checkWindows},
+		{"that Kafka deleted nothing unread", r.checkLosses},
+		{"the topics' settings", r.checkTopics},
 		{"the background jobs", r.checkJobs},
 	} {
 		v.Log.Info("verifying " + step.name)
