@@ -8,7 +8,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill"
 	wmamqp "github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -50,8 +49,8 @@ type topology struct {
 	conn *wmamqp.ConnectionWrapper
 }
 
-// BuildTopology leaves the given channel alone: asking for something that is missing closes a channel.
-func (t topology) BuildTopology(*amqp.Channel, wmamqp.BuildTopologyParams, wmamqp.Config, watermill.LoggerAdapter) error {
+// build uses a channel for each step: asking for something that is missing closes a channel.
+func (t topology) build() error {
 	// The dead side first, so that nothing can be rejected into the void.
 	if err := t.declare(t.DeadExchange, t.DeadQueue, nil, append([]string{"#"}, t.RoutingKeys...)); err != nil {
 		return err
@@ -59,8 +58,10 @@ func (t topology) BuildTopology(*amqp.Channel, wmamqp.BuildTopologyParams, wmamq
 	return t.declare(t.Exchange, t.Queue, amqp.Table{"x-dead-letter-exchange": t.DeadExchange}, t.RoutingKeys)
 }
 
-// ExchangeDeclare is called before the first publish, when BuildTopology has run.
-func (topology) ExchangeDeclare(*amqp.Channel, string, wmamqp.Config) error { return nil }
+// built keeps watermill-amqp's publisher from declaring what topology has, perhaps with other settings.
+type built struct{ wmamqp.TopologyBuilder }
+
+func (built) ExchangeDeclare(*amqp.Channel, string, wmamqp.Config) error { return nil }
 
 func (t topology) declare(exchange, queue string, args amqp.Table, keys []string) error {
 	err := t.onChannel(func(ch *amqp.Channel) error {

@@ -23,11 +23,11 @@ import (
 )
 
 const (
-	// watermill-amqp has one message in flight on a channel, so group commit needs many.
-	lanes    = 64
-	prefetch = 16
+	// prefetch is how many messages are handled at once. Group commit needs many.
+	prefetch = 1024
 
 	firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
+	reopenPause              = 250 * time.Millisecond
 	// holdLimit is far below RabbitMQ's consumer_timeout, each of which would count as one more delivery.
 	holdLimit = 30 * time.Second
 )
@@ -123,63 +123,78 @@ func (c *Consumer) Run(ctx context.Context) error {
 	return err
 }
 
+// consume reads the queue, again after each loss of the connection, until ctx ends.
 func (c *Consumer) consume(ctx context.Context, stop context.CancelCauseFunc) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	same := func(topic string) string { return topic }
-	settings := wmamqp.Config{
+	deadQueue, err := wmamqp.NewPublisherWithConnection(wmamqp.Config{
 		Marshaler:       marshaler{},
-		TopologyBuilder: topology{c.Config, conn},
+		TopologyBuilder: built{},
 		Exchange:        wmamqp.ExchangeConfig{GenerateName: wmamqp.GenerateExchangeNameConstant(c.DeadExchange)},
-		Queue:           wmamqp.QueueConfig{GenerateName: same},
-		QueueBind:       wmamqp.QueueBindConfig{GenerateRoutingKey: same},
-		Publish:         wmamqp.PublishConfig{GenerateRoutingKey: same, ConfirmDelivery: true},
-		Consume:         wmamqp.ConsumeConfig{Qos: wmamqp.QosConfig{PrefetchCount: prefetch}},
-	}
-	deadQueue, err := wmamqp.NewPublisherWithConnection(settings, logger{c: c}, conn)
+		Publish:         wmamqp.PublishConfig{GenerateRoutingKey: func(key string) string { return key }, ConfirmDelivery: true},
+	}, logger{c: c}, conn)
 	if err != nil {
 		return err
 	}
-	subscriber, err := wmamqp.NewSubscriberWithConnection(settings, logger{c: c}, conn)
-	if err != nil {
-		return err
-	}
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop(nil)
-	defer subscriber.Close()
-	for range lanes {
-		// Not ctx: the library would go on reopening its channel when that has ended.
-		msgs, err := subscriber.Subscribe(context.WithoutCancel(ctx), c.Queue)
-		if err != nil {
-			return err
+	t := topology{c.Config, conn}
+	for {
+		err := t.build()
+		if err == nil {
+			err = t.onChannel(func(ch *amqp.Channel) error { return c.read(ctx, stop, ch, deadQueue) })
 		}
-		running.Go(func() { c.lane(ctx, stop, msgs, deadQueue) })
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the error is the stop itself
+		}
+		c.warn("waiting for RabbitMQ", err)
+		health.Report(ctx, middleware.Outage(middleware.RabbitMQ, err))
+		time.Sleep(reopenPause)
 	}
-	health.Waiting(ctx)
-	<-ctx.Done()
-	return nil
 }
 
-func (c *Consumer) lane(ctx context.Context, stop context.CancelCauseFunc, msgs <-chan *message.Message, deadQueue message.Publisher) {
-	ctx, done := health.Fork(ctx)
-	defer done()
-	for msg := range msgs {
-		outcome, err := c.settle(ctx, msg, deadQueue)
-		if err != nil {
-			stop(stall{err, msg})
-			continue
+// read uses one channel, where watermill-amqp's subscriber needs one for each message in flight. As
+// those close, a message goes from one to the next, and uses up a quorum queue's delivery limit.
+func (c *Consumer) read(ctx context.Context, stop context.CancelCauseFunc, ch *amqp.Channel, deadQueue message.Publisher) error {
+	if err := ch.Qos(prefetch, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := ch.Consume(c.Queue, "", false, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	health.Waiting(ctx)
+	var handling sync.WaitGroup
+	defer handling.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case d, open := <-deliveries:
+			if !open {
+				return errors.New("the channel has closed")
+			}
+			handling.Go(func() {
+				msg := messageOf(d)
+				switch outcome, err := c.settle(ctx, msg, deadQueue); {
+				case err == nil:
+					c.events.WithLabelValues(outcome).Inc()
+					_ = d.Ack(false) // if the channel has closed, the message comes again
+				case ctx.Err() == nil:
+					stop(stall{err, msg})
+				}
+			})
 		}
-		c.events.WithLabelValues(outcome).Inc()
-		msg.Ack()
 	}
 }
 
 // settle retries in place: each Nack would count against a quorum queue's delivery limit.
 func (c *Consumer) settle(ctx context.Context, msg *message.Message, deadQueue message.Publisher) (outcome string, err error) {
+	ctx, done := health.Fork(ctx)
+	defer done()
 	faults := 0
 	return backoff.Retry(ctx, func() (string, error) {
 		outcome, err := "processed", c.Handle(ctx, msg.Payload)
@@ -198,7 +213,7 @@ func (c *Consumer) settle(ctx context.Context, msg *message.Message, deadQueue m
 }
 
 // reject publishes with a confirm, and leaves the acknowledgement for after.
-// watermill-amqp's Nack either always requeues or never does, not even at a shutdown.
+// A Nack would drop the message if the queue's owner gave it no dead-letter exchange.
 func (c *Consumer) reject(ctx context.Context, msg *message.Message, cause error, deadQueue message.Publisher) error {
 	if err := c.Rejected(ctx, msg, cause); err != nil {
 		return err
@@ -208,7 +223,7 @@ func (c *Consumer) reject(ctx context.Context, msg *message.Message, cause error
 	return deadQueue.Publish(msg.Metadata[middleware.KeyMetadata], dead)
 }
 
-// logger passes on the library's errors, which every lane has alike, and nothing else.
+// logger passes on the library's errors, and nothing else.
 type logger struct {
 	watermill.NopLogger
 	c *Consumer

@@ -1,9 +1,9 @@
 package rabbitmq
 
 import (
-	"errors"
 	"fmt"
 
+	wmamqp "github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
 	"github.com/ThreeDotsLabs/watermill/message"
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -13,21 +13,18 @@ import (
 // errorHeader says, on the dead-letter queue, why a message is there.
 const errorHeader = "x-sluice-error"
 
-// marshaler reads any message. The default refuses headers that are not text,
-// such as a quorum queue's x-delivery-count, and has them sent again for ever.
-type marshaler struct{}
-
-func (marshaler) Unmarshal(d amqp.Delivery) (*message.Message, error) {
-	if d.Acknowledger == nil {
-		return nil, errors.New("the channel has closed") // watermill-amqp takes that for an empty message
-	}
+// messageOf reads any message, also one with headers that are not text, such as a quorum queue's x-delivery-count.
+func messageOf(d amqp.Delivery) *message.Message {
 	msg := message.NewMessage(d.MessageId, d.Body)
 	for name, value := range d.Headers {
 		msg.Metadata[name] = fmt.Sprint(value)
 	}
 	msg.Metadata[middleware.KeyMetadata] = d.RoutingKey
-	return msg, nil
+	return msg
 }
+
+// marshaler writes the messages of the dead-letter queue.
+type marshaler struct{ wmamqp.DefaultMarshaler }
 
 func (marshaler) Marshal(msg *message.Message) (amqp.Publishing, error) {
 	headers := amqp.Table{}
