@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"sluice/handlers/payment"
 )
@@ -58,9 +57,15 @@ func (c *paymentsResolveCommand) Run(ctx context.Context) error {
 	if c.DryRun {
 		verb = "Would resolve"
 	}
-	err := c.print(result, func(w io.Writer) error { return say(w, "%s %s.", verb, count(result.Resolved, "payment")) })
-	if err == nil && len(result.NotHeld) > 0 {
-		return fmt.Errorf("these orders have no held payment: %s", strings.Join(result.NotHeld, ", "))
+	err := c.print(result, func(w io.Writer) error {
+		rows := [][]any{{fmt.Sprintf("%s %s.", verb, count(result.Resolved, "payment"))}}
+		for _, s := range result.Skipped {
+			rows = append(rows, []any{fmt.Sprintf("Skipped order %s, because %s.", s.OrderID, s.Reason)})
+		}
+		return columns(w, rows...)
+	})
+	if err == nil && len(result.Skipped) > 0 {
+		return errReported
 	}
 	return err
 }

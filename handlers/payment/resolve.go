@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
+	"sluice/handlers/feedback"
 	"sluice/handlers/order"
 	"sluice/middleware"
 )
@@ -25,6 +26,14 @@ const byHand = "resolved_by_hand"
 // pageSize is how many charges one transaction changes. An audit event names them all.
 const pageSize = 200
 
+// objections says why the decision cannot be taken about some of the charges, by order id.
+func (r Resolution) objections(ctx context.Context, tx *sqlx.Tx, held ...*Charge) (map[string]string, error) {
+	if r.Decision != "charge" {
+		return nil, nil
+	}
+	return feedback.Objections(ctx, tx, orderIDs(held))
+}
+
 // Resolve ends the hold on a charge.
 func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *Charge, err error) {
 	err = middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
@@ -33,6 +42,13 @@ func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *C
 		}
 		if c.Status != order.PaymentHeld {
 			return middleware.Conflict("this payment is " + string(c.Status) + ", and only a held one can be resolved")
+		}
+		objections, err := r.objections(ctx, tx, c)
+		if err != nil {
+			return err
+		}
+		if why := objections[orderID]; why != "" {
+			return middleware.Conflict("this order cannot be charged, because " + why + "; resolve it as refused")
 		}
 		return s.resolve(ctx, tx, r, c)
 	})
@@ -49,8 +65,14 @@ type BulkResolution struct {
 
 // Resolved answers a BulkResolution.
 type Resolved struct {
-	Resolved int      `json:"resolved"`
-	NotHeld  []string `json:"not_held,omitempty" doc:"Those of order_ids that have no held payment, and were left as they are."`
+	Resolved int       `json:"resolved"`
+	Skipped  []Skipped `json:"skipped,omitempty" doc:"The orders that were left as they are."`
+}
+
+// Skipped is an order that a BulkResolution does not apply to.
+type Skipped struct {
+	OrderID string `json:"order_id"`
+	Reason  string `json:"reason"`
 }
 
 // ResolveAll ends the hold on many charges, a page at a time. If it is cut short, a repeat does the rest.
@@ -65,19 +87,35 @@ func (s *Store) ResolveAll(ctx context.Context, r BulkResolution) (result Resolv
 			if err != nil || !more {
 				return err
 			}
+			objections, err := r.objections(ctx, tx, page...)
+			if err != nil {
+				return err
+			}
+			var chosen []*Charge
 			for _, c := range page {
 				after, held[c.OrderID] = c.OrderID, true
+				if why := objections[c.OrderID]; why != "" {
+					result.Skipped = append(result.Skipped, Skipped{c.OrderID, why})
+				} else {
+					chosen = append(chosen, c)
+				}
 			}
-			if r.DryRun {
+			result.Resolved += len(chosen)
+			if r.DryRun || len(chosen) == 0 {
 				return nil
 			}
-			return s.resolve(ctx, tx, r.Resolution, page...)
+			return s.resolve(ctx, tx, r.Resolution, chosen...)
 		})
 		if err != nil {
-			return result, err
+			return Resolved{}, err
 		}
 	}
-	return Resolved{len(held), slices.DeleteFunc(slices.Clone(r.OrderIDs), func(id string) bool { return held[id] })}, nil
+	for _, id := range r.OrderIDs {
+		if !held[id] {
+			result.Skipped = append(result.Skipped, Skipped{id, "it has no held payment"})
+		}
+	}
+	return result, nil
 }
 
 // resolve applies a decision to held charges that tx has locked.
