@@ -20,7 +20,8 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 		record
 		Entities []byte
 	}
-	err = tx.SelectContext(ctx, &batch, `SELECT `+orderColumns+`, to_json(entities) AS entities FROM orders WHERE id > $1 ORDER BY id LIMIT $2`,
+	err = tx.SelectContext(ctx, &batch, `
+		SELECT `+orderColumns+`, to_json(entities) AS entities FROM orders WHERE id > $1 ORDER BY id LIMIT $2`,
 		middleware.Replan, after, rewriteBatch)
 	if err != nil {
 		return "", 0, err
@@ -64,7 +65,8 @@ func protectCards(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, ids []s
 		return nil
 	}
 	var records []record
-	err := tx.SelectContext(ctx, &records, `SELECT `+allColumns+` FROM orders WHERE id = ANY($1) ORDER BY id FOR UPDATE`, middleware.Replan, ids)
+	err := tx.SelectContext(ctx, &records, `
+		SELECT `+allColumns+` FROM orders WHERE id = ANY($1) ORDER BY id FOR UPDATE`, middleware.Replan, ids)
 	if err != nil {
 		return err
 	}

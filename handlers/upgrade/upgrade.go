@@ -36,7 +36,7 @@ type progress struct {
 
 const progressSQL = `SELECT with_card_key, tables_done, last_row, changed FROM data_rewrite`
 
-var errNeedsKey = errors.New("a process with SLUICE_CARD_KEY has begun to rewrite the stored card numbers, and only such a process can finish")
+var errNeedsKey = errors.New("a process with SLUICE_CARD_KEY has begun to rewrite stored card numbers; one with the key must finish")
 
 // Run rewrites the data once, and once more when there is first a card key. Each batch commits
 // with its position, so an interrupted run goes on where it stopped, and processes that start together take turns.

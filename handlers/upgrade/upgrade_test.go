@@ -60,7 +60,8 @@ func (db database) found(like order.Order) []*order.Scored {
 
 func TestAnInterruptedRewriteGoesOnAndWritesEachRowOnce(t *testing.T) {
 	db := newDatabase(t)
-	db.addOrders(`SELECT lpad(n::text, 4, '0'), 'c', NULL, 'ann@example.com.', '64:ff9b::192.0.2.1', NULL, '[]' FROM generate_series(1, 4500) n`)
+	db.addOrders(`SELECT lpad(n::text, 4, '0'), 'c', NULL, 'ann@example.com.', '64:ff9b::192.0.2.1', NULL, '[]'
+		FROM generate_series(1, 4500) n`)
 	db.MustExec(`UPDATE scoring_state SET keyspace = 'old windows'`)
 	db.MustExec(`ALTER TABLE orders ADD CONSTRAINT stop CHECK (id <> '4100') NOT VALID`)
 	require.Error(t, upgrade.Run(t.Context(), db.DB, nil, quiet))
@@ -87,7 +88,8 @@ func TestCardNumbersThatWereStoredInClearAreReplaced(t *testing.T) {
 	fingerprint := cards.Fingerprint(number)
 	fill := strings.NewReplacer("$N", number, "$FP", fingerprint).Replace
 	db.addOrders(fill(`VALUES
-		('dots', 'c', '4111.1111.1111.1111', NULL, NULL, NULL, '[{"rule":"r","points":1,"reason":"","values":{"card":"4111.1111.1111.1111"}}]'),
+		('dots', 'c', '4111.1111.1111.1111', NULL, NULL, NULL,
+			'[{"rule":"r","points":1,"reason":"","values":{"card":"4111.1111.1111.1111"}}]'),
 		('customer', '$N', '$FP', NULL, NULL, NULL, '[]'),
 		('attribute', 'c', NULL, NULL, NULL, '{"a":1.5,"card_number":$N}', '[]'),
 		('token', 'c', '4000000000000003', NULL, NULL, NULL, '[]'),

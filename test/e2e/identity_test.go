@@ -156,7 +156,9 @@ func TestNoSpellingOfACardNumberIsWrittenAnywhere(t *testing.T) {
 	s.produce(letter, record(number, `{"customer":"`+number+`","price":1,"card":"`+number+`"}`))
 	n.settle(10, 1)
 	n.cli("lists", "add", "block", "card", number+"|12|29", "--note=Stolen: "+number)
-	eventually(t, "the block is audited", func() bool { return strings.Contains(string(n.do(http.MethodGet, "/audit", "").body), "lists.add") })
+	eventually(t, "the block is audited", func() bool {
+		return strings.Contains(string(n.do(http.MethodGet, "/audit", "").body), "lists.add")
+	})
 
 	written := n.Log() + strings.Join(query[string](s, `
 		SELECT orders::text FROM orders UNION ALL SELECT list_entries::text FROM list_entries UNION ALL SELECT events::text FROM audit.events

@@ -95,5 +95,6 @@ func checkWidth(network netip.Prefix) error {
 	if network.Bits() >= minBits {
 		return nil
 	}
-	return refuse("value", fmt.Sprintf("is the very wide range %s, with 1 in %d of all %s addresses", network, 1<<network.Bits(), version)+HowToConfirm)
+	cause := fmt.Sprintf("is the very wide range %s, with 1 in %d of all %s addresses", network, 1<<network.Bits(), version)
+	return refuse("value", cause+HowToConfirm)
 }
