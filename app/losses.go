@@ -47,7 +47,7 @@ func (a *App) pauseLosses(ctx context.Context, h registration) error {
 			return nil // another process may have the provider
 		}
 		needed = func(ctx context.Context) (bool, error) {
-			uncharged, err := a.payments.Uncharged(ctx)
+			uncharged, err := a.payments.Uncharged(ctx, verdicts{a})
 			return len(uncharged) > 0, err
 		}
 	}
@@ -126,6 +126,10 @@ func describeLosses(losses []loss.Loss) string {
 
 // verdicts implements payment.Verdicts.
 type verdicts struct{ app *App }
+
+func (v verdicts) EachConfirmed(ctx context.Context, visit func(map[string]time.Time) error) error {
+	return v.app.orders.EachConfirmed(ctx, visit)
+}
 
 func (v verdicts) EachUnread(ctx context.Context, visit func([]middleware.Record) error) error {
 	a := v.app

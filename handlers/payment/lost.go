@@ -12,50 +12,41 @@ import (
 	"sluice/middleware"
 )
 
-// scanSize is how many orders one statement looks at, so that none runs long.
-const scanSize = 10_000
-
-// Uncharged returns the ids of the live orders that were confirmed under a provider, and have no charge.
-func (s *Store) Uncharged(ctx context.Context) (map[string]bool, error) {
-	chosen, err := choices(ctx, s.DB)
-	if err != nil {
-		return nil, err
-	}
-	uncharged := map[string]bool{}
-	for after := ""; ; {
-		var page []struct {
-			ID        string
-			Confirmed *time.Time // nil unless it lacks a charge
-		}
-		err := s.DB.SelectContext(ctx, &page, `
-			SELECT id, CASE WHEN status = 'confirmed' AND NOT history AND customer <> ''
-				AND NOT EXISTS (SELECT FROM payments.charges WHERE order_id = orders.id OFFSET 0)
-				THEN coalesce((review->>'at')::timestamptz, scored_at) END AS confirmed
-			FROM orders WHERE id > $1 ORDER BY id LIMIT $2`, middleware.Replan, after, scanSize)
-		if err != nil || len(page) == 0 {
-			return uncharged, middleware.FromPostgres(err)
-		}
-		for _, o := range page {
-			if o.Confirmed != nil && providerAt(chosen, *o.Confirmed) != None {
-				uncharged[o.ID] = true
-			}
-		}
-		after = page[len(page)-1].ID
-	}
-}
-
-// Verdicts is what HoldLost needs to know beyond the charges.
+// Verdicts is what the orders' side knows of the verdicts.
 type Verdicts interface {
+	// EachConfirmed streams when each live order was confirmed, by its id.
+	EachConfirmed(ctx context.Context, visit func(confirmedAt map[string]time.Time) error) error
 	// EachUnread streams the records that the payments group has yet to finish.
 	EachUnread(ctx context.Context, visit func([]middleware.Record) error) error
 	// Stored returns those of the orders that are stored and not erased.
 	Stored(ctx context.Context, ids []string) ([]*order.Scored, error)
 }
 
+// Uncharged returns the ids of the live orders that were confirmed under a provider, and have no charge.
+func (s *Store) Uncharged(ctx context.Context, verdicts Verdicts) (map[string]bool, error) {
+	chosen, err := choices(ctx, s.DB)
+	if err != nil || len(chosen) == 0 {
+		return nil, err
+	}
+	uncharged := map[string]bool{}
+	err = verdicts.EachConfirmed(ctx, func(confirmedAt map[string]time.Time) error {
+		maps.DeleteFunc(confirmedAt, func(_ string, at time.Time) bool { return providerAt(chosen, at) == None })
+		var ids []string
+		err := s.DB.SelectContext(ctx, &ids, `
+			SELECT id FROM unnest($1::text[]) AS id WHERE (SELECT true FROM payments.charges WHERE order_id = id) IS NULL`,
+			middleware.Replan, slices.Collect(maps.Keys(confirmedAt)))
+		for _, id := range ids {
+			uncharged[id] = true
+		}
+		return middleware.FromPostgres(err)
+	})
+	return uncharged, err
+}
+
 // HoldLost holds a payment for each uncharged order whose verdict is not on its way. Should
 // the verdict come after all, it replaces the hold: see dropLost.
 func (s *Store) HoldLost(ctx context.Context, verdicts Verdicts) error {
-	lost, err := s.Uncharged(ctx)
+	lost, err := s.Uncharged(ctx, verdicts)
 	if err != nil || len(lost) == 0 {
 		return err
 	}
