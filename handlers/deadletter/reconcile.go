@@ -21,20 +21,11 @@ type Standing struct {
 
 // Standings looks each letter up by its handler and origin.
 func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all []Standing, err error) {
-	var handlers, topics []string
-	var partitions, offsets, replays []int64
-	var times []time.Time
-	for _, l := range letters {
-		handlers, topics, times = append(handlers, l.Handler), append(topics, l.Topic), append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
-		partitions, offsets, replays = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(replays, int64(l.Replay))
-	}
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT l.id IS NOT NULL AS stored, coalesce(l.id, 0) AS id, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
-		FROM unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5::timestamptz[], $6::int[])
-			WITH ORDINALITY AS given (handler, topic, partition, "offset", written_at, replay, n)
-		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)
-		ORDER BY n`, middleware.Replan, handlers, topics, partitions, offsets, times, replays)
+		FROM `+givenReplays+` LEFT JOIN dead_letters l ON `+sameLetter+`
+		ORDER BY n`, replayColumns(letters)...)
 	return all, middleware.FromPostgres(err)
 }
 

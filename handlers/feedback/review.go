@@ -43,20 +43,11 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 
 // checkApproval refuses to confirm, and so to charge, an order that is known to be bad. tx must have locked the order.
 func checkApproval(ctx context.Context, tx *sqlx.Tx, id string) error {
-	all, err := read(ctx, tx, []string{id})
-	if err != nil {
+	objections, err := Objections(ctx, tx, []string{id})
+	if err != nil || objections[id] == "" {
 		return err
 	}
-	label, outcome := all[id].Label(), all[id].Outcome()
-	switch {
-	case outcome != nil && outcome.Result == order.Refunded:
-		return middleware.Conflict("this order cannot be approved, because it was refunded; decline it")
-	case outcome != nil && outcome.Result == order.Refused:
-		return middleware.Conflict("this order cannot be approved, because its payment was refused by the processor; decline it")
-	case label != nil && label.Fraud:
-		return middleware.Conflict("this order cannot be approved, because it is labelled fraud; decline it, or label it genuine first")
-	}
-	return nil
+	return middleware.Conflict("this order cannot be approved, because " + objections[id] + "; decline it")
 }
 
 // lockReviews makes feedback on orders in review take turns with their decisions, so that

@@ -157,8 +157,10 @@ func (r *run) cannotRedo(ctx context.Context, _ *sqlx.Tx, m audit.Message) (lost
 	switch m.Action {
 	case "order.review", "dead-letter.replay", "payment.resolve":
 		return "", nil // other topics bring these back
-	case "webhook.retry", "loss.record", "loss.acknowledge":
+	case "webhook.retry", "loss.acknowledge":
 		return "", nil // what they were about shows again by itself
+	case "loss.record":
+		return fmt.Sprintf("Kafka deleted these records unread, and sluice losses may not list them: %s", m.Detail), nil
 	case "key.create":
 		return r.unlessEnded(ctx, m, revokeKey, "the key is lost; create another")
 	case "webhook.add":
