@@ -36,7 +36,8 @@ func openDatabase(url string) (*sqlx.DB, error) {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			return nil, fmt.Errorf("SLUICE_DATABASE_URL names a file that cannot be read: %w", cause)
 		}
-		return nil, errors.New("SLUICE_DATABASE_URL must look like postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded")
+		return nil, errors.New("SLUICE_DATABASE_URL must look like postgres://user:password@host:5432/database?sslmode=verify-full, " +
+			"with special characters percent-encoded")
 	}
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = 5 * time.Second
@@ -45,14 +46,16 @@ func openDatabase(url string) (*sqlx.DB, error) {
 		cfg.RuntimeParams["application_name"] = "sluice"
 	}
 	cfg.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite // of several hosts, it finds the primary
-	db := stdlib.OpenDB(*cfg, stdlib.OptionResetSession(dropIfReadOnly), stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
-	}))
+	db := stdlib.OpenDB(*cfg, stdlib.OptionAfterConnect(setUpSession), stdlib.OptionResetSession(dropIfReadOnly))
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
 	db.SetConnMaxIdleTime(time.Minute)
 	return sqlx.NewDb(db, "pgx"), nil
+}
+
+func setUpSession(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, sessionSettings)
+	return err
 }
 
 // dropIfReadOnly takes a connection out of the pool once its server has been demoted.

@@ -37,7 +37,7 @@ func (a *App) shareStuck() func(context.Context) error {
 	return func(ctx context.Context) error {
 		now := a.health.Own()
 		for _, s := range missingFrom(before, now) {
-			a.log.Error("a job is stuck", "job", s.Job, "reason", s.Reason, "error", s.Error)
+			a.log.Warn("a job is stuck", "job", s.Job, "reason", s.Reason, "error", s.Error)
 		}
 		for _, s := range missingFrom(now, before) {
 			a.log.Info("a job is working again", "job", s.Job)
@@ -68,8 +68,9 @@ func (a *App) stuckNow(ctx context.Context, repair bool) ([]health.Stuck, error)
 				return nil, err
 			}
 		}
-		// Verify reports a hold by itself.
-		stuck = slices.DeleteFunc(health.Merge(stuck, idle, a.health.Stuck()), func(s health.Stuck) bool { return s.Reason == scoring.HeldAdvice })
+		stuck = slices.DeleteFunc(health.Merge(stuck, idle, a.health.Stuck()), func(s health.Stuck) bool {
+			return s.Reason == scoring.HeldAdvice // verify reports a hold by itself
+		})
 		if len(stuck) == 0 || time.Now().After(deadline) {
 			return stuck, nil
 		}

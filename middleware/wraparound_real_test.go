@@ -20,7 +20,8 @@ import (
 
 func TestPostgresStopAgainstWraparoundIsAnOutage(t *testing.T) {
 	t.Parallel()
-	server := servers.OwnPostgres(t, servers.PostgresOptions{Real: true, Parameters: map[string]string{"wal_level": "logical", "max_wal_senders": "1"}})
+	slots := map[string]string{"wal_level": "logical", "max_wal_senders": "1"}
+	server := servers.OwnPostgres(t, servers.PostgresOptions{Real: true, Parameters: slots})
 	db, err := sql.Open("pgx", server.URL())
 	require.NoError(t, err)
 	defer db.Close()

@@ -28,7 +28,7 @@ type Readiness struct {
 	Down   []string `json:"down,omitempty" doc:"The servers that did not answer, or take no writes: kafka, postgres, redis or rabbitmq."`
 	Held   string   `json:"held,omitempty" doc:"Why scoring is held back, and what to do. Orders are still accepted."`
 
-	Stuck []health.Stuck `json:"stuck,omitempty" doc:"Jobs that keep failing or hang, in any process. Only one that stops scoring makes it 503."`
+	Stuck []health.Stuck `json:"stuck,omitempty" doc:"Jobs that keep failing or hang, in any process."`
 }
 
 func (r *router) probeRoutes() {
@@ -36,10 +36,11 @@ func (r *router) probeRoutes() {
 
 	ready := operation(keys.Anyone, "ready", http.MethodGet, "/ready", "Probe each server, and list the stuck jobs")
 	ready.Responses["200"] = r.response("All servers answer, and orders are scored.", jsonType, Readiness{})
-	ready.Responses["503"] = r.response("A server is down, scoring has stopped, or the process is starting or stopping.", jsonType, Readiness{})
+	ready.Responses["503"] = r.response("A server is down, scoring has stopped, or the process starts or stops.", jsonType, Readiness{})
 	r.rawRoute(ready, r.ready)
 
-	metrics, serve := operation(keys.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics"), promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
+	metrics := operation(keys.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics")
+	serve := promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
 	metrics.Responses["200"] = &huma.Response{Description: "The text format.", Content: map[string]*huma.MediaType{"text/plain": {}}}
 	r.rawRoute(metrics, func(w http.ResponseWriter, req *http.Request) error {
 		serve.ServeHTTP(w, req)

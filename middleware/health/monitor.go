@@ -85,7 +85,8 @@ func (m *Monitor) Own() []Stuck {
 func Merge(lists ...[]Stuck) []Stuck {
 	all := slices.Concat(lists...)
 	slices.SortFunc(all, func(a, b Stuck) int {
-		return cmp.Or(trueFirst(a.Scoring, b.Scoring), cmp.Compare(a.Job, b.Job), trueFirst(a.Process != "", b.Process != ""), a.Since.Compare(b.Since))
+		return cmp.Or(trueFirst(a.Scoring, b.Scoring), cmp.Compare(a.Job, b.Job),
+			trueFirst(a.Process != "", b.Process != ""), a.Since.Compare(b.Since))
 	})
 	return slices.CompactFunc(all, func(a, b Stuck) bool { return a.Job == b.Job })
 }

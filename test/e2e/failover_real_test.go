@@ -50,7 +50,8 @@ func movableName(t *testing.T, target *atomic.Value) (addr string) {
 // redisPair starts two servers with the password "secret".
 func redisPair(t *testing.T) (first, second *redis.Client) {
 	start := func() *redis.Client {
-		opts, err := redis.ParseURL(servers.OwnRedis(t, servers.RedisOptions{Args: []string{"--masterauth", "secret", "--repl-diskless-sync-delay", "0"}}).URL())
+		server := servers.OwnRedis(t, servers.RedisOptions{Args: []string{"--masterauth", "secret", "--repl-diskless-sync-delay", "0"}})
+		opts, err := redis.ParseURL(server.URL())
 		require.NoError(t, err)
 		setup := redis.NewClient(opts)
 		defer setup.Close()
@@ -65,7 +66,9 @@ func redisPair(t *testing.T) (first, second *redis.Client) {
 func follow(t *testing.T, replica, primary *redis.Client) {
 	host, port, _ := net.SplitHostPort(primary.Options().Addr)
 	require.NoError(t, replica.Do(t.Context(), "REPLICAOF", host, port).Err())
-	eventually(t, "the replica has caught up", func() bool { return replica.InfoMap(t.Context()).Item("Replication", "master_link_status") == "up" })
+	eventually(t, "the replica has caught up", func() bool {
+		return replica.InfoMap(t.Context()).Item("Replication", "master_link_status") == "up"
+	})
 }
 
 const fromOneAddress = `"customer":"a","price":1,"ip":"203.0.113.7"`
@@ -94,7 +97,8 @@ func TestSentinelMovesSluiceToTheNewPrimary(t *testing.T) {
 	host, primaryPort, _ := net.SplitHostPort(primary.Options().Addr)
 	query := url.Values{"master_name": {"sluice"}, "password": {"secret"}}
 	s := newSystem(t, addresses{redis: "redis://:watcher@" + child.Loopback(port) + "/0?" + query.Encode()})
-	config := fmt.Sprintf("bind 127.0.0.1\nrequirepass watcher\nsentinel monitor sluice %s %s 1\nsentinel auth-pass sluice secret\n", host, primaryPort)
+	config := fmt.Sprintf("bind 127.0.0.1\nrequirepass watcher\nsentinel monitor sluice %s %s 1\nsentinel auth-pass sluice secret\n",
+		host, primaryPort)
 	process := exec.CommandContext(t.Context(), "redis-server", s.file("sentinel.conf", config), "--sentinel", "--port", strconv.Itoa(port))
 	require.NoError(t, process.Start())
 	t.Cleanup(func() { _ = process.Wait() }) // the context has killed it

@@ -35,13 +35,16 @@ func (n *node) awaitStuck(job, reason string) (status int, body string) {
 
 func (n *node) awaitNothingStuck() {
 	n.t.Helper()
-	eventually(n.t, "nothing is stuck", func() bool { return strings.TrimSpace(string(n.do(http.MethodGet, "/ready", "").body)) == `{"status":"ready"}` })
+	eventually(n.t, "nothing is stuck", func() bool {
+		return strings.TrimSpace(string(n.do(http.MethodGet, "/ready", "").body)) == `{"status":"ready"}`
+	})
 }
 
 // failStatements makes each such statement on the table raise an error, until the trigger named "fail" is dropped.
 func (s *system) failStatements(statement, table, code, message string) {
 	name := "fail_" + strings.ReplaceAll(table, ".", "_")
-	s.exec(`CREATE FUNCTION ` + name + `() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE '` + message + `' USING ERRCODE = '` + code + `'; END $$;
+	s.exec(`CREATE FUNCTION ` + name + `() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN RAISE '` + message + `' USING ERRCODE = '` + code + `'; END $$;
 		CREATE TRIGGER fail BEFORE ` + statement + ` ON ` + table + ` EXECUTE FUNCTION ` + name + `()`)
 }
 

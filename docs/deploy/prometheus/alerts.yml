@@ -103,3 +103,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A job is stuck ({{ $labels.name }}): {{ $labels.reason }}"
+
+      - alert: SluiceWindowFull
+        expr: sum(increase(sluice_window_full_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: One entity has more orders than Redis can hold. Look for orders with the reason window-full.

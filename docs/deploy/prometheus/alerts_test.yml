@@ -179,3 +179,16 @@ tests:
           - exp_labels: {severity: critical, name: score, reason: read-only}
             exp_annotations: {summary: "Scoring has stopped (score): read-only"}
       - {alertname: SluiceJobStuck, eval_time: 3m}
+
+  - name: one order meets a full window
+    interval: 1m
+    input_series:
+      - {series: sluice_window_full_total, values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: SluiceWindowFull, eval_time: 9m}
+      - alertname: SluiceWindowFull
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: One entity has more orders than Redis can hold. Look for orders with the reason window-full.}
+      - {alertname: SluiceWindowFull, eval_time: 30m}
