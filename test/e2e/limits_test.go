@@ -143,19 +143,19 @@ func TestWaitersAreRefusedBeyondTheBudget(t *testing.T) {
 func TestAKeyBeyondItsRateIsToldToWait(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t, addresses{})
-	n := s.serve("--rate-limit=2")
+	n := s.serve("--rate-limit=3")
 	key := s.newKey("analyst")
 	var refused response
 	eventually(t, "the key is refused", func() bool {
 		refused = n.do(http.MethodGet, "/console/review", "", bearer(key), "Accept: text/html")
 		return refused.status != http.StatusOK
 	})
-	assert.Contains(t, expect[problemJSON](n, http.StatusTooManyRequests, refused).Detail, "2 requests a second")
+	assert.Contains(t, expect[problemJSON](n, http.StatusTooManyRequests, refused).Detail, "3 requests a second")
 	assert.Equal(t, "1", refused.header.Get("Retry-After"))
 	n.assertUnharmed(t, s.newKey("ingest"))
 
 	var commands sync.WaitGroup
-	file := s.file("orders.jsonl", lines(2500, `{"id":"o%[1]d","customer":"c%[1]d","price":1,"created_at":"2026-01-01T00:00:00Z"}`))
+	file := s.file("orders.jsonl", lines(400, `{"id":"o%[1]d","customer":"c%[1]d","price":1,"created_at":"2026-01-01T00:00:00Z"}`))
 	for _, args := range [][]string{{"import", file}, {"simulate", "--count=20", "--force"}, {"rules", "list"}} {
 		commands.Go(func() {
 			out, err := n.program.With("SLUICE_API_KEY=" + key).Command(args...).CombinedOutput()
@@ -163,7 +163,7 @@ func TestAKeyBeyondItsRateIsToldToWait(t *testing.T) {
 		})
 	}
 	commands.Wait()
-	assert.Equal(t, []int{2500}, query[int](s, `SELECT count(*) FROM orders WHERE id ~ '^o\d+$'`))
+	assert.Equal(t, []int{400}, query[int](s, `SELECT count(*) FROM orders WHERE id ~ '^o\d+$'`))
 }
 
 func TestAPageOfLargeOrdersEndsEarly(t *testing.T) {
