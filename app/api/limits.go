@@ -5,7 +5,7 @@ import "time"
 // Limits are the settings that bound what callers can ask of one process.
 type Limits struct {
 	RateLimit      int   `help:"Requests a second that each API key may send to this process. Beyond it they get 429." default:"100000"`
-	BacktestMemory int64 `help:"MiB of windows that a backtest may hold at once. A larger one takes several passes." default:"192" placeholder:"MIB"`
+	BacktestMemory int64 `help:"MiB of windows that a backtest holds at once. More takes several passes." default:"192" placeholder:"MIB"`
 }
 
 // The budgets of one process. A lone caller can take half of each.
@@ -24,7 +24,7 @@ const (
 	freeBodyBytes = 8 << 10
 	// Many short items take more memory than their bytes say, so each counts for at least this much.
 	bytesPerOrder     = 512
-	bytesPerJSONToken = 64
+	bytesPerJSONToken = 128
 	// decodedBodyCopies is for a body that huma or a form reads, and copies again.
 	decodedBodyCopies = 2
 )

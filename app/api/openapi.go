@@ -39,7 +39,7 @@ func (r *router) describeRole(_ *huma.OpenAPI, op *huma.Operation) {
 	op.Security = []map[string][]string{{"key": {string(role)}}}
 	op.Responses["401"] = r.response("The key is missing, unknown or revoked.", problemType, Problem{})
 	op.Responses["403"] = r.response("This needs the role "+string(role)+", or the request came from another site.", problemType, Problem{})
-	op.Responses["429"] = r.response("The key is over its rate or its share of a budget. Send it again after Retry-After.", problemType, Problem{})
+	op.Responses["429"] = r.response("The key is beyond a limit. Send it again after Retry-After.", problemType, Problem{})
 }
 
 func (r *router) documentRoute() {

@@ -18,7 +18,8 @@ func (f *Front) paced(w http.ResponseWriter, req *http.Request) io.ReadCloser {
 	if 0 <= req.ContentLength && req.ContentLength <= smallBodyBytes {
 		return req.Body
 	}
-	return &upload{ReadCloser: req.Body, maxPause: f.limits.read, control: http.NewResponseController(w), deadline: time.Now().Add(f.limits.read)}
+	deadline := time.Now().Add(f.limits.read)
+	return &upload{ReadCloser: req.Body, maxPause: f.limits.read, control: http.NewResponseController(w), deadline: deadline}
 }
 
 // upload is a body whose every byte buys time for the next.

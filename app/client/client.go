@@ -17,7 +17,9 @@ import (
 )
 
 // network keeps a connection for each of an import's senders.
-var network http.RoundTripper = retryAfter{&http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}}
+var network http.RoundTripper = retryAfter{
+	&http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+}
 
 // Client calls one Sluice.
 type Client struct {

@@ -35,7 +35,7 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 	rs.index = rs.index[:dated]
 	rs.sortTies()
 	// The fingerprints only have to agree with one another.
-	intake := order.Intake{Currency: set.Currency, Cards: order.CardKey(rand.Text())}
+	intake := order.Intake{Currency: set.Currency, Cards: order.CardKey(rand.Text()), KeepTokens: true}
 	plan := backtest.Plan{Rules: set, Against: against, AllHistory: !rs.live}
 	reported := 0 // a large backtest begins its period twice, and each row must be reported once
 	plan.Source = func(_ context.Context, from, to time.Time, visit func(backtest.Past) error) error {

@@ -43,8 +43,8 @@ func rulesRequest(source string) string {
 func TestABacktestOf200FeaturesFinishesInBoundedMemory(t *testing.T) {
 	const orders = 10_000
 	s, n := running(t)
-	const format = `{"customer":"c%[1]d","card":"k%[1]d","email":"e%[1]d@example.com","device":"d%[1]d","merchant":"m%[1]d","product":"p%[1]d",` +
-		`"ip":"203.0.113.7","country":"DE","price":1}`
+	const format = `{"customer":"c%[1]d","card":"k%[1]d","email":"e%[1]d@example.com","device":"d%[1]d",` +
+		`"merchant":"m%[1]d","product":"p%[1]d","ip":"203.0.113.7","country":"DE","price":1}`
 	n.post("/orders/batch", lines(orders-7, format), wait, "Prefer: return=minimal")
 	n.post("/orders/batch", lines(7, format), wait)
 	n.settle(orders, 0)
@@ -106,7 +106,8 @@ rules:
 		assert.Regexp(t, `Skipped.*signals.*risky \(device_risk\)`, report, where)
 	}
 
-	assert.Contains(t, string(n.do(http.MethodGet, "/activity", "").body), `"declined_unconverted":[{"currency":"JPY","orders":1,"amount":90000}]`)
+	activity := string(n.do(http.MethodGet, "/activity", "").body)
+	assert.Contains(t, activity, `"declined_unconverted":[{"currency":"JPY","orders":1,"amount":90000}]`)
 	assert.Regexp(t, `90,000 JPY in 1 order`, string(n.do(http.MethodGet, "/", "").body))
 }
 

@@ -140,6 +140,16 @@ func TestWaitersAreRefusedBeyondTheBudget(t *testing.T) {
 	n.assertUnharmed(t, key, s.key)
 }
 
+func TestAPostBeyondTheWaitersBudgetIsAcceptedWithoutAWait(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	n := s.serve("--roles=api") // nothing is scored, so each wait goes on
+	const body = `{"customer":"Alice","price":1}`
+	statuses, _ := n.flood(1100, requestHead("POST /orders", len(body), wait, bearer(s.key))+body)
+	assert.Equal(t, map[int]int{http.StatusAccepted: 1100 - 1024}, countStatuses(statuses, 1100-1024))
+	assert.Equal(t, http.StatusOK, n.do(http.MethodGet, "/stats", "").status)
+}
+
 func TestAKeyBeyondItsRateIsToldToWait(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t, addresses{})
@@ -168,7 +178,7 @@ func TestAKeyBeyondItsRateIsToldToWait(t *testing.T) {
 
 func TestAPageOfLargeOrdersEndsEarly(t *testing.T) {
 	_, n := running(t)
-	n.post("/orders/batch", lines(150, `{"customer":"c%d","price":1,"product":"`+strings.Repeat("x", 60_000)+`"}`), wait, "Prefer: return=minimal")
+	n.post("/orders/batch", lines(150, `{"customer":"c%d","price":1,"product":"`+strings.Repeat("x", 60_000)+`"}`))
 	n.settle(150, 0)
 	first := get[pageJSON[orderJSON]](n, "/orders?limit=1000")
 	require.NotEmpty(t, first.NextCursor)

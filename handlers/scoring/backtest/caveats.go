@@ -21,7 +21,8 @@ func (e *Evaluation) Caveats() (sentences []string) {
 		}
 	}
 	if len(skipped) > 0 {
-		sentences = append(sentences, "Skipped, since a backtest calls no signals and takes their values as absent: "+strings.Join(skipped, ", ")+".")
+		sentences = append(sentences,
+			"Skipped, since a backtest calls no signals and takes their values as absent: "+strings.Join(skipped, ", ")+".")
 	}
 	if e.Against != nil && len(e.Against.SkippedRules) > 0 {
 		sentences = append(sentences, "Skipped among the other rules, since they read signals: "+strings.Join(e.Against.SkippedRules, ", ")+".")

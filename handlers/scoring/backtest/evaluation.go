@@ -18,7 +18,7 @@ type Evaluation struct {
 	Review   Catch     `json:"review"`
 	Flagged  Catch     `json:"flagged" doc:"Declined or sent to review."`
 
-	AveragePrecision *float64     `json:"average_precision" doc:"Of the score, over the known orders. Null unless both frauds and genuine orders are known."`
+	AveragePrecision *float64     `json:"average_precision" doc:"Of the score, over known orders. Null without both kinds."`
 	Rules            []RuleEffect `json:"rules" nullable:"false"`
 	Curve            []CurvePoint `json:"curve" nullable:"false" doc:"Precision and recall at up to 200 thresholds, highest first."`
 	Distribution     []ScoreBand  `json:"distribution" nullable:"false" doc:"Up to 40 bands of one width, lowest first."`
@@ -40,7 +40,7 @@ type Tally struct {
 	GenuineAmount order.Decimal `json:"genuine_amount"`
 	UnknownAmount order.Decimal `json:"unknown_amount"`
 
-	Unconverted order.UnconvertedSums `json:"unconverted,omitempty" doc:"The money that these amounts leave out, as its currency has no rate."`
+	Unconverted order.UnconvertedSums `json:"unconverted,omitempty" doc:"Money with no rate, which these amounts leave out."`
 }
 
 // Catch is the orders that a rule or a verdict picked.
@@ -77,7 +77,7 @@ type RuleEffect struct {
 	AveragePrecisionGain *float64 `json:"average_precision_gain" doc:"What its points add to the average precision, or would if it left shadow."`
 	Changed              int64    `json:"changed" doc:"Its hits that the other rules give another verdict."`
 
-	SkippedSignals []string `json:"skipped_signals,omitempty" doc:"The signals that it reads. A backtest calls none, so the rule was not really tried."`
+	SkippedSignals []string `json:"skipped_signals,omitempty" doc:"The signals that it reads, which a backtest takes as absent."`
 }
 
 // Comparison is what would change if the rules replaced others.

@@ -150,7 +150,8 @@ func (ps *passes) countFed(ctx context.Context, set *rules.Set, fed group, known
 }
 
 // countSplitting counts each group, and splits those that do not fit.
-func (ps *passes) countSplitting(ctx context.Context, set *rules.Set, groups []group, assumed []order.Status) (files []groupValues, err error) {
+func (ps *passes) countSplitting(ctx context.Context, set *rules.Set, groups []group, assumed []order.Status) ([]groupValues, error) {
+	var files []groupValues
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return len(g.slots) == 0 })
 	for i := 0; i < len(groups); i++ {
 		file, counted, err := ps.count(ctx, set, groups[i], nil, assumed)
@@ -169,7 +170,9 @@ func (ps *passes) countSplitting(ctx context.Context, set *rules.Set, groups []g
 
 // count makes one pass. Where it needs verdicts and none are assumed, it decides by its own values and the known ones.
 // After ErrMemoryLimit, counted is how many orders did fit.
-func (ps *passes) count(ctx context.Context, set *rules.Set, g group, known []groupValues, assumed []order.Status) (_ groupValues, counted int, err error) {
+func (ps *passes) count(
+	ctx context.Context, set *rules.Set, g group, known []groupValues, assumed []order.Status,
+) (_ groupValues, counted int, err error) {
 	out, err := newSpool()
 	if err != nil {
 		return groupValues{}, 0, err

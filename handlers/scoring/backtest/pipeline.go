@@ -12,7 +12,7 @@ import (
 
 const (
 	batchesInWork = 8
-	// A batch has up to batchOrders, and fewer if their decisions may pass batchBytes.
+	// A batch has up to batchOrders, and fewer if they or their decisions may pass batchBytes.
 	batchOrders = 512
 	batchBytes  = 4 << 20
 	valueBytes  = 80
@@ -92,12 +92,16 @@ func (p Plan) newBatch() *batch {
 }
 
 func (p Plan) readBatches(ctx context.Context, free <-chan *batch, out chan<- *batch) error {
-	b := <-free
+	b, size := <-free, 0
+	var encoded []byte
 	err := p.readSource(ctx, func(past Past) error {
 		b.orders = append(b.orders, past)
-		if len(b.orders) < cap(b.orders) {
+		encoded = past.AppendJSON(encoded[:0])
+		size += len(encoded)
+		if len(b.orders) < cap(b.orders) && size < batchBytes {
 			return nil
 		}
+		size = 0
 		out <- b
 		select {
 		case b = <-free:
