@@ -13,7 +13,6 @@ import (
 	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/backtest"
-	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/scorecard"
 )
 
@@ -88,7 +87,7 @@ func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error
 	if err := usageOf(ctx).queueBacktest(); err != nil {
 		return backtest.Plan{}, err
 	}
-	set, err := rules.Parse([]byte(in.Source))
+	set, err := t.Epochs.Rulebook.Parse([]byte(in.Source))
 	if err != nil {
 		return backtest.Plan{}, err
 	}
@@ -110,7 +109,7 @@ func (t trials) comparison(ctx context.Context, in BacktestRequest) (plan backte
 		return plan, 0, err
 	}
 	if in.Against != "" {
-		if plan.Against, err = rules.Parse([]byte(in.Against)); err != nil {
+		if plan.Against, err = t.Epochs.Rulebook.Parse([]byte(in.Against)); err != nil {
 			err = invalid(order.FieldError{Field: "against", Message: err.Error()})
 		}
 		return plan, 0, err

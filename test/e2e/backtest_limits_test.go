@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -109,6 +110,14 @@ rules:
 	activity := string(n.do(http.MethodGet, "/activity", "").body)
 	assert.Contains(t, activity, `"declined_unconverted":[{"currency":"JPY","orders":1,"amount":90000}]`)
 	assert.Regexp(t, `90,000 JPY in 1 order`, string(n.do(http.MethodGet, "/", "").body))
+
+	// The migration finds the same among orders that were stored before it.
+	const sums = `SELECT a::text FROM unconverted_activity a ORDER BY 1`
+	counted := query[string](s, sums)
+	migration, err := os.ReadFile("../../migrations/017_unconverted_activity.sql")
+	require.NoError(t, err)
+	s.exec("DROP TABLE unconverted_activity;\n" + string(migration))
+	assert.Equal(t, counted, query[string](s, sums))
 }
 
 // submitForm returns the page that answers a form of the console.
