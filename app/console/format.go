@@ -30,19 +30,19 @@ var functions = template.FuncMap{
 	"number":     func(n any) string { return english.Sprint(n) },
 	"day":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
 	"instant":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
-	"signed":     func(n *float64) string { return unsignZero(orNone(n, "%+.3f", 1)) },
-	"fraction":   func(n *float64) string { return orNone(n, "%.3f", 1) },
+	"signed":     func(n *float64) string { return unsignZero(orNone(n, "%+.3f")) },
+	"fraction":   func(n *float64) string { return orNone(n, "%.3f") },
 	"share":      share, "length": length, "count": count, "money": money, "ago": ago, "millis": millis, "rate": rate,
 	"sentence": sentence, "clip": clip, "decisive": decisive, "amount": amount, "subjectURL": subjectURL,
 }
 
 var unsignZero = strings.NewReplacer("+0.000", "0.000", "-0.000", "0.000").Replace
 
-func orNone(n *float64, format string, factor float64) string {
+func orNone(n *float64, format string) string {
 	if n == nil {
 		return none
 	}
-	return english.Sprintf(format, factor**n)
+	return english.Sprintf(format, *n)
 }
 
 func share(part, whole int64) string {
@@ -97,9 +97,9 @@ func millis(ms int64) string {
 
 func rate(perSecond *float64) string {
 	if perSecond != nil && (*perSecond >= 100 || *perSecond < 0.05) {
-		return orNone(perSecond, "%.0f/s", 1)
+		return orNone(perSecond, "%.0f/s")
 	}
-	return orNone(perSecond, "%.1f/s", 1)
+	return orNone(perSecond, "%.1f/s")
 }
 
 func ago(t time.Time) string {
