@@ -32,6 +32,10 @@ func (s *system) grantAsDocumented(role string) {
 	require.NotNil(s, statements)
 	s.exec(`REVOKE ALL ON DATABASE ` + s.databaseName() + ` FROM PUBLIC; REVOKE ALL ON SCHEMA public FROM PUBLIC`)
 	s.exec(strings.NewReplacer("sluice_app", role, "shop", s.databaseName()).Replace(string(statements[1])))
+	s.Cleanup(func() { // a role belongs to the server, which other tests share
+		_, err := s.db.Exec(`DROP OWNED BY ` + role + ` CASCADE; DROP ROLE ` + role)
+		assert.NoError(s, err)
+	})
 }
 
 // migrateAsReleased runs the first release's migrations with the role's own search_path, as that release did.
