@@ -22,7 +22,8 @@ func (r *router) paymentRoutes() {
 		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
 			return r.Payments.Resolve(ctx, in.ID, in.Body)
 		})
-	route(r, operation(keys.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"), r.resolvePayments)
+	route(r, operation(keys.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"),
+		r.resolvePayments)
 }
 
 func (r *router) resolvePayments(ctx context.Context, in *body[payment.BulkResolution]) (payment.Resolved, error) {

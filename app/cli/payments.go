@@ -33,7 +33,7 @@ func (c *paymentsListCommand) Run(ctx context.Context) error {
 }
 
 type paymentsResolveCommand struct {
-	Decision  string   `arg:"" enum:"charge,completed,refused" help:"charge has the provider charge them. completed and refused move no money."`
+	Decision  string   `arg:"" enum:"charge,completed,refused" help:"charge, or else completed or refused, which move no money."`
 	IDs       []string `arg:"" optional:"" name:"order-id"`
 	Code      []string `help:"Take all that are held for these reasons: waited_too_long, provider_changed, verdict_lost, outcome_unknown."`
 	Reference string   `help:"The provider's id for the charge of one order." placeholder:"ID"`
@@ -47,7 +47,8 @@ func (c *paymentsResolveCommand) Run(ctx context.Context) error {
 		return errors.New("name the payments by order id, or else by --code")
 	}
 	request := payment.BulkResolution{
-		Resolution: payment.Resolution{Decision: c.Decision, Reference: c.Reference, Note: c.Note}, OrderIDs: c.IDs, Codes: c.Code, DryRun: c.DryRun,
+		Resolution: payment.Resolution{Decision: c.Decision, Reference: c.Reference, Note: c.Note},
+		OrderIDs:   c.IDs, Codes: c.Code, DryRun: c.DryRun,
 	}
 	var result payment.Resolved
 	if err := c.client().Call(ctx, http.MethodPost, "/payments/resolve", request, &result); err != nil {

@@ -149,6 +149,11 @@ func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 // succeeded it leaves the committed offset alone, which is the only trace of deleted records.
 func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSession, partition int32) int64 {
 	seldom := rate.Sometimes{Interval: 30 * time.Second}
+	warn := backoff.WithNotify(func(err error, _ time.Duration) {
+		seldom.Do(func() {
+			s.log.Warn("waiting to start at the oldest record", "topic", s.topic, "partition", partition, "error", err)
+		})
+	})
 	oldest, err := backoff.Retry(ctx, func() (int64, error) {
 		spans, err := s.admin.Spans(ctx, s.topic)
 		if err == nil && int(partition) >= len(spans) {
@@ -161,11 +166,7 @@ func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSess
 			return 0, err
 		}
 		return spans[partition].From, nil
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(resendPause)), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
-		seldom.Do(func() {
-			s.log.Warn("waiting to start at the oldest record", "topic", s.topic, "partition", partition, "error", err)
-		})
-	}))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(resendPause)), backoff.WithMaxElapsedTime(0), warn)
 	if err == nil { // or else ctx has ended
 		// One of Sarama's calls only lowers the offset, and the other only raises it.
 		session.ResetOffset(s.topic, partition, oldest, "")

@@ -12,7 +12,8 @@ import (
 	"sluice/test/servers"
 )
 
-// describe returns a topic's settings, and as "replicas" the fewest that a partition has. It is empty while a broker has yet to learn of the topic.
+// describe returns a topic's settings, and as "replicas" the fewest that a partition has.
+// It is empty while a broker has yet to learn of the topic.
 func (f *fixture) describe(topic string) map[string]string {
 	settings := map[string]string{}
 	described, err := f.admin.admin.DescribeTopicConfigs(f.Context(), topic)

@@ -146,7 +146,7 @@ func (c *Consumer) consume(ctx context.Context, stop context.CancelCauseFunc) er
 			err = t.onChannel(func(ch *amqp.Channel) error { return c.read(ctx, stop, ch, deadQueue) })
 		}
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the error is the stop itself
+			return nil
 		}
 		c.warn("waiting for RabbitMQ", err)
 		health.Report(ctx, middleware.Outage(middleware.RabbitMQ, err))

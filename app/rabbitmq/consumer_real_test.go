@@ -21,7 +21,8 @@ import (
 )
 
 func TestAnOutageDoesNotUseUpAQuorumQueuesDeliveryLimit(t *testing.T) {
-	cfg := Config{URL: servers.OwnRabbit(t).URL(), Exchange: "in", Queue: "q", DeadExchange: "dead", DeadQueue: "dlq", RoutingKeys: []string{"k"}}
+	url := servers.OwnRabbit(t).URL()
+	cfg := Config{URL: url, Exchange: "in", Queue: "q", DeadExchange: "dead", DeadQueue: "dlq", RoutingKeys: []string{"k"}}
 	conn, err := amqp.Dial(cfg.URL)
 	require.NoError(t, err)
 	defer conn.Close()

@@ -55,7 +55,9 @@ func compare(ctx context.Context, db sqlx.QueryerContext, offsets []middleware.G
 			continue
 		}
 		for _, span := range unread {
-			c.losses = append(c.losses, Loss{Group: o.Group, Topic: o.Topic, Partition: o.Partition, From: span.From, To: span.To, Records: span.Len()})
+			c.losses = append(c.losses, Loss{
+				Group: o.Group, Topic: o.Topic, Partition: o.Partition, From: span.From, To: span.To, Records: span.Len(),
+			})
 		}
 	}
 	return c, nil

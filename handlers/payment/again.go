@@ -44,7 +44,7 @@ func (s *Service) AskAgain(ctx context.Context) error {
 				s.saveLate(ctx, c)
 			})
 		}
-		health.Report(ctx, nil)
+		health.Report(ctx, s.saveError())
 	}
 	answered := make(chan struct{})
 	go func() { asking.Wait(); close(answered) }()
@@ -52,7 +52,7 @@ func (s *Service) AskAgain(ctx context.Context) error {
 	case <-answered:
 	case <-time.After(slowAfter):
 	}
-	return nil
+	return s.saveError()
 }
 
 // claimDue returns the charges to ask the HTTP provider about. It settles or holds the others.
@@ -86,13 +86,25 @@ func (s *Service) claimDue(ctx context.Context, most int) (claimed []*Charge, mo
 	return claimed, more, err
 }
 
+// lateSave is how a call of saveLate ended.
+type lateSave struct {
+	at  time.Time
+	err error
+}
+
 // saveLate stores what came of a call that no verdict waits for. If that fails, the charge stays pending and is asked about again.
 func (s *Service) saveLate(ctx context.Context, asked *Charge) {
-	if _, err := s.lateAnswers.Do(ctx, asked); err != nil && ctx.Err() == nil {
-		seldom.Do(func() {
-			s.Remote.Log.Warn("storing a charge's outcome failed; asking again later", "order", asked.OrderID, "error", err)
-		})
+	_, err := s.lateAnswers.Do(ctx, asked)
+	s.lastSave.Store(&lateSave{time.Now(), err})
+}
+
+// saveError is the latest save's error, until its charge has had time to be asked about again.
+func (s *Service) saveError() error {
+	last := s.lastSave.Load()
+	if last == nil || time.Since(last.at) > 2*s.Remote.claimLength() {
+		return nil
 	}
+	return last.err
 }
 
 func (s *Service) saveLateAnswers(ctx context.Context, calls []batch.Call[*Charge, struct{}]) error {

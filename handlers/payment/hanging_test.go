@@ -87,3 +87,15 @@ func TestHangingRepeatsDoNotDelayHealthyOnes(t *testing.T) {
 	release()
 	awaitCount(t, store, 201, `outbox WHERE payload->>'topic' = 'payments'`)
 }
+
+func TestALateOutcomeThatCannotBeStoredIsAnErrorOfTheChore(t *testing.T) {
+	t.Parallel()
+	url, _, _ := hangingProvider(t)
+	store := newStore(t)
+	s := start(t, store, HTTP, url)
+	addHeld(store, "o", WaitedTooLong, 1)
+	_, err := store.Resolve(t.Context(), "o1", Resolution{Decision: "charge"})
+	require.NoError(t, err)
+	store.DB.MustExec(`ALTER TABLE payments.charges ADD CHECK (status <> 'completed')`)
+	require.Eventually(t, func() bool { return s.AskAgain(t.Context()) != nil }, 30*time.Second, 20*time.Millisecond)
+}

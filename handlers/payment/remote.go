@@ -35,8 +35,10 @@ func (r *Remote) claim(c *Charge, keyUnusedUntil time.Time) {
 		// Less the timeout, as a call may reach the provider that long after it was sent.
 		c.AskUntil = new(keyUnusedUntil.Add(r.KeyLife - r.Timeout))
 	}
-	c.AskAt = new(now().Add(r.Timeout + 2*time.Second))
+	c.AskAt = new(now().Add(r.claimLength()))
 }
+
+func (r *Remote) claimLength() time.Duration { return r.Timeout + 2*time.Second }
 
 // ask returns the charge with its outcome, or still pending if that is unknown.
 func (r *Remote) ask(ctx context.Context, c Charge) *Charge {

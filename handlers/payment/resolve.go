@@ -59,7 +59,7 @@ func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *C
 type BulkResolution struct {
 	Resolution
 	OrderIDs []string `json:"order_ids,omitempty" maxItems:"10000"`
-	Codes    []string `json:"codes,omitempty" enum:"waited_too_long,provider_changed,verdict_lost,outcome_unknown" doc:"In place of order_ids."`
+	Codes    []string `json:"codes,omitempty" enum:"waited_too_long,provider_changed,verdict_lost,outcome_unknown"`
 	DryRun   bool     `json:"dry_run,omitempty" doc:"Only count them."`
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/handlers/feedback"
 	"sluice/handlers/order"
 )
 
@@ -47,9 +48,12 @@ func TestAHeldPaymentOfAnOrderKnownToBeBadIsNotCharged(t *testing.T) {
 	t.Parallel()
 	store := newStore(t)
 	addHeld(store, "o", WaitedTooLong, 4)
-	store.DB.MustExec(`INSERT INTO outcomes (order_id, result) VALUES ('o1', 'refunded'), ('o2', 'refused');
-		INSERT INTO labels (order_id, fraud, known_at) VALUES ('o3', true, now())`)
-	_, err := store.Resolve(t.Context(), "o1", Resolution{Decision: "charge"})
+	given := feedback.New(store.DB, "decided")
+	require.NoError(t, given.Outcome(t.Context(), "o1", order.Outcome{Result: order.Refunded}))
+	require.NoError(t, given.Outcome(t.Context(), "o2", order.Outcome{Result: order.Refused}))
+	_, err := given.Label(t.Context(), []feedback.Label{{ID: "o3", Fraud: true}})
+	require.NoError(t, err)
+	_, err = store.Resolve(t.Context(), "o1", Resolution{Decision: "charge"})
 	assert.ErrorContains(t, err, "because it was refunded")
 
 	all := BulkResolution{Resolution: Resolution{Decision: "charge"}, Codes: []string{WaitedTooLong}}

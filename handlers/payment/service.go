@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -38,6 +39,7 @@ type Service struct {
 
 	firstCalls, repeatCalls limiter
 	slow                    slowCustomers
+	lastSave                atomic.Pointer[lateSave]
 }
 
 // verdict is a confirmed order, with its place in a trace.
