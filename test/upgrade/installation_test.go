@@ -60,10 +60,11 @@ func onServers(t *testing.T) *installation {
 func onServersWithoutCardKey(t *testing.T) *installation {
 	in := &installation{T: t, command: "serve", brokers: servers.Kafka(t), database: servers.Postgres(t), prefix: rand.Text()[:8] + "."}
 	in.env = []string{
-		"SLUICE_KAFKA_BROKERS=" + strings.Join(in.brokers, ","), "SLUICE_DATABASE_URL=" + in.database, "SLUICE_REDIS_URL=" + servers.Redis(t),
+		"SLUICE_KAFKA_BROKERS=" + strings.Join(in.brokers, ","), "SLUICE_DATABASE_URL=" + in.database,
+		"SLUICE_REDIS_URL=" + servers.Redis(t), "SLUICE_GROUP=" + in.prefix + "workers",
 		"SLUICE_ORDERS_TOPIC=" + in.prefix + "orders", "SLUICE_DECIDED_TOPIC=" + in.prefix + "orders.decided",
 		"SLUICE_DEAD_LETTERS_TOPIC=" + in.prefix + "dead-letters", "SLUICE_REPLAYS_TOPIC=" + in.prefix + "replays",
-		"SLUICE_PAYMENTS_TOPIC=" + in.prefix + "payments", "SLUICE_AUDIT_TOPIC=" + in.prefix + "audit", "SLUICE_GROUP=" + in.prefix + "workers",
+		"SLUICE_PAYMENTS_TOPIC=" + in.prefix + "payments", "SLUICE_AUDIT_TOPIC=" + in.prefix + "audit",
 	}
 	return in
 }

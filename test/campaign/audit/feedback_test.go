@@ -30,7 +30,9 @@ func TestLabelsMustSurviveAndCount(t *testing.T) {
 			r.buy(3, 21).Probe = true
 			r.Rows[2].Features.CustomerFrauds, r.Events[2].Order.Features.CustomerFrauds = 1, 1
 			r.Outcomes = []Outcome{{"o1", "ch-1"}}
-			r.Log.Labels = []Label{{Reference: "ch-unknown", Fraud: true}, {ID: "o0", Fraud: true}, {ID: "o0"}, {Reference: "ch-1", Fraud: true}}
+			r.Log.Labels = []Label{
+				{Reference: "ch-unknown", Fraud: true}, {ID: "o0", Fraud: true}, {ID: "o0"}, {Reference: "ch-1", Fraud: true},
+			}
 			r.Evidence.Labels = slices.Clone(r.Log.Labels)
 			c.change(&r)
 			r.assertFinds(t, c.want...)

@@ -78,10 +78,12 @@ type backlog struct {
 func (s Servers) Settle(ctx context.Context) error {
 	return s.drain(ctx, backlog{
 		topics: map[string]string{
-			"": "orders", ".dead-letters": "dead-letters", ".payments": decidedTopic, ".notify": decidedTopic, ".notify-payments": "payments",
+			"": "orders", ".dead-letters": "dead-letters",
+			".payments": decidedTopic, ".notify": decidedTopic, ".notify-payments": "payments",
 		},
 		rows: `(SELECT count(*) FROM outbox) + (SELECT count(*) FROM window_updates)
-			+ (SELECT count(*) FROM payments.charges WHERE status = 'pending') + (SELECT count(*) FROM notify.deliveries WHERE state = 'pending')`,
+			+ (SELECT count(*) FROM payments.charges WHERE status = 'pending')
+			+ (SELECT count(*) FROM notify.deliveries WHERE state = 'pending')`,
 	})
 }
 
