@@ -32,13 +32,17 @@ func (a *App) prepareDatabase(ctx context.Context) (err error) {
 // identify reads which installation the database belongs to.
 func (a *App) identify(ctx context.Context) error {
 	var id string
-	var sameKey bool
-	err := a.db.QueryRowContext(ctx, `SELECT id, coalesce(card_key_check = $1, true) FROM installation`, a.cardKeyCheck()).Scan(&id, &sameKey)
+	var sameKey, hasKey bool
+	err := a.db.QueryRowContext(ctx, `SELECT id, coalesce(card_key_check = $1, true), card_key_check IS NOT NULL FROM installation`,
+		a.cardKeyCheck()).Scan(&id, &sameKey, &hasKey)
 	if err != nil {
 		return err
 	}
 	if !sameKey {
 		return Permanent(errors.New("SLUICE_CARD_KEY is not the key that this database was first used with; the same card would get another fingerprint"))
+	}
+	if hasKey && a.cfg.CardKey == "" && a.listener != nil && (a.cfg.has(RoleAPI) || a.cfg.has(RoleScore)) {
+		a.log.Warn("other processes have SLUICE_CARD_KEY and this one has none, so it takes mistyped card numbers for tokens")
 	}
 	a.redisPrefix = "sluice:" + id + ":"
 	return nil

@@ -28,7 +28,7 @@ type entities struct {
 type entryFlags struct {
 	Note    string `help:"Why." placeholder:"TEXT"`
 	Expires expiry `help:"When the entry ends: a time, a day, or a while from now such as 30d. Never, unless given." placeholder:"WHEN"`
-	Yes     bool   `help:"Accept a very wide range, or a value that looks like a pattern."`
+	Yes     bool   `help:"Accept a wide range or a seeming pattern, or lift a block."`
 }
 
 func (f entryFlags) entry(list, field, value string) lists.Entry {

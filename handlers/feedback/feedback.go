@@ -3,6 +3,7 @@
 package feedback
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -36,14 +37,20 @@ type Given struct {
 	Outcomes []order.Outcome
 }
 
-// Label returns the label that became known last, or nil.
-func (g Given) Label() (last *order.Label) {
-	for i, label := range g.Labels {
+// Label returns the label that became known last, or nil. One dated in the future does not override one that is known by now.
+func (g Given) Label() *order.Label {
+	var last, lastByNow *order.Label
+	now := time.Now().Add(order.MaxAhead) // the database's clock dates most labels
+	for i := range g.Labels {
+		label := &g.Labels[i]
 		if last == nil || !label.KnownAt.Before(last.KnownAt) {
-			last = &g.Labels[i]
+			last = label
+		}
+		if label.KnownAt.Before(now) && (lastByNow == nil || !label.KnownAt.Before(lastByNow.KnownAt)) {
+			lastByNow = label
 		}
 	}
-	return last
+	return cmp.Or(lastByNow, last)
 }
 
 // Outcome returns the latest outcome, or nil.

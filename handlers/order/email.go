@@ -47,15 +47,16 @@ func dropInvisible(r rune) rune {
 	return r
 }
 
-// addressSyntax is what RFC 5322 allows around a mailbox: a display name, comments, quotes and escapes.
-var addressSyntax = regexp.MustCompile(`^[^<>]*<|>$|\([^()]*\)|["\\]`)
+// addressSyntax is what RFC 5322 allows around a mailbox: a display name, comments, quotes, escapes
+// and a list's separator. A link adds mailto:.
+var addressSyntax = regexp.MustCompile(`^[^<>]*<|^mailto:|>?[,;]+$|>$|\([^()]*\)|["\\]`)
 
 // canonicalEmail drops what does not change the mailbox: letter case, Unicode's
 // variants, quoting, a +tag, and the dots that Gmail ignores.
 // Entities are stored, so a change here needs a rewrite in handlers/upgrade.
 func canonicalEmail(email string) string {
 	email = PlainText(email)
-	if strings.ContainsAny(email, `<("\`) && strings.Contains(email, "@") {
+	if strings.ContainsAny(email, `<("\:,;`) && strings.Contains(email, "@") {
 		if bare := addressSyntax.ReplaceAllString(email, ""); strings.Contains(bare, "@") {
 			email = PlainText(bare)
 		}

@@ -47,6 +47,11 @@ func (f Facts) Stopped() bool {
 	return !f.History && f.Fate.Standing != Confirmed
 }
 
+// accepted is stricter than not Stopped: a checkout may authorize an order that is still in review.
+func (f Facts) accepted() bool {
+	return (f.History || f.Fate.Standing == Confirmed) && f.Fate.Result != Refused && f.Fate.Result != Refunded
+}
+
 // fateFields have no value while the order itself is scored, so only a
 // feature's filter can read them.
 var fateFields = map[string]Field{
@@ -54,7 +59,7 @@ var fateFields = map[string]Field{
 	"status":       {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Standing)) }},
 	"outcome":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Result)) }},
 	"outcome_code": {Kind: Text, read: func(f Facts) Value { return TextValue(f.Fate.Code) }},
-	"went_through": {Kind: Bool, read: func(f Facts) Value { return BoolValue(!f.Stopped()) }},
+	"accepted":     {Kind: Bool, read: func(f Facts) Value { return BoolValue(f.accepted()) }},
 }
 
 // FateFieldNamed returns the field of an order's fate that a rules file means by name.

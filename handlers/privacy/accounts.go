@@ -32,18 +32,26 @@ func (all accounts) add(m match) *Account {
 	return all[key]
 }
 
-// choose selects the accounts that are named. Other spellings may be other people's, so the only
-// one that needs no naming is a lone account whose e-mail address is exactly the one given.
+// choose selects the accounts that are named, since the others may be other people's. The only one that needs no
+// naming is a lone account with exactly the address given. Of several such accounts none is taken unasked,
+// not even the guest of that name, or a repeat of the request would find the other alone.
 func (all accounts) choose(s subject, named []string) {
+	if len(named) == 0 {
+		exact := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(a *Account) bool {
+			return !a.exact || a.Orders == 0 && accountOf(a.Customer) == accountOf(s.given)
+		})
+		if len(exact) > 1 {
+			return
+		}
+		for _, account := range exact {
+			account.Selected = true
+		}
+	}
 	for _, customer := range append(s.names(), named...) {
 		account := all[accountOf(customer)]
 		if account != nil {
 			account.Selected = true
 		}
-	}
-	exact := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(a *Account) bool { return !a.exact })
-	if len(named) == 0 && len(exact) == 1 {
-		exact[0].Selected = true
 	}
 }
 

@@ -60,4 +60,19 @@ func TestErasureTakesOnlyTheAccountsThatAreNamed(t *testing.T) {
 	assert.Equal(t, []string{"ACCT+2@tenant", "c-1", "c-2"}, left())
 	assert.Equal(t, 1, n.erasure(0, "erase", "--customer=acct@tenant", "--account=acct+2@tenant", "--yes").DeadLetters)
 	assert.Equal(t, []string{"c-1", "c-2"}, left())
+
+	// Were the guest erased alone, a repeat of the command would take c-3 for the only account.
+	n.score(`"customer":"ann@example.org","price":1`)
+	n.score(`"customer":"c-3","email":"ann@example.org","price":1`)
+	for range 2 {
+		s.exits(1, n.program, "erase", "--customer=ann@example.org", "--yes")
+		assert.Equal(t, []string{"ann@example.org", "c-1", "c-2", "c-3"}, left())
+	}
+	n.cli("erase", "--customer=ann@example.org", "--account=ann@example.org", "--yes")
+	assert.Equal(t, []string{"c-1", "c-2", "c-3"}, left())
+
+	s.produce(kgo.StringRecord(`o-1,ann@example.org,12.50`))
+	n.settle(8, 1)
+	both := n.erasure(0, "erase", "--customer=ann@example.org", "--yes")
+	assert.Equal(t, []int{1, 1}, []int{both.Orders, both.DeadLetters}, "a letter that names no customer is no second account")
 }

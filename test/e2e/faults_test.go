@@ -214,8 +214,9 @@ func TestAnOrderOlderThanRedisHoldsGetsItsTrueWindow(t *testing.T) {
 		n.score("%s", at(ago))
 	}
 	require.NoError(t, s.redisClient().FlushAll(t.Context()).Err())
-	assert.Equal(t, map[string]json.Number{"ip_orders": "3", "spent": "4"}, n.score("%s", at(3*days)).Features)
-	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "2"}, n.score("%s", at(20*days)).Features)
+	assert.Equal(t, map[string]json.Number{"ip_orders": "3", "spent": "5"}, n.score("%s", at(3*days)).Features)
+	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "2"}, n.score(`"history":true,%s`, at(20*days)).Features)
+	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "8"}, n.score("%s", at(21*days)).Features, "a live order looks ahead too")
 }
 
 func TestNewRulesSeeOldOrdersAndARestartChangesNothing(t *testing.T) {

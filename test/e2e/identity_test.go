@@ -100,7 +100,7 @@ func TestListsMatchWhatTheySay(t *testing.T) {
 		assert.Equal(t, []listEntryJSON{{"allow", "email", "v.ip+shop@gmail.com"}}, n.entries(spellings))
 		n.list("block", "email", "vi.p@gmail.com")
 		assert.Equal(t, []listEntryJSON{{"block", "email", "vip@gmail.com"}}, n.entries(spellings))
-		n.list("allow", "email", "vi.p@gmail.com")
+		n.cli("lists", "add", "allow", "email", "vi.p@gmail.com", "--yes")
 		assert.Equal(t, []listEntryJSON{{"allow", "email", "vi.p@gmail.com"}}, n.entries(spellings))
 	})
 

@@ -2,7 +2,10 @@
 package e2e
 
 import (
+	"flag"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"sluice/app/cli"
@@ -25,5 +28,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	sluice = rig.Program{Path: self, Env: []string{beSluice + "=1"}}
+	// These tests mostly wait for servers, so more can run at once than there are cores. A -parallel flag still wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
 	servers.Main(m)
 }

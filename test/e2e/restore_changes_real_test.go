@@ -52,7 +52,7 @@ func (n *node) statusWith(key string) int {
 func (n *node) revoke(key string) { n.cli("keys", "revoke", strings.Split(key, "_")[1]) }
 
 const (
-	listsSQL    = `SELECT concat_ws(' ', list, field, value, nullif(note, ''), extract(year FROM expires_at))
+	listsSQL = `SELECT concat_ws(' ', list, field, value, nullif(note, ''), extract(year FROM expires_at))
 		FROM list_entries WHERE list > '' ORDER BY 1`
 	feedbackSQL = `SELECT (order_id, reference, fraud, known_at, given_at)::text FROM labels
 		UNION ALL SELECT (order_id, result, reference, code, at)::text FROM outcomes ORDER BY 1`
@@ -104,7 +104,9 @@ func TestARestoreThatLosesNoOrderLosesNoChangeEither(t *testing.T) {
 	n.tell("/orders/corrected/outcome", `{"result":"authorized"}`)
 	n.tell("/labels", `{"labels":[{"id":"corrected","fraud":false,"known_at":"`+known+`"},{"id":"unchanged","fraud":false}]}`)
 
-	forget := func() { require.NoError(t, audit.NewTrail(s.db).ForgetOldKeys(t.Context(), time.Now().AddDate(0, 0, 9))) }
+	forget := func() {
+		require.NoError(t, audit.NewTrail(s.db).ForgetOldKeys(t.Context(), time.Now().AddDate(0, 0, 9)))
+	}
 	forget() // which must wait for the repair
 	found, repaired := s.verify(1, s.program), s.verify(0, s.program, "--repair")
 	assert.Equal(t, found.named(), repaired.named())

@@ -59,6 +59,22 @@ func TestBuiltinRulesLearnOnlyFromOrdersThatWentThrough(t *testing.T) {
 	assert.EqualValues(t, "40", held.Features["usual_amount"], "the processor refused the second")
 	n.tell("/orders/"+held.ID+"/review", `{"decision":"approve"}`)
 	assert.EqualValues(t, "120", pay("Ed", 10, "e1").Features["usual_amount"], "an approved order went through")
+
+	// A checkout authorizes an order in review, and holds back only the capture.
+	pay("Fay", 40, "f1")
+	n.tell("/orders/"+pay("Fay", 350, "f2").ID+"/outcome", `{"result":"authorized"}`)
+	assert.Equal(t, "review", pay("Fay", 350, "f2").Verdict, "an authorization approves nothing")
+
+	n.score(`"customer":"Gil","price":40,"device":"g1","history":true,"created_at":%q`, daysAgo(5))
+	fraud := n.score(`"customer":"Gil","price":900,"device":"g2","history":true,"created_at":%q`, daysAgo(3))
+	n.tell("/orders/"+fraud.ID+"/label", `{"fraud":true}`)
+	assert.Equal(t, "declined", pay("Gil", 900, "g2").Verdict, "a known fraud teaches nothing")
+
+	pay("Hal", 40, "h1")
+	for range 3 {
+		pay("Hal", 0, "h1")
+	}
+	assert.EqualValues(t, "40", pay("Hal", 10, "h1").Features["usual_amount"], "nor does a free order")
 }
 
 func TestBackdatingDoesNotSlipPastTheBuiltinRules(t *testing.T) {
@@ -190,4 +206,28 @@ func TestTheFraudRateCountsYoungOrders(t *testing.T) {
 	n.post("/orders/batch", lines(200, `{"id":"o%[1]d","customer":"c%[1]d","merchant":"m","price":1}`), wait)
 	n.tell("/orders/o7/label", `{"fraud":true}`)
 	assert.EqualValues(t, "0.005", n.score(`"customer":"a","merchant":"m","price":1`).Features["rate"])
+}
+
+func TestAllowingOneSpellingLiftsNoBlockUnasked(t *testing.T) {
+	s, n := running(t)
+	verdict := func(email string) string { return n.score(`"customer":"a","price":1,"email":%q`, email).Verdict }
+	n.cli("lists", "add", "block", "email", "thief@example.com")
+	assert.Contains(t, s.exits(1, n.program, "lists", "add", "allow", "email", "thief+x@example.com"), "would lift the block on thief@example.com")
+	for _, email := range []string{"thief@example.com", "thief+x@example.com", "mailto:thief@example.com", "thief@example.com,"} {
+		assert.Equal(t, "declined", verdict(email), email)
+	}
+	assert.Contains(t, n.tell("/lists", `{"entries":[{"list":"block","field":"email","value":"dup@gmail.com"},
+		{"list":"allow","field":"email","value":"d.up@gmail.com"}]}`), "would lift the block")
+	assert.Equal(t, "declined", verdict("dup@gmail.com"))
+	n.cli("lists", "add", "allow", "email", "thief+x@example.com", "--yes")
+	assert.Equal(t, "confirmed", verdict("thief+x@example.com"))
+}
+
+func TestALabelDatedInTheFutureCanBeCorrected(t *testing.T) {
+	_, n := running(t)
+	n.score(`"id":"x","customer":"a","price":1000`)
+	n.tell("/orders/x/label", fmt.Sprintf(`{"fraud":true,"known_at":%q}`, daysAgo(-400)))
+	assert.Equal(t, http.StatusConflict, n.post("/orders/x/review", `{"decision":"approve"}`).status)
+	n.tell("/orders/x/label", `{"fraud":false}`)
+	n.tell("/orders/x/review", `{"decision":"approve"}`)
 }

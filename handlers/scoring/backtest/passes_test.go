@@ -15,7 +15,7 @@ import (
 const moreFeatures = `stopped: {by: customer, window: 1d, agg: count, where: status == "declined"}
   spread: {by: merchant, window: 2d, agg: stddev, of: amount}
   shoppers: {by: merchant, window: 2d, agg: distinct, of: customer}
-  passed: {by: [merchant, customer], window: 30d, agg: sum, of: amount, where: went_through}
+  passed: {by: [merchant, customer], window: 30d, agg: sum, of: amount, where: accepted}
   tagged: {by: attributes.tag, window: 30d, agg: since_previous}`
 
 func TestPassesGiveTheResultsOfOneWhateverTheMemory(t *testing.T) {

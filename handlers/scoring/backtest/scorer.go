@@ -44,7 +44,7 @@ func needsVerdict(f windows.Feature, history bool) bool {
 	if f.Where != nil && f.Where.ReadsVerdict {
 		return true
 	}
-	return !history && (f.Agg.Labelled || f.Where != nil && f.Where.ReadsWentThrough)
+	return !history && (f.Agg.Labelled || f.Where != nil && f.Where.ReadsAccepted)
 }
 
 func (s *scorer) verdictCounts(history bool) bool {

@@ -61,6 +61,14 @@ func (e Entry) check(sp spelling) error {
 	return nil
 }
 
+// checkLiftsNoBlock asks before an allow of one spelling takes the block off all spellings of a mailbox.
+func (e Entry) checkLiftsNoBlock(sp spelling, blocked map[Key]bool) error {
+	if e.List != Allow || e.Confirm || sp.exact == sp.entity || !blocked[sp.keyOn(Block)] {
+		return nil
+	}
+	return refuse("value", "would lift the block on "+sp.entity+", in every spelling"+HowToConfirm)
+}
+
 // checkAddress says why no order's e-mail address could be this one.
 func checkAddress(address string) error {
 	address = quotedText.ReplaceAllString(order.PlainText(address), "quoted@")

@@ -43,7 +43,7 @@ type Entry struct {
 	Note      string     `json:"note,omitempty"`
 	ExpiresAt *time.Time `json:"expires_at,omitempty" db:"expires_at"`
 	AddedAt   time.Time  `json:"added_at,omitzero" db:"added_at" required:"false" readOnly:"true"`
-	Confirm   bool       `json:"confirm,omitzero" db:"-" required:"false" doc:"Accept a very wide range, or what looks like a pattern."`
+	Confirm   bool       `json:"confirm,omitzero" db:"-" required:"false" doc:"Accept a wide range or a seeming pattern, or lift a block."`
 }
 
 // spelling is a key in the forms that the lists store.

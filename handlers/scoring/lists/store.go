@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,10 +39,14 @@ type Refusal struct {
 func (s *Store) Add(ctx context.Context, entries []Entry) (Changed, error) {
 	c := change{action: "lists.add"}
 	var accepted []addition
+	blocked, err := s.blockedMailboxes(ctx, entries)
+	if err != nil {
+		return Changed{}, err
+	}
 	for i, e := range entries {
 		sp, err := e.spell(s.Cards)
 		if err == nil {
-			err = e.check(sp)
+			err = cmp.Or(e.check(sp), e.checkLiftsNoBlock(sp, blocked))
 		}
 		if err != nil {
 			c.refused = append(c.refused, Refusal{i, err.Error()})
@@ -60,6 +65,29 @@ func (s *Store) Add(ctx context.Context, entries []Entry) (Changed, error) {
 		}
 	}
 	return s.apply(ctx, c, func(tx *sqlx.Tx, version int64) (int64, error) { return add(ctx, tx, version, accepted) })
+}
+
+// blockedMailboxes returns those of the allowed addresses' mailboxes that are blocked, or that the entries block.
+func (s *Store) blockedMailboxes(ctx context.Context, entries []Entry) (map[Key]bool, error) {
+	blocked := map[Key]bool{}
+	var mailboxes, stored []Key
+	for _, e := range entries {
+		switch sp, err := e.spell(s.Cards); {
+		case err != nil:
+		case e.List == Block:
+			blocked[sp.keyOn(Block)] = true
+		case sp.exact != sp.entity:
+			mailboxes = append(mailboxes, sp.keyOn(Block))
+		}
+	}
+	fields, values := columns(mailboxes)
+	err := s.DB.SelectContext(ctx, &stored, `
+		SELECT field, value FROM list_entries JOIN unnest($1::text[], $2::text[]) AS given (field, value) USING (field, value)
+		WHERE list = 'block' AND coalesce(expires_at > now(), true)`, middleware.Replan, fields, values)
+	for _, key := range stored {
+		blocked[key] = true
+	}
+	return blocked, middleware.FromPostgres(err)
 }
 
 // addition is an entry under its stored key, with the key that a block of it has.

@@ -18,16 +18,17 @@ features:
   device_cards_24h: {by: device, window: 24h, agg: distinct, of: card}
   device_customers_24h: {by: device, window: 24h, agg: distinct, of: customer}
   customer_orders_1h: {by: customer, window: 1h, agg: count}
-  # What is usual is learnt only from orders that went through, or a thief could teach it by trying.
-  usual_amount: {by: customer, window: 30d, agg: mean, of: amount, where: went_through}
+  # What is usual is learnt only from accepted orders, or a thief could teach it by trying.
+  usual_amount: {by: customer, window: 30d, agg: mean, of: amount, where: accepted and amount > 0, skip_frauds: true}
   amount_ratio: {expr: amount / usual_amount}
   # For how many seconds the customer has paid from any device, and from this one. Backdating buys no time.
   any_device_age:
     by: customer
     window: 30d
     agg: since_first
-    where: &paid_in_time went_through and not missing(device) and not (seconds_late > 3600)
-  device_age: {by: [customer, device], window: 30d, agg: since_first, where: *paid_in_time}
+    where: &paid_in_time accepted and not missing(device) and not (seconds_late > 3600)
+    skip_frauds: true
+  device_age: {by: [customer, device], window: 30d, agg: since_first, where: *paid_in_time, skip_frauds: true}
 
 rules:
   # Card testing: stolen numbers are tried in bulk, mostly on small amounts.

@@ -24,7 +24,7 @@ var (
 	keywords    = strings.Fields("and or not in contains startsWith endsWith matches true false nil null let if else attributes")
 	// hideableFields came after the first release, so a rules file may have features of their names.
 	hideableFields = []string{"seconds_late"}
-	windowKeys     = []string{"by", "window", "agg", "of", "previous", "where"}
+	windowKeys     = []string{"by", "window", "agg", "of", "previous", "where", "skip_frauds"}
 )
 
 func (l *loader) readFeatures(n *node) {
@@ -114,6 +114,9 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 	}
 	if previous := keys["previous"]; previous != nil {
 		w.Previous = l.truth(previous, "previous")
+	}
+	if skip := keys["skip_frauds"]; skip != nil {
+		w.SkipFrauds = l.truth(skip, "skip_frauds")
 	}
 	of, agg := keys["of"], keys["agg"]
 	var isField, isAgg bool

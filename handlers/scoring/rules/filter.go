@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	fateNames = []string{"outcome", "outcome_code", "status", "verdict", "went_through"}
+	fateNames = []string{"accepted", "outcome", "outcome_code", "status", "verdict"}
 	verdicts  = []string{string(order.Confirmed), string(order.Review), string(order.Declined)}
 	// choices are all that some fields can hold.
 	choices = map[string][]string{
@@ -35,10 +35,10 @@ func (l *loader) filter(n *node) *windows.Filter {
 		return slices.ContainsFunc(fields, func(f order.Field) bool { return slices.Contains(names, f.Name) })
 	}
 	l.filters[text] = &windows.Filter{
-		Text:             text,
-		ReadsOutcome:     reads("outcome", "outcome_code", "went_through"),
-		ReadsVerdict:     reads("verdict", "status"),
-		ReadsWentThrough: reads("went_through"),
+		Text:          text,
+		ReadsOutcome:  reads("outcome", "outcome_code", "accepted"),
+		ReadsVerdict:  reads("verdict", "status"),
+		ReadsAccepted: reads("accepted"),
 		Holds: func(facts order.Facts) bool {
 			slots := make([]order.Value, len(fields)+1)
 			for i := range fields {

@@ -69,7 +69,7 @@ func (w window) all() summary { return w.of(anyClass, w.span) }
 
 func (w window) of(classes class, times span) summary {
 	p := w.query.probe
-	p.classes = classes
+	p.classes &= classes
 	return w.reader.summarize(p, times)
 }
 

@@ -20,7 +20,9 @@ type Feature struct {
 	Agg      Aggregate
 	Of       order.Field // unset when Agg reads nothing
 	Previous bool        // leave the order itself out
-	Where    *Filter     // nil takes every order
+	// SkipFrauds leaves out the orders that are known to be frauds.
+	SkipFrauds bool
+	Where      *Filter // nil takes every order
 	// GenuineAfter is how long an order that went through must stay without a
 	// label to count as genuine.
 	GenuineAfter time.Duration
@@ -38,8 +40,8 @@ type Filter struct {
 	ReadsOutcome bool
 	// ReadsVerdict is set if it reads the verdict or the status.
 	ReadsVerdict bool
-	// ReadsWentThrough is set if it reads went_through, which follows from the verdict only in a live order.
-	ReadsWentThrough bool
+	// ReadsAccepted is set if it reads accepted, which follows from the verdict only in a live order.
+	ReadsAccepted bool
 }
 
 // Subject is an order to count, with what has become of it so far.

@@ -73,7 +73,7 @@ func NewLayout(features []Feature, currencies string) *Layout {
 
 func (s *shape) finish(currencies string) {
 	for _, q := range s.queries {
-		s.retention, s.labelled = max(s.retention, q.Window), s.labelled || q.Agg.Labelled
+		s.retention, s.labelled = max(s.retention, q.Window), s.labelled || q.Agg.Labelled || q.SkipFrauds
 		if q.Agg.Input != NoInput {
 			s.columns = append(s.columns, column{q.Of, q.Agg.Input})
 		}
@@ -86,6 +86,9 @@ func (s *shape) finish(currencies string) {
 		q := &s.queries[i]
 		q.Previous = q.Previous || q.Agg.others
 		q.probe = probe{column: noColumn, classes: anyClass}
+		if q.SkipFrauds {
+			q.probe.classes &^= fraud
+		}
 		if q.Agg.Input != NoInput {
 			q.probe.column = indexOf(s.columns, column{q.Of, q.Agg.Input})
 		}

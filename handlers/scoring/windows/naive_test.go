@@ -25,13 +25,15 @@ func feature(by string, window time.Duration, agg, of string, previous bool) Fea
 
 var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool { return f.Fate != nil && f.Fate.Standing == order.Declined }}
 
-// everyAggregate has each aggregate over two windows, with and without the order itself, and with a filter.
+// everyAggregate has each aggregate over two windows, with and without the order itself, with a filter, and without frauds.
 func everyAggregate(by string, short, long time.Duration) (features []Feature) {
 	for _, name := range AggregateNames() {
 		of := map[Input]string{NumberInput: "attributes.n", AnyInput: "card"}[aggregates[name].Input]
 		filtered := feature(by, long, name, of, false)
 		filtered.Where = declined
-		features = append(features, feature(by, short, name, of, false), feature(by, long, name, of, true), feature(by, long, name, of, false), filtered)
+		honest := feature(by, long, name, of, false)
+		honest.SkipFrauds = true
+		features = append(features, honest, feature(by, short, name, of, false), feature(by, long, name, of, true), feature(by, long, name, of, false), filtered)
 	}
 	return features
 }
@@ -90,13 +92,16 @@ func naive(f Feature, before []Subject, this Subject) string {
 			!s.CreatedAt.After(this.CreatedAt.Add(-f.Window)) || s.CreatedAt.After(this.CreatedAt.Add(ahead)) {
 			continue
 		}
-		all = append(all, s)
 		var label *order.Label
 		for _, l := range s.Labels {
 			if !l.KnownAt.After(this.CreatedAt) && (label == nil || !l.KnownAt.Before(label.KnownAt)) {
 				label = &l
 			}
 		}
+		if f.SkipFrauds && label != nil && label.Fraud {
+			continue
+		}
+		all = append(all, s)
 		if label != nil || !s.Stopped() {
 			rated = append(rated, s)
 		}
