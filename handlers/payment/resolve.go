@@ -120,6 +120,10 @@ func (s *Store) ResolveAll(ctx context.Context, r BulkResolution) (result Resolv
 
 // resolve applies a decision to held charges that tx has locked.
 func (s *Store) resolve(ctx context.Context, tx *sqlx.Tx, r Resolution, held ...*Charge) error {
+	// A restored database may list as held what has been settled since.
+	if err := audit.CheckRepaired(ctx, tx); err != nil {
+		return err
+	}
 	r.Reference, r.Note = middleware.Storable(r.Reference, len(r.Reference)), middleware.Storable(r.Note, len(r.Note))
 	subjects := make([]string, len(held))
 	for i, c := range held {

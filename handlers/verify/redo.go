@@ -13,6 +13,7 @@ import (
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/keys"
+	"sluice/handlers/loss"
 	"sluice/handlers/notify"
 	"sluice/handlers/scoring/lists"
 )
@@ -36,6 +37,7 @@ var redos = map[string]func(*run, context.Context, *sqlx.Tx, audit.Message) (los
 	"order.outcome":       (*run).redoOutcomes,
 	"lists.add":           (*run).redoLists,
 	"lists.remove":        (*run).redoLists,
+	"loss.acknowledge":    (*run).redoAcknowledgement,
 	"webhook.remove":      (*run).redoWebhookRemoval,
 }
 
@@ -81,6 +83,10 @@ func (r *run) redoWebhookRemoval(ctx context.Context, tx *sqlx.Tx, m audit.Messa
 		}
 	}
 	return "", nil
+}
+
+func (r *run) redoAcknowledgement(ctx context.Context, tx *sqlx.Tx, m audit.Message) (string, error) {
+	return "", loss.RestoreAcknowledgement(ctx, tx, numbersIn(m), m.Event)
 }
 
 // numbersIn returns the ids in subjects such as webhook:7.
@@ -157,8 +163,8 @@ func (r *run) cannotRedo(ctx context.Context, _ *sqlx.Tx, m audit.Message) (lost
 	switch m.Action {
 	case "order.review", "dead-letter.replay", "payment.resolve":
 		return "", nil // other topics bring these back
-	case "webhook.retry", "loss.acknowledge":
-		return "", nil // what they were about shows again by itself
+	case "webhook.retry":
+		return "", nil // what it was about shows again by itself
 	case "loss.record":
 		return fmt.Sprintf("Kafka deleted these records unread, and sluice losses may not list them: %s", m.Detail), nil
 	case "key.create":

@@ -41,7 +41,7 @@ func (k Kind) Remedy() string {
 	case StuckJob:
 		return "mend the cause that is named; the job then goes on by itself"
 	case DeletedUnread:
-		return "have these records sent again if you can, then run sluice losses acknowledge"
+		return "send lost orders again, or resolve the held payments of lost verdicts, then run sluice losses acknowledge"
 	case CompactedTopic:
 		return "change the topic with Kafka's own tools"
 	case LostRecord:

@@ -89,7 +89,10 @@ func TestAnOutageDelaysOrdersAndDeadLettersNone(t *testing.T) {
 	s := newSystem(t, addresses{database: postgres.URL(), redis: redis.URL()})
 	n := s.serve()
 	const order = `{"customer":"c%d","price":1,"ip":"203.0.113.7"}`
-	stored := 0
+	// A partition's first read waits for PostgreSQL before any order is tried, so each gets one now.
+	stored := 50
+	n.post("/orders/batch", lines(stored, order))
+	n.settle(stored, 0)
 	for name, server := range map[string]stoppable{"postgres": postgres, "redis": redis} {
 		require.NoError(t, server.Kill())
 		n.requireDown(name)

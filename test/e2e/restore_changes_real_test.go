@@ -252,3 +252,41 @@ func TestARepairHoldsThePaymentsThatNoTopicBringsBack(t *testing.T) {
 	s.verify(0, s.program, "--repair")
 	assert.Equal(t, []string{"owed held"}, query[string](s, `SELECT order_id || ' ' || status FROM payments.charges`))
 }
+
+func TestNoPaymentIsResolvedBeforeTheRepair(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	flags := []string{byWallet, "--payment-max-wait=1ns"}
+	n := s.serve(flags...)
+	n.score(`"id":"owed","customer":"a","price":1`)
+	s.awaitCount(1, `payments.charges WHERE status = 'held'`)
+	restore := s.backUp()
+	n.cli("payments", "resolve", "completed", "owed")
+	restore(n)
+
+	n = s.launch(append([]string{"serve"}, flags...)...)
+	eventually(t, "scoring is held", func() bool {
+		r, err := n.try(http.MethodGet, "/ready", "")
+		return err == nil && strings.Contains(string(r.body), "held back")
+	})
+	assert.Equal(t, http.StatusConflict, n.post("/payments/owed/resolve", `{"decision":"refused"}`).status)
+	assert.Equal(t, http.StatusConflict, n.post("/payments/resolve", `{"decision":"refused","order_ids":["owed"]}`).status)
+	s.verify(0, s.program, "--repair")
+	assert.Equal(t, []string{"completed"}, query[string](s, `SELECT status FROM payments.charges`))
+}
+
+func TestARepairAcknowledgesALossAgain(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, addresses{})
+	api := s.serve("--roles=api")
+	s.produceOrders(1)
+	s.deleteRecords("orders")
+	eventually(t, "the loss is recorded", func() bool { return api.lost("order-processors") == 1 })
+	require.NoError(t, api.Stop())
+	n := s.serve()
+	restore := s.backUp()
+	n.cli("losses", "acknowledge", "--all", "--note=sent again")
+	restore(n)
+	s.verify(0, s.program, "--repair")
+	assert.Equal(t, []string{"sent again"}, query[string](s, `SELECT note FROM losses WHERE acknowledged_at IS NOT NULL`))
+}

@@ -49,8 +49,8 @@ type Catch struct {
 	Precision *float64 `json:"precision" doc:"The frauds' share of its known orders."`
 	Recall    *float64 `json:"recall" doc:"Its share of all known frauds."`
 
-	PrecisionRange *Range `json:"precision_range" doc:"Where the precision lies, whatever the unknown orders turn out to be."`
-	RecallRange    *Range `json:"recall_range" doc:"The same for the recall."`
+	PrecisionRange *Range `json:"precision_range,omitempty" doc:"Where the precision lies, whatever the unknown orders turn out to be."`
+	RecallRange    *Range `json:"recall_range,omitempty" doc:"The same for the recall."`
 }
 
 // Range is the least and the most that a share can be.
