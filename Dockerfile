@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X sluice/app.version=$VERSION" -o /out/sluice .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X sluice/app/internal/server.version=$VERSION" -o /out/sluice .
 
 # Alpine rather than scratch: compose.yaml's health check needs wget.
 FROM alpine:3.22

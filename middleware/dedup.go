@@ -2,25 +2,18 @@ package middleware
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/redis/go-redis/v9"
-	"github.com/zeebo/xxh3"
 
-	"sluice/middleware/batch"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
 )
-
-// Key identifies a value for deduplication.
-type Key [16]byte
-
-// KeyOf hashes the bytes that identify a value.
-func KeyOf(identity []byte) Key { return xxh3.Hash128(identity).Bytes() }
-
-// MarshalBinary lets go-redis write the key without a copy.
-func (k *Key) MarshalBinary() ([]byte, error) { return k[:], nil }
 
 // markPeriod is the least time that a mark is kept. It need only outlast a
 // crash or a rebalance: PostgreSQL's keys are the authority on what was done.
@@ -33,89 +26,130 @@ type Marks struct {
 	Prefix string
 }
 
-// marker is one handler's use of the marks.
-type marker struct {
-	*Marks
-	handler string
-	looks   *batch.Batcher[*Key, bool]
-
-	mu    sync.Mutex
-	done  []any       // keys that Redis has yet to hear of
-	timer *time.Timer // looks for nobody, to take them along
-}
-
-// markDelay is the longest that a mark waits for a look to share a round trip with.
-const markDelay = 20 * time.Millisecond
+// errCopy holds back a record whose value is also earlier in its batch.
+var errCopy = errors.New("the record is a copy of one that failed")
 
 // deduplicate looks before, and marks only after success. Watermill's own
 // Deduplicator marks first, and so takes the retry of a failure for a duplicate.
-func (s Stack) deduplicate(handler string, key func(*delivery) Key) message.HandlerMiddleware {
-	marks := &marker{Marks: s.Marks, handler: handler}
-	marks.looks = batch.New(batch.Options{Max: 2048, Timeout: 10 * time.Second, Patient: true}, marks.exchange)
-	duplicates := s.Metrics.duplicates.WithLabelValues(handler)
+func (p Policy) deduplicate(handler string, keyOf func(*consumer.Delivery) consumer.Key) message.HandlerMiddleware {
+	marks := newHandlerMarks(p.Marks, handler)
+	duplicates := p.Metrics.duplicates.WithLabelValues(handler)
 
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
-			k := key(deliveryOf(msg))
-			done, err := marks.looks.Do(msg.Context(), &k)
+			pending := consumer.Pending(msg)
+			keys := make([]consumer.Key, len(pending))
+			for i, d := range pending {
+				keys[i] = keyOf(d)
+			}
+			marked, err := marks.lookUp(msg.Context(), keys)
 			if err != nil {
-				return nil, Outage(Redis, err)
-			}
-			if done {
-				duplicates.Inc()
-				return nil, nil
-			}
-			if _, err := next(msg); err != nil {
 				return nil, err
 			}
-			marks.mark(&k)
+			firsts := make(map[consumer.Key]*consumer.Delivery, len(pending))
+			for i, d := range pending {
+				switch {
+				case marked[i]:
+					d.Done = true
+					duplicates.Inc()
+				case firsts[keys[i]] != nil:
+					d.Err = errCopy
+				default:
+					firsts[keys[i]] = d
+				}
+			}
+
+			if _, err := nextIfPending(next, msg); err != nil {
+				return nil, err
+			}
+
+			handled := make([]consumer.Key, 0, len(firsts))
+			for i, d := range pending {
+				switch {
+				case d.Done && !marked[i]:
+					handled = append(handled, keys[i])
+				case errors.Is(d.Err, errCopy) && firsts[keys[i]].Done:
+					d.Done, d.Err = true, nil
+					duplicates.Inc()
+				}
+			}
+			marks.add(handled)
 			return nil, nil
 		}
 	}
 }
 
-// mark does not wait for Redis: a lost mark only repeats harmless work.
-func (m *marker) mark(k *Key) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.done = append(m.done, k); m.timer == nil {
-		m.timer = time.AfterFunc(markDelay, func() { m.looks.Start(k) })
-	} else if len(m.done) == 1 {
-		m.timer.Reset(markDelay)
+// handlerMarks is one handler's use of the marks. Concurrent messages share their round trips.
+type handlerMarks struct {
+	*Marks
+	handler string
+	calls   *groupcommit.Batcher[markCall, []bool]
+}
+
+type markCall struct{ add, lookUp []consumer.Key }
+
+func newHandlerMarks(marks *Marks, handler string) *handlerMarks {
+	m := &handlerMarks{Marks: marks, handler: handler}
+	m.calls = groupcommit.New(groupcommit.Options{Max: 2048, Timeout: 10 * time.Second}, m.flush)
+	return m
+}
+
+func (m *handlerMarks) lookUp(ctx context.Context, keys []consumer.Key) ([]bool, error) {
+	marked, err := m.calls.Do(ctx, markCall{lookUp: keys})
+	return marked, fault.Outage(fault.Redis, err)
+}
+
+// add does not wait for Redis: a lost mark only repeats harmless work.
+func (m *handlerMarks) add(keys []consumer.Key) {
+	if len(keys) > 0 {
+		m.calls.Start(markCall{add: keys})
 	}
 }
 
-func (m *marker) takeDone() (done []any) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if done, m.done = m.done, nil; done != nil {
-		m.timer.Stop()
-	}
-	return done
-}
-
-func (m *marker) set(at time.Time) string {
+func (m *handlerMarks) set(at time.Time) string {
 	return m.Prefix + "done:" + m.handler + ":" + strconv.FormatInt(at.Truncate(markPeriod).Unix(), 10)
 }
 
-// exchange marks before it looks, so a copy that follows at once is recognised.
-func (m *marker) exchange(ctx context.Context, calls []batch.Call[*Key, bool]) error {
+// flush adds before it looks up, so a copy that follows at once is recognised.
+func (m *handlerMarks) flush(ctx context.Context, calls []groupcommit.Call[markCall, []bool]) error {
+	var added, asked []any
+	for _, call := range calls {
+		added, asked = appendMembers(added, call.In.add), appendMembers(asked, call.In.lookUp)
+	}
 	now, pipe := time.Now(), m.Redis.TxPipeline()
 	current := m.set(now)
-	if done := m.takeDone(); done != nil {
-		pipe.SAdd(ctx, current, done...)
+	if len(added) > 0 {
+		pipe.SAdd(ctx, current, added...)
 		pipe.Expire(ctx, current, markPeriod+time.Second)
 	}
-	asked := make([]any, len(calls))
-	for i := range calls {
-		asked[i] = calls[i].In
+	if len(asked) == 0 {
+		_, err := pipe.Exec(ctx)
+		return err
 	}
 	recent, older := pipe.SMIsMember(ctx, current, asked...), pipe.SMIsMember(ctx, m.set(now.Add(-markPeriod)), asked...)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
+	marked := recent.Val()
+	for i, isOlder := range older.Val() {
+		marked[i] = marked[i] || isOlder
+	}
 	for i := range calls {
-		calls[i].Out = recent.Val()[i] || older.Val()[i]
+		n := len(calls[i].In.lookUp)
+		calls[i].Out, marked = marked[:n], marked[n:]
 	}
 	return nil
+}
+
+// member lets go-redis write a key without a copy.
+type member consumer.Key
+
+func (m *member) MarshalBinary() ([]byte, error) { return m[:], nil }
+
+func appendMembers(members []any, keys []consumer.Key) []any {
+	members = slices.Grow(members, len(keys))
+	for i := range keys {
+		members = append(members, (*member)(&keys[i]))
+	}
+	return members
 }

@@ -3,6 +3,8 @@ package middleware
 import (
 	"time"
 
+	"sluice/middleware/consumer"
+
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -34,15 +36,19 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 	}
 }
 
-func (m *Metrics) middleware(handler string) message.HandlerMiddleware {
+// observe times each record that a message finishes.
+func (m *Metrics) observe(handler string) message.HandlerMiddleware {
 	duration := m.duration.WithLabelValues(handler)
 	m.deadLetters.WithLabelValues(handler) // so that the first one shows as an increase
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
-			start := time.Now()
+			start, pending := time.Now(), consumer.Pending(msg)
 			_, err := next(msg)
-			if err == nil {
-				duration.Observe(time.Since(start).Seconds())
+			seconds := time.Since(start).Seconds()
+			for _, d := range pending {
+				if d.Done {
+					duration.Observe(seconds)
+				}
 			}
 			return nil, err
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 )
 
 // unqueued are the routes that need no slot to begin: the probes, and those whose
@@ -21,7 +21,7 @@ type endpoint struct {
 
 // serveWithinLimits runs a route's handler, or returns why it may not. It may replace
 // the request's body. Key is nil for a route that needs none.
-func (f *Front) serveWithinLimits(e endpoint, key *keys.Key, w http.ResponseWriter, req *http.Request) error {
+func (f *Front) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseWriter, req *http.Request) error {
 	ctx := req.Context()
 	page, isPageCall := ctx.Value(usageKey{}).(*usage)
 	if isPageCall { // the page itself was counted

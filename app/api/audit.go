@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/audit"
-	"sluice/handlers/keys"
 	"sluice/handlers/sink"
 )
 
@@ -15,7 +15,7 @@ type auditRequest struct {
 }
 
 func (r *router) auditRoutes() {
-	route(r, operation(keys.Analyst, "list-audit", http.MethodGet, "/audit", "Read the audit trail, newest first"), r.listAudit)
+	route(r, operation(apikey.Analyst, "list-audit", http.MethodGet, "/audit", "Read the audit trail, newest first"), r.listAudit)
 }
 
 func (r *router) listAudit(ctx context.Context, in *auditRequest) (page Page[audit.Event], err error) {

@@ -10,10 +10,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/semaphore"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/backtest"
+	"sluice/app/internal/train"
 	"sluice/handlers/order"
-	"sluice/handlers/scoring/backtest"
-	"sluice/handlers/scoring/scorecard"
 )
 
 // TrialRequest names a rules file and the stored orders to try it on.
@@ -62,7 +62,7 @@ type trials struct {
 
 func (r *router) backtestRoutes() {
 	t := trials{r, semaphore.NewWeighted(1)}
-	route(r, operation(keys.Analyst, "backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
+	route(r, operation(apikey.Analyst, "backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
 		func(ctx context.Context, in *body[BacktestRequest]) (*backtest.Evaluation, error) {
 			plan, version, err := t.comparison(ctx, in.Body)
 			if err != nil {
@@ -70,7 +70,7 @@ func (r *router) backtestRoutes() {
 			}
 			return t.evaluate(ctx, plan, version, nil)
 		})
-	stream := operation(keys.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
+	stream := operation(apikey.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
 	stream.Responses["200"] = r.response("JSON Lines.", linesType, BacktestLine{})
 	huma.Register(r.api, stream, func(ctx context.Context, in *body[BacktestStreamRequest]) (*huma.StreamResponse, error) {
 		plan, version, err := t.comparison(ctx, in.Body.BacktestRequest)
@@ -79,7 +79,7 @@ func (r *router) backtestRoutes() {
 		}
 		return &huma.StreamResponse{Body: func(out huma.Context) { t.stream(out, plan, version, in.Body.Trials) }}, nil
 	})
-	route(r, operation(keys.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
+	route(r, operation(apikey.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
 }
 
 // plan also takes the request's place in the queue.
@@ -165,7 +165,7 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 	_ = send(last)
 }
 
-func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*scorecard.Trained, error) {
+func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*train.Trained, error) {
 	plan, err := t.plan(ctx, in.Body.TrialRequest)
 	if err != nil {
 		return nil, err
@@ -174,8 +174,8 @@ func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*scorecard.T
 		return nil, err
 	}
 	defer t.turn.Release(1)
-	trained, err := scorecard.Train(ctx, plan, []byte(in.Body.Source), *in.Body.ReviewRate)
-	if why, ok := errors.AsType[scorecard.Unlearnable](err); ok {
+	trained, err := train.Train(ctx, plan, []byte(in.Body.Source), *in.Body.ReviewRate)
+	if why, ok := errors.AsType[train.Unlearnable](err); ok {
 		return nil, newProblem(http.StatusUnprocessableEntity, why.Error())
 	}
 	return trained, err

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/deadletter"
-	"sluice/handlers/keys"
 )
 
 // Edit is the optional body of a replay.
@@ -33,27 +33,27 @@ type letterRequest struct {
 }
 
 func (r *router) deadLetterRoutes() {
-	route(r, operation(keys.Analyst, "list-dead-letters", http.MethodGet, "/dead-letters", "List dead letters, newest first"), r.listLetters)
-	route(r, operation(keys.Analyst, "dead-letter-causes", http.MethodGet, "/dead-letters/causes", "Group dead letters by cause, largest first"),
+	route(r, operation(apikey.Analyst, "list-dead-letters", http.MethodGet, "/dead-letters", "List dead letters, newest first"), r.listLetters)
+	route(r, operation(apikey.Analyst, "dead-letter-causes", http.MethodGet, "/dead-letters/causes", "Group dead letters by cause, largest first"),
 		func(ctx context.Context, f *deadletter.Filter) (page Page[deadletter.Cause], err error) {
 			page.Items, err = r.Letters.Causes(ctx, *f)
 			return page, err
 		})
-	route(r, operation(keys.Analyst, "get-dead-letter", http.MethodGet, "/dead-letters/{id}", "Read a dead letter and its history"),
+	route(r, operation(apikey.Analyst, "get-dead-letter", http.MethodGet, "/dead-letters/{id}", "Read a dead letter and its history"),
 		func(ctx context.Context, in *letterRequest) (*deadletter.Letter, error) {
 			return r.Letters.Get(ctx, in.ID)
 		})
 
-	replay := operation(keys.Admin, "replay-dead-letter", http.MethodPost, "/dead-letters/{id}/replay", "Send a dead letter to its handler again")
+	replay := operation(apikey.Admin, "replay-dead-letter", http.MethodPost, "/dead-letters/{id}/replay", "Send a dead letter to its handler again")
 	replay.MaxBodyBytes = 2 * deadletter.MaxReplayBytes
 	route(r, replay, r.replayLetter)
-	route(r, operation(keys.Admin, "discard-dead-letter", http.MethodPost, "/dead-letters/{id}/discard", "Close a dead letter without a replay"),
+	route(r, operation(apikey.Admin, "discard-dead-letter", http.MethodPost, "/dead-letters/{id}/discard", "Close a dead letter without a replay"),
 		func(ctx context.Context, in *letterRequest) (*deadletter.Letter, error) {
 			return r.Letters.Do(ctx, deadletter.Discard, in.ID, nil)
 		})
 
-	route(r, operation(keys.Admin, "replay-dead-letters", http.MethodPost, "/dead-letters/replay", "Replay all that match"), r.bulk(deadletter.Replay))
-	route(r, operation(keys.Admin, "discard-dead-letters", http.MethodPost, "/dead-letters/discard", "Discard all that match"), r.bulk(deadletter.Discard))
+	route(r, operation(apikey.Admin, "replay-dead-letters", http.MethodPost, "/dead-letters/replay", "Replay all that match"), r.bulk(deadletter.Replay))
+	route(r, operation(apikey.Admin, "discard-dead-letters", http.MethodPost, "/dead-letters/discard", "Discard all that match"), r.bulk(deadletter.Discard))
 }
 
 type listLettersRequest struct {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/audit"
 	"sluice/handlers/feedback"
-	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
 )
 
 // LabelRequest is the body of POST /orders/{id}/label.
@@ -48,9 +48,9 @@ type aboutOrder[T any] struct {
 }
 
 func (r *router) feedbackRoutes() {
-	r.windowUpdates = batch.New(batch.Options{Max: requestBudget, Timeout: 2 * time.Second},
-		func(ctx context.Context, _ []batch.Call[struct{}, struct{}]) error { return r.Epochs.Update(ctx) })
-	route(r, operation(keys.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
+	r.windowUpdates = groupcommit.New(groupcommit.Options{Max: requestBudget, Timeout: 2 * time.Second},
+		func(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}]) error { return r.Epochs.Update(ctx) })
+	route(r, operation(apikey.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
 		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
 			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}
 			if err := label.Check(); err != nil {
@@ -59,11 +59,11 @@ func (r *router) feedbackRoutes() {
 			defer r.updateWindows(ctx)
 			return r.Feedback.Label(ctx, []feedback.Label{label})
 		})
-	many := operation(keys.Ingest, "label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
+	many := operation(apikey.Ingest, "label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
 	many.MaxBodyBytes = 16 << 20
 	route(r, many, r.labelOrders)
-	route(r, operation(keys.Ingest, "record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
-	route(r, operation(keys.Analyst, "review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
+	route(r, operation(apikey.Ingest, "record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
+	route(r, operation(apikey.Analyst, "review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
 }
 
 func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feedback.Labelled, error) {

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
-	"sluice/middleware"
 	"sluice/middleware/health"
+	"sluice/middleware/tracing"
 )
 
 // Process is what every process can say of itself, whatever its roles.
@@ -71,7 +71,7 @@ func (f *Front) Open(b *Backend) {
 }
 
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r, step := middleware.TraceRequest(r)
+	r, step := tracing.StartRequest(r)
 	reply := &reply{ResponseWriter: w, request: r, starting: !f.open.Load(), status: http.StatusOK}
 	confine(w.Header())
 	if problem := f.refuseForeign(r); problem != nil {

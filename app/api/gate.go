@@ -7,14 +7,14 @@ import (
 	"net/url"
 	"strings"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/audit"
-	"sluice/handlers/keys"
 )
 
 // Route is one entry of a process's route table.
 type Route struct {
 	Pattern string
-	Role    keys.Role
+	Role    apikey.Role
 }
 
 // table is what a Front serves.
@@ -49,12 +49,12 @@ func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request,
 	})
 }
 
-const errNoKey = keys.Refusal("this needs an API key, sent as Authorization: Bearer KEY")
+const errNoKey = apikey.Refusal("this needs an API key, sent as Authorization: Bearer KEY")
 
 // admit returns the caller's key, or nil if the route needs none.
-func (r *router) admit(req *http.Request, needed keys.Role) (key *keys.Key, err error) {
+func (r *router) admit(req *http.Request, needed apikey.Role) (key *apikey.Key, err error) {
 	switch {
-	case needed == keys.Anyone:
+	case needed == apikey.Anyone:
 		return nil, nil
 	case r.Dev:
 		return devCaller, nil
@@ -78,7 +78,7 @@ func bearer(req *http.Request) (key string, ok bool) {
 	return strings.TrimSpace(key), strings.EqualFold(scheme, "Bearer")
 }
 
-func tooLow(what string, needed, has keys.Role) *Problem {
+func tooLow(what string, needed, has apikey.Role) *Problem {
 	return newProblem(http.StatusForbidden, fmt.Sprintf("%s needs the role %s, and the key has the role %s", what, needed, has))
 }
 
@@ -96,12 +96,12 @@ func refusePage(w http.ResponseWriter, req *http.Request, p *Problem) {
 
 type callerKey struct{}
 
-var devCaller = &keys.Key{Name: "dev", Role: keys.Admin}
+var devCaller = &apikey.Key{Name: "dev", Role: apikey.Admin}
 
 // caller returns the key that the gate let in.
-func (r *router) caller(ctx context.Context) *keys.Key {
+func (r *router) caller(ctx context.Context) *apikey.Key {
 	if r.Dev {
 		return devCaller
 	}
-	return ctx.Value(callerKey{}).(*keys.Key)
+	return ctx.Value(callerKey{}).(*apikey.Key)
 }

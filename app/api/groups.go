@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"sluice/app/kafka"
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/kafka"
 )
 
 // GroupsTimeout bounds a look at the groups, or a seek.
@@ -18,14 +18,14 @@ type seekRequest struct {
 }
 
 func (r *router) groupRoutes() {
-	route(r, operation(keys.Analyst, "list-groups", http.MethodGet, "/groups", "List the cluster's consumer groups, with members and lag"),
+	route(r, operation(apikey.Analyst, "list-groups", http.MethodGet, "/groups", "List the cluster's consumer groups, with members and lag"),
 		func(ctx context.Context, _ *struct{}) (page Page[kafka.Group], err error) {
 			ctx, cancel := context.WithTimeout(ctx, GroupsTimeout)
 			defer cancel()
 			page.Items, err = r.Groups.List(ctx)
 			return page, err
 		})
-	route(r, operation(keys.Admin, "seek-group", http.MethodPost, "/groups/{name}/seek", "Move a stopped consumer group"),
+	route(r, operation(apikey.Admin, "seek-group", http.MethodPost, "/groups/{name}/seek", "Move a stopped consumer group"),
 		func(ctx context.Context, in *seekRequest) (kafka.Moves, error) {
 			ctx, cancel := context.WithTimeout(ctx, GroupsTimeout)
 			defer cancel()

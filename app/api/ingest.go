@@ -14,8 +14,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/ingest"
-	"sluice/handlers/keys"
 	"sluice/handlers/order"
 )
 
@@ -31,7 +31,7 @@ func (r *router) ingestRoutes() {
 		header("Prefer", preferDoc+" In a batch, return=minimal leaves the orders out of the results."),
 		header(keyHeader, "Any text of up to 255 bytes. A repeat returns the first order; other content gets 422."),
 	}
-	one := operation(keys.Ingest, "place-order", http.MethodPost, "/orders", "Place an order")
+	one := operation(apikey.Ingest, "place-order", http.MethodPost, "/orders", "Place an order")
 	one.Parameters, one.MaxBodyBytes = headers, order.MaxBytes
 	one.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{jsonType: {Schema: r.schema(newOrder{})}}}
 	one.Responses["201"] = &huma.Response{
@@ -43,7 +43,7 @@ func (r *router) ingestRoutes() {
 	one.Responses["202"] = r.response("Kafka has the order, but the wait ended before its verdict.", jsonType, order.Order{})
 	r.rawRoute(one, r.placeOrder)
 
-	many := operation(keys.Ingest, "place-orders", http.MethodPost, "/orders/batch", "Place up to 10,000 orders")
+	many := operation(apikey.Ingest, "place-orders", http.MethodPost, "/orders/batch", "Place up to 10,000 orders")
 	many.Parameters, many.MaxBodyBytes = headers, MaxBatchBytes
 	many.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
 		jsonType:               {Schema: r.schema([]newOrder{})},
@@ -161,7 +161,7 @@ func (r *router) place(ctx context.Context, wait time.Duration, items []item) []
 				problem = withErrors(problem.Status, problem.Errors, 1)
 			}
 			p.refuse(problem)
-		case o.History && !role.Covers(keys.Analyst):
+		case o.History && !role.Covers(apikey.Analyst):
 			p.refuse(historyRefused(role))
 		default:
 			p.sent = &ingest.Submission{Order: o, Key: item.key}
@@ -186,8 +186,8 @@ func (r *router) place(ctx context.Context, wait time.Duration, items []item) []
 }
 
 // historyRefused keeps a checkout's key from placing orders that nobody reviews or is told of.
-func historyRefused(role keys.Role) *Problem {
-	p := tooLow("history", keys.Analyst, role)
+func historyRefused(role apikey.Role) *Problem {
+	p := tooLow("history", apikey.Analyst, role)
 	p.Errors = []order.FieldError{{Field: "history", Message: "needs the role analyst"}}
 	return p
 }

@@ -5,16 +5,16 @@ import (
 	"net/http"
 	"time"
 
-	"sluice/app/pipeline"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/monitor"
 	"sluice/handlers/deadletter"
-	"sluice/handlers/keys"
 	"sluice/handlers/sink"
 	"sluice/middleware/health"
 )
 
 // Insight is what the console's routes act on.
 type Insight struct {
-	Pipeline *pipeline.Watch
+	Pipeline *monitor.Watch
 }
 
 // Activity answers GET /activity.
@@ -56,11 +56,11 @@ var spans = map[string]struct{ length, step time.Duration }{
 }
 
 func (r *router) insightRoutes() {
-	route(r, operation(keys.Analyst, "activity", http.MethodGet, "/activity", "Read verdicts, money declined, time to verdict and lag over time"), r.activity)
-	route(r, operation(keys.Analyst, "waiting", http.MethodGet, "/waiting", "Count what waits for a person"), r.waiting)
-	route(r, operation(keys.Analyst, "pipeline", http.MethodGet, "/pipeline", "List the registered handlers and their topics, with rates, members and lag"),
-		func(ctx context.Context, _ *struct{}) (pipeline.Pipeline, error) { return r.Pipeline.Look(ctx) })
-	route(r, operation(keys.Analyst, "order-timeline", http.MethodGet, "/orders/{id}/timeline", "List what has happened to an order, oldest first"), r.timeline)
+	route(r, operation(apikey.Analyst, "activity", http.MethodGet, "/activity", "Read verdicts, money declined, time to verdict and lag over time"), r.activity)
+	route(r, operation(apikey.Analyst, "waiting", http.MethodGet, "/waiting", "Count what waits for a person"), r.waiting)
+	route(r, operation(apikey.Analyst, "pipeline", http.MethodGet, "/pipeline", "List the registered handlers and their topics, with rates, members and lag"),
+		func(ctx context.Context, _ *struct{}) (monitor.Pipeline, error) { return r.Pipeline.Look(ctx) })
+	route(r, operation(apikey.Analyst, "order-timeline", http.MethodGet, "/orders/{id}/timeline", "List what has happened to an order, oldest first"), r.timeline)
 }
 
 func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, error) {

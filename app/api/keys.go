@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 )
 
 type keyRequest struct {
@@ -12,17 +12,17 @@ type keyRequest struct {
 }
 
 func (r *router) keyRoutes() {
-	route(r, created(operation(keys.Admin, "create-key", http.MethodPost, "/keys", "Make an API key, and show it this once")),
-		func(ctx context.Context, in *body[keys.Request]) (keys.Issued, error) {
+	route(r, created(operation(apikey.Admin, "create-key", http.MethodPost, "/keys", "Make an API key, and show it this once")),
+		func(ctx context.Context, in *body[apikey.Request]) (apikey.Issued, error) {
 			return r.Keys.Create(ctx, in.Body)
 		})
-	route(r, operation(keys.Admin, "list-keys", http.MethodGet, "/keys", "List the keys, oldest first"),
-		func(ctx context.Context, _ *struct{}) (page Page[keys.Key], err error) {
+	route(r, operation(apikey.Admin, "list-keys", http.MethodGet, "/keys", "List the keys, oldest first"),
+		func(ctx context.Context, _ *struct{}) (page Page[apikey.Key], err error) {
 			page.Items, err = r.Keys.List(ctx)
 			return page, err
 		})
-	route(r, operation(keys.Admin, "revoke-key", http.MethodDelete, "/keys/{name}", "Revoke a key, and end its sessions"),
-		func(ctx context.Context, in *keyRequest) (keys.Key, error) {
+	route(r, operation(apikey.Admin, "revoke-key", http.MethodDelete, "/keys/{name}", "Revoke a key, and end its sessions"),
+		func(ctx context.Context, in *keyRequest) (apikey.Key, error) {
 			defer r.refreshKeys(ctx)
 			return r.Keys.Revoke(ctx, in.Name)
 		})

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/scoring/lists"
 )
 
@@ -26,8 +26,8 @@ type listEntriesRequest struct {
 }
 
 func (r *router) listRoutes() {
-	add := operation(keys.Analyst, "add-to-lists", http.MethodPost, "/lists", "Allow or block up to 10,000 entities")
-	remove := operation(keys.Analyst, "remove-from-lists", http.MethodPost, "/lists/remove", "Take up to 10,000 entities off their list")
+	add := operation(apikey.Analyst, "add-to-lists", http.MethodPost, "/lists", "Allow or block up to 10,000 entities")
+	remove := operation(apikey.Analyst, "remove-from-lists", http.MethodPost, "/lists/remove", "Take up to 10,000 entities off their list")
 	add.MaxBodyBytes, remove.MaxBodyBytes = 16<<20, 16<<20
 	route(r, add, func(ctx context.Context, in *body[ListEntries]) (lists.Changed, error) {
 		return r.Lists.Add(ctx, in.Body.Entries)
@@ -35,7 +35,7 @@ func (r *router) listRoutes() {
 	route(r, remove, func(ctx context.Context, in *body[ListKeys]) (lists.Changed, error) {
 		return r.Lists.Remove(ctx, in.Body.Entries)
 	})
-	route(r, operation(keys.Analyst, "list-entries", http.MethodGet, "/lists", "List the allowed and blocked entities"), r.listEntries)
+	route(r, operation(apikey.Analyst, "list-entries", http.MethodGet, "/lists", "List the allowed and blocked entities"), r.listEntries)
 }
 
 func (r *router) listEntries(ctx context.Context, in *listEntriesRequest) (page Page[lists.Entry], err error) {

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
-	"sluice/handlers/keys"
-	"sluice/handlers/loss"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/loss"
 	"sluice/handlers/order"
 )
 
@@ -16,8 +16,8 @@ type listLossesRequest struct {
 }
 
 func (r *router) lossRoutes() {
-	route(r, operation(keys.Analyst, "list-losses", http.MethodGet, "/losses", "List the records that Kafka deleted unread"), r.listLosses)
-	route(r, operation(keys.Admin, "acknowledge-losses", http.MethodPost, "/losses/acknowledge", "Acknowledge losses, and list those that were open"),
+	route(r, operation(apikey.Analyst, "list-losses", http.MethodGet, "/losses", "List the records that Kafka deleted unread"), r.listLosses)
+	route(r, operation(apikey.Admin, "acknowledge-losses", http.MethodPost, "/losses/acknowledge", "Acknowledge losses, and list those that were open"),
 		r.acknowledgeLosses)
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/order"
 )
 
@@ -33,7 +33,7 @@ func (r *router) config() huma.Config {
 
 func (r *router) describeRole(_ *huma.OpenAPI, op *huma.Operation) {
 	role := roleOf(op)
-	if op.Extensions = map[string]any{"x-role": role}; role == keys.Anyone {
+	if op.Extensions = map[string]any{"x-role": role}; role == apikey.Anyone {
 		return
 	}
 	op.Security = []map[string][]string{{"key": {string(role)}}}
@@ -44,7 +44,7 @@ func (r *router) describeRole(_ *huma.OpenAPI, op *huma.Operation) {
 
 func (r *router) documentRoute() {
 	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })
-	op := operation(keys.Anyone, "openapi", http.MethodGet, "/openapi.json", "Read this document")
+	op := operation(apikey.Anyone, "openapi", http.MethodGet, "/openapi.json", "Read this document")
 	op.Responses["200"] = r.response("OpenAPI 3.1.", jsonType, anyJSON{})
 	r.rawRoute(op, func(w http.ResponseWriter, _ *http.Request) error {
 		data, err := document()

@@ -12,8 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"sluice/app/internal/apikey"
 	"sluice/handlers/deadletter"
-	"sluice/handlers/keys"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 )
@@ -41,7 +41,7 @@ type Stats struct {
 }
 
 func (r *router) orderRoutes() {
-	get := operation(keys.Ingest, "get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict")
+	get := operation(apikey.Ingest, "get-order", http.MethodGet, "/orders/{id}", "Read a stored order and its verdict")
 	get.Responses["200"] = &huma.Response{
 		Description: "The whole order, or for an ingest key only what was decided and what came of it.",
 		Content: map[string]*huma.MediaType{jsonType: {
@@ -49,8 +49,8 @@ func (r *router) orderRoutes() {
 		}},
 	}
 	route(r, get, r.getOrder)
-	route(r, operation(keys.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
-	route(r, operation(keys.Analyst, "stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
+	route(r, operation(apikey.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
+	route(r, operation(apikey.Analyst, "stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
 }
 
 // OrderView is a stored order with the latest that has been said of it.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
 )
@@ -15,14 +15,14 @@ type listPaymentsRequest struct {
 }
 
 func (r *router) paymentRoutes() {
-	route(r, operation(keys.Analyst, "list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
-	route(r, operation(keys.Analyst, "get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
+	route(r, operation(apikey.Analyst, "list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
+	route(r, operation(apikey.Analyst, "get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
 		func(ctx context.Context, in *idRequest) (*payment.Charge, error) { return r.Payments.Get(ctx, in.ID) })
-	route(r, operation(keys.Admin, "resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
+	route(r, operation(apikey.Admin, "resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
 		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
 			return r.Payments.Resolve(ctx, in.ID, in.Body)
 		})
-	route(r, operation(keys.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"),
+	route(r, operation(apikey.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"),
 		r.resolvePayments)
 }
 

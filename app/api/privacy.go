@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"sluice/handlers/keys"
-	"sluice/handlers/privacy"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/privacy"
 )
 
 // Privacy is what erasure and expiry act on.
@@ -31,11 +31,11 @@ type ExpireRequest struct {
 }
 
 func (r *router) privacyRoutes() {
-	route(r, operation(keys.Admin, "erase-customer", http.MethodPost, "/privacy/erase", "Erase one customer's personal data"),
+	route(r, operation(apikey.Admin, "erase-customer", http.MethodPost, "/privacy/erase", "Erase one customer's personal data"),
 		func(ctx context.Context, in *body[EraseRequest]) (privacy.CustomerErasure, error) {
 			return r.Eraser.Erase(ctx, in.Body.Customer, in.Body.Accounts, !in.Body.Confirm)
 		})
-	route(r, operation(keys.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Delete old orders"),
+	route(r, operation(apikey.Admin, "expire-orders", http.MethodPost, "/privacy/expire", "Delete old orders"),
 		func(ctx context.Context, in *body[ExpireRequest]) (privacy.Expiry, error) {
 			return r.Eraser.Expire(ctx, in.Body.Before, !in.Body.Confirm)
 		})

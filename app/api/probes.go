@@ -10,7 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/middleware/health"
 )
 
@@ -32,14 +32,14 @@ type Readiness struct {
 }
 
 func (r *router) probeRoutes() {
-	route(r, operation(keys.Anyone, "health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
+	route(r, operation(apikey.Anyone, "health", http.MethodGet, "/health", "Say that the process is alive"), r.health)
 
-	ready := operation(keys.Anyone, "ready", http.MethodGet, "/ready", "Probe each server, and list the stuck jobs")
+	ready := operation(apikey.Anyone, "ready", http.MethodGet, "/ready", "Probe each server, and list the stuck jobs")
 	ready.Responses["200"] = r.response("All servers answer, and orders are scored.", jsonType, Readiness{})
 	ready.Responses["503"] = r.response("A server is down, scoring has stopped, or the process starts or stops.", jsonType, Readiness{})
 	r.rawRoute(ready, r.ready)
 
-	metrics := operation(keys.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics")
+	metrics := operation(apikey.Anyone, "metrics", http.MethodGet, "/metrics", "Read the Prometheus metrics")
 	serve := promhttp.HandlerFor(r.Metrics, promhttp.HandlerOpts{})
 	metrics.Responses["200"] = &huma.Response{Description: "The text format.", Content: map[string]*huma.MediaType{"text/plain": {}}}
 	r.rawRoute(metrics, func(w http.ResponseWriter, req *http.Request) error {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"sluice/app/kafka"
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/backtest"
+	"sluice/app/internal/kafka"
+	"sluice/app/verify"
 	"sluice/handlers/order"
-	"sluice/handlers/scoring/backtest"
 	"sluice/handlers/scoring/rules"
-	"sluice/handlers/verify"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 const problemType = "application/problem+json"
@@ -97,7 +97,7 @@ func problemOf(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[keys.Refusal](err); ok {
+	if refusal, ok := errors.AsType[apikey.Refusal](err); ok {
 		return newProblem(http.StatusUnauthorized, refusal.Error())
 	}
 	if fields, ok := errors.AsType[order.Invalid](err); ok {
@@ -108,17 +108,17 @@ func problemOf(err error) *Problem {
 		p.Mistakes = mistakes
 		return p
 	}
-	if conflict, ok := errors.AsType[middleware.Conflict](err); ok {
+	if conflict, ok := errors.AsType[fault.Conflict](err); ok {
 		return newProblem(http.StatusConflict, conflict.Error())
 	}
-	if missing, ok := errors.AsType[middleware.NotFound](err); ok {
+	if missing, ok := errors.AsType[fault.NotFound](err); ok {
 		return newProblem(http.StatusNotFound, missing.Error())
 	}
 	if refusal, ok := errors.AsType[kafka.Refusal](err); ok {
 		return newProblem(http.StatusConflict, refusal.Error())
 	}
 	p := newProblem(http.StatusInternalServerError, "the request failed; Sluice's log says why")
-	switch server, down := middleware.OutageOf(err); {
+	switch server, down := fault.OutageOf(err); {
 	case errors.Is(err, order.ErrTooLarge):
 		return newProblem(http.StatusRequestEntityTooLarge, err.Error())
 	case errors.Is(err, backtest.ErrMemoryLimit):
@@ -127,7 +127,7 @@ func problemOf(err error) *Problem {
 		return newProblem(http.StatusConflict, err.Error())
 	case down:
 		p = newProblem(http.StatusServiceUnavailable, server+" is not available; try again")
-	case middleware.IsPermanent(err):
+	case fault.IsPermanent(err):
 		return newProblem(http.StatusUnprocessableEntity, "a value in the request is out of range, or holds a NUL character or invalid UTF-8")
 	}
 	p.cause = err

@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/order"
 )
 
@@ -18,7 +18,7 @@ type OrderVerdict struct {
 }
 
 func (r *router) mayReadPersonalData(ctx context.Context) bool {
-	return r.caller(ctx).Role.Covers(keys.Analyst)
+	return r.caller(ctx).Role.Covers(apikey.Analyst)
 }
 
 // visibleOrder returns what the caller may read of an order by its id.

@@ -8,23 +8,23 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"sluice/app/kafka"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/kafka"
+	"sluice/app/internal/loss"
+	"sluice/app/verify"
 	"sluice/handlers/audit"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
-	"sluice/handlers/keys"
 	"sluice/handlers/ledger"
-	"sluice/handlers/loss"
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
 	"sluice/handlers/sink"
-	"sluice/handlers/verify"
 	"sluice/handlers/wallet"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
 )
 
 // Backend is what the API acts on.
@@ -46,7 +46,7 @@ type Backend struct {
 	Trail    *audit.Trail
 	Ledger   *ledger.Store
 	Losses   *loss.Store
-	Keys     *keys.Ring
+	Keys     *apikey.Ring
 	Insight
 	Privacy
 	Pages []Mount
@@ -57,7 +57,7 @@ type Backend struct {
 // Mount is a route that /openapi.json leaves out: a page of the console.
 type Mount struct {
 	Pattern string
-	Role    keys.Role
+	Role    apikey.Role
 	Handler http.Handler
 }
 
@@ -68,7 +68,7 @@ type router struct {
 	served *table
 	api    huma.API
 	// windowUpdates has concurrent callers share one update, and so one of the database's connections.
-	windowUpdates *batch.Batcher[struct{}, struct{}]
+	windowUpdates *groupcommit.Batcher[struct{}, struct{}]
 }
 
 func (f *Front) routes(b *Backend) *table {
@@ -138,12 +138,12 @@ func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *h
 	})
 }
 
-func operation(role keys.Role, id, method, path, summary string) huma.Operation {
+func operation(role apikey.Role, id, method, path, summary string) huma.Operation {
 	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Metadata: map[string]any{"role": role}, Responses: map[string]*huma.Response{}}
 }
 
-func roleOf(op *huma.Operation) keys.Role {
-	role, _ := op.Metadata["role"].(keys.Role)
+func roleOf(op *huma.Operation) apikey.Role {
+	role, _ := op.Metadata["role"].(apikey.Role)
 	return role
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
 )
@@ -25,18 +25,18 @@ type versionRequest struct {
 
 func (r *router) ruleRoutes() {
 	r.backtestRoutes()
-	route(r, operation(keys.Analyst, "list-rules", http.MethodGet, "/rules", "List the rules' versions, newest first"),
+	route(r, operation(apikey.Analyst, "list-rules", http.MethodGet, "/rules", "List the rules' versions, newest first"),
 		func(ctx context.Context, _ *struct{}) (page Page[scoring.Version], err error) {
 			page.Items, err = r.Epochs.Versions(ctx)
 			return page, err
 		})
-	route(r, operation(keys.Analyst, "get-live-rules", http.MethodGet, "/rules/live", "Read the live rules, and how often each has fired"),
+	route(r, operation(apikey.Analyst, "get-live-rules", http.MethodGet, "/rules/live", "Read the live rules, and how often each has fired"),
 		func(ctx context.Context, _ *struct{}) (scoring.Version, error) { return r.Epochs.Version(ctx, 0) })
-	route(r, operation(keys.Analyst, "get-rules", http.MethodGet, "/rules/{version}", "Read one version, and how often each rule has fired"),
+	route(r, operation(apikey.Analyst, "get-rules", http.MethodGet, "/rules/{version}", "Read one version, and how often each rule has fired"),
 		func(ctx context.Context, in *versionRequest) (scoring.Version, error) {
 			return r.Epochs.Version(ctx, in.Version)
 		})
-	route(r, operation(keys.Analyst, "check-rules", http.MethodPost, "/rules/check", "Find the mistakes in a rules file"),
+	route(r, operation(apikey.Analyst, "check-rules", http.MethodPost, "/rules/check", "Find the mistakes in a rules file"),
 		func(_ context.Context, in *body[RulesRequest]) (rules.Summary, error) {
 			set, err := rules.Parse([]byte(in.Body.Source))
 			if err != nil {
@@ -44,11 +44,11 @@ func (r *router) ruleRoutes() {
 			}
 			return set.Summary(), nil
 		})
-	route(r, operation(keys.Analyst, "apply-rules", http.MethodPost, "/rules", "Fill a rules file's windows, then make it live"),
+	route(r, operation(apikey.Analyst, "apply-rules", http.MethodPost, "/rules", "Fill a rules file's windows, then make it live"),
 		func(ctx context.Context, in *body[RulesRequest]) (scoring.Version, error) {
 			return r.Epochs.Apply(ctx, []byte(in.Body.Source))
 		})
-	route(r, operation(keys.Analyst, "roll-back-rules", http.MethodPost, "/rules/rollback", "Make an earlier version live again"),
+	route(r, operation(apikey.Analyst, "roll-back-rules", http.MethodPost, "/rules/rollback", "Make an earlier version live again"),
 		func(ctx context.Context, in *body[*RollbackRequest]) (scoring.Version, error) {
 			if in.Body == nil {
 				in.Body = &RollbackRequest{}

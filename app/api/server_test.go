@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 )
 
 // patience only keeps a broken test from hanging.
@@ -30,7 +30,7 @@ func serving(t *testing.T, dev bool, l limits, page http.HandlerFunc) string {
 	t.Parallel()
 	f := newTestFront(dev)
 	f.limits = l
-	f.Open(&Backend{Pages: []Mount{{"/page", keys.Analyst, page}, {"/sign-in", keys.Anyone, page}}})
+	f.Open(&Backend{Pages: []Mount{{"/page", apikey.Analyst, page}, {"/sign-in", apikey.Anyone, page}}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	stopped := make(chan error)
@@ -74,7 +74,7 @@ func within[T any](t *testing.T, from <-chan T) (value T) {
 }
 
 func TestARouteWithoutARoleCannotBeServed(t *testing.T) {
-	for _, role := range []keys.Role{"", "root"} {
+	for _, role := range []apikey.Role{"", "root"} {
 		assert.PanicsWithValue(t, `the route "GET /new" has no role`, func() {
 			newTestFront(true).Open(&Backend{Pages: []Mount{{"GET /new", role, http.NotFoundHandler()}}})
 		})

@@ -7,27 +7,27 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 )
 
 const sessionCookie = "sluice_session"
 
 // Session says who is calling.
 type Session struct {
-	Name string    `json:"name" doc:"The key's."`
-	Role keys.Role `json:"role" enum:"analyst,admin"`
-	Dev  bool      `json:"dev" doc:"This is sluice dev, which asks for no key."`
+	Name string      `json:"name" doc:"The key's."`
+	Role apikey.Role `json:"role" enum:"analyst,admin"`
+	Dev  bool        `json:"dev" doc:"This is sluice dev, which asks for no key."`
 }
 
 func (r *router) sessionRoutes() {
-	route(r, operation(keys.Analyst, "get-session", http.MethodGet, "/session", "Say who is calling"),
+	route(r, operation(apikey.Analyst, "get-session", http.MethodGet, "/session", "Say who is calling"),
 		func(ctx context.Context, _ *struct{}) (Session, error) { return r.session(ctx), nil })
 
-	start := operation(keys.Analyst, "start-session", http.MethodPost, "/session", "Trade a key for a cookie that lasts 12 hours")
+	start := operation(apikey.Analyst, "start-session", http.MethodPost, "/session", "Trade a key for a cookie that lasts 12 hours")
 	start.Responses["200"] = r.response("The cookie is set.", jsonType, Session{})
 	r.rawRoute(start, r.startSession)
 
-	end := operation(keys.Analyst, "end-session", http.MethodDelete, "/session", "End the cookie's session")
+	end := operation(apikey.Analyst, "end-session", http.MethodDelete, "/session", "End the cookie's session")
 	end.Responses["204"] = &huma.Response{Description: "It has ended, or there was none."}
 	r.rawRoute(end, r.endSession)
 }
@@ -46,7 +46,7 @@ func (r *router) startSession(w http.ResponseWriter, req *http.Request) error {
 		if err != nil {
 			return err
 		}
-		setSession(w, req, token, int(keys.SessionLife.Seconds()))
+		setSession(w, req, token, int(apikey.SessionLife.Seconds()))
 	}
 	return writeJSON(w, http.StatusOK, r.session(req.Context()))
 }

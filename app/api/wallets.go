@@ -7,7 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/order"
 	"sluice/handlers/wallet"
 )
@@ -89,16 +89,16 @@ func created(op huma.Operation) huma.Operation {
 }
 
 func (r *router) walletRoutes() {
-	route(r, created(operation(keys.Admin, "create-wallet", http.MethodPost, "/wallets", "Make an empty wallet")),
+	route(r, created(operation(apikey.Admin, "create-wallet", http.MethodPost, "/wallets", "Make an empty wallet")),
 		func(ctx context.Context, in *body[NewWallet]) (*wallet.Wallet, error) {
 			return r.Wallets.Create(ctx, in.Body.ID, in.Body.Currency)
 		})
-	route(r, operation(keys.Analyst, "get-wallet", http.MethodGet, "/wallets/{id}", "Read a wallet's balance"),
+	route(r, operation(apikey.Analyst, "get-wallet", http.MethodGet, "/wallets/{id}", "Read a wallet's balance"),
 		func(ctx context.Context, in *idRequest) (*wallet.Wallet, error) { return r.Wallets.Get(ctx, in.ID) })
-	route(r, operation(keys.Analyst, "list-wallets", http.MethodGet, "/wallets", "List wallets by id"), r.listWallets)
-	route(r, operation(keys.Analyst, "get-statement", http.MethodGet, "/wallets/{id}/statement", "List a wallet's entries, newest first"), r.statement)
-	route(r, operation(keys.Admin, "deposit", http.MethodPost, "/wallets/{id}/deposits", "Add money to a wallet"), r.deposit)
-	route(r, operation(keys.Admin, "transfer", http.MethodPost, "/wallets/transfer", "Move money between two wallets"), r.transfer)
+	route(r, operation(apikey.Analyst, "list-wallets", http.MethodGet, "/wallets", "List wallets by id"), r.listWallets)
+	route(r, operation(apikey.Analyst, "get-statement", http.MethodGet, "/wallets/{id}/statement", "List a wallet's entries, newest first"), r.statement)
+	route(r, operation(apikey.Admin, "deposit", http.MethodPost, "/wallets/{id}/deposits", "Add money to a wallet"), r.deposit)
+	route(r, operation(apikey.Admin, "transfer", http.MethodPost, "/wallets/transfer", "Move money between two wallets"), r.transfer)
 }
 
 func (r *router) listWallets(ctx context.Context, in *Paging) (page Page[wallet.Wallet], err error) {

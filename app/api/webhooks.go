@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"sluice/handlers/keys"
+	"sluice/app/internal/apikey"
 	"sluice/handlers/notify"
 )
 
@@ -31,26 +31,26 @@ type deliveriesRequest struct {
 }
 
 func (r *router) webhookRoutes() {
-	route(r, created(operation(keys.Admin, "add-webhook", http.MethodPost, "/webhooks", "Send later events to an address")),
+	route(r, created(operation(apikey.Admin, "add-webhook", http.MethodPost, "/webhooks", "Send later events to an address")),
 		func(ctx context.Context, in *body[NewEndpoint]) (*notify.Endpoint, error) {
 			return r.Webhooks.Add(ctx, in.Body.URL, in.Body.Types)
 		})
 	// An endpoint's URL may hold a secret.
-	route(r, operation(keys.Admin, "list-webhooks", http.MethodGet, "/webhooks", "List the endpoints"),
+	route(r, operation(apikey.Admin, "list-webhooks", http.MethodGet, "/webhooks", "List the endpoints"),
 		func(ctx context.Context, _ *struct{}) (page Page[notify.Endpoint], err error) {
 			page.Items, err = r.Webhooks.Endpoints(ctx)
 			return page, err
 		})
-	route(r, operation(keys.Admin, "remove-webhook", http.MethodDelete, "/webhooks/{id}", "Stop sending to an endpoint"),
+	route(r, operation(apikey.Admin, "remove-webhook", http.MethodDelete, "/webhooks/{id}", "Stop sending to an endpoint"),
 		func(ctx context.Context, in *endpointRequest) (*notify.Endpoint, error) {
 			return r.Webhooks.Remove(ctx, in.ID)
 		})
-	route(r, operation(keys.Admin, "retry-webhooks", http.MethodPost, "/webhooks/{id}/retry", "Send an endpoint's undelivered events now"),
+	route(r, operation(apikey.Admin, "retry-webhooks", http.MethodPost, "/webhooks/{id}/retry", "Send an endpoint's undelivered events now"),
 		func(ctx context.Context, in *endpointRequest) (reply Requeued, err error) {
 			reply.Queued, err = r.Webhooks.Retry(ctx, in.ID)
 			return reply, err
 		})
-	route(r, operation(keys.Analyst, "list-deliveries", http.MethodGet, "/webhooks/{id}/deliveries", "Read an endpoint's delivery log, newest first"), r.listDeliveries)
+	route(r, operation(apikey.Analyst, "list-deliveries", http.MethodGet, "/webhooks/{id}/deliveries", "Read an endpoint's delivery log, newest first"), r.listDeliveries)
 }
 
 func (r *router) listDeliveries(ctx context.Context, in *deliveriesRequest) (page Page[notify.Delivery], err error) {

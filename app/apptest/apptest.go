@@ -9,7 +9,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"sluice/app"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
 )
 
 // Message is one that a handler emitted.
@@ -24,15 +25,15 @@ func Call[T any](ctx context.Context, h app.Handler[T], payload string) (emitted
 		return nil, errors.New("HandleTx needs a database; use apptest.Start")
 	}
 	if h.Decode == nil {
-		h.Decode = middleware.DecodeJSON[T]
+		h.Decode = consumer.DecodeJSON[T]
 	}
-	value, err := h.Decode(app.Record{Origin: middleware.Origin{Topic: h.Topic}, Payload: []byte(payload)})
+	value, err := h.Decode(app.Record{Origin: consumer.Origin{Topic: h.Topic}, Payload: []byte(payload)})
 	if err != nil {
 		return nil, app.Permanent(err)
 	}
-	err = h.Handle(middleware.WithEmitter(ctx, h.Emits, func(topic string, msgs ...*message.Message) error {
+	err = h.Handle(consumer.WithEmitter(ctx, h.Emits, func(topic string, msgs ...*message.Message) error {
 		for _, msg := range msgs {
-			emitted = append(emitted, Message{topic, msg.Metadata[middleware.KeyMetadata], string(msg.Payload)})
+			emitted = append(emitted, Message{topic, msg.Metadata[consumer.KeyMetadata], string(msg.Payload)})
 		}
 		return nil
 	}), value)
@@ -40,4 +41,4 @@ func Call[T any](ctx context.Context, h app.Handler[T], payload string) (emitted
 }
 
 // GivesUp reports whether a handler's error makes a dead letter at once.
-func GivesUp(err error) bool { return middleware.IsPermanent(err) && !middleware.IsOutage(err) }
+func GivesUp(err error) bool { return fault.IsFinal(err) }

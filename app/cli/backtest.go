@@ -14,12 +14,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"sluice/app"
 	"sluice/app/api"
-	"sluice/app/console"
-	"sluice/app/importer"
+	"sluice/app/internal/backtest"
+	"sluice/app/internal/console"
+	"sluice/app/internal/importer"
+	"sluice/app/internal/server"
 	"sluice/handlers/scoring"
-	"sluice/handlers/scoring/backtest"
 	"sluice/handlers/scoring/rules"
 )
 
@@ -37,7 +37,7 @@ type backtestResult struct {
 }
 
 func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
-	source, set, err := app.ReadRules(c.Rules)
+	source, set, err := server.ReadRules(c.Rules)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (c *backtestCommand) other(ctx context.Context, live bool) (v scoring.Versi
 	switch {
 	case c.Against != "":
 		var source []byte
-		source, set, err = app.ReadRules(c.Against)
+		source, set, err = server.ReadRules(c.Against)
 		v.Source = string(source)
 	case live:
 		if err = c.client().Call(ctx, http.MethodGet, "/rules/live", nil, &v); err == nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sluice/handlers/scoring/backtest"
+	"sluice/app/internal/backtest"
 )
 
 // showEvaluation writes a backtest's result. Against names the other rules' file, if they have one.

@@ -14,6 +14,7 @@ import (
 	completion "github.com/jotaen/kong-completion"
 
 	"sluice/app"
+	"sluice/app/internal/server"
 )
 
 type commands struct {
@@ -79,7 +80,7 @@ func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 		if os.Getenv(variable) != "" {
 			return nil, fmt.Errorf("set %s or %[1]s_FILE, not both", variable)
 		}
-		value, err := app.ReadSecret(path)
+		value, err := server.ReadSecret(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
 		}

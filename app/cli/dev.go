@@ -10,9 +10,10 @@ import (
 	"sluice/app"
 	"sluice/app/api"
 	"sluice/app/client"
-	"sluice/app/demo"
 	"sluice/app/embedded"
-	"sluice/app/kafka"
+	"sluice/app/internal/demo"
+	"sluice/app/internal/kafka"
+	"sluice/app/internal/server"
 	"sluice/handlers/payment"
 )
 
@@ -21,7 +22,7 @@ type devCommand struct {
 	KafkaPort int    `help:"Port of the embedded broker; 0 picks a free one." default:"9092"`
 	CardKey   string `help:"Secret that turns full card numbers into fingerprints. By default one is made in the data folder." placeholder:"SECRET"`
 	Demo      bool   `help:"Show a made-up shop, with attacks on it. It starts afresh each time, in a folder of its own, and charges and notifies nobody."`
-	app.Options
+	server.Options
 	process
 }
 
@@ -30,7 +31,7 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 		return fmt.Errorf("dev asks for no key, so it listens only on loopback, not on %s; use sluice serve", c.Listen)
 	}
 	if c.Rules != "" {
-		if _, _, err := app.ReadRules(c.Rules); err != nil {
+		if _, _, err := server.ReadRules(c.Rules); err != nil {
 			return err // before the servers take their time to start
 		}
 	}
@@ -49,8 +50,8 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 	defer func() { err = errors.Join(err, stack.Close()) }()
 
 	c.Payment.Provider = cmp.Or(c.Payment.Provider, payment.Sandbox)
-	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Demo: c.Demo, Log: log, Servers: app.Servers{
-		Kafka:       app.KafkaServers{Brokers: stack.KafkaBrokers},
+	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Demo: c.Demo, Log: log, Servers: server.Servers{
+		Kafka:       server.KafkaServers{Brokers: stack.KafkaBrokers},
 		DatabaseURL: stack.DatabaseURL,
 		RedisURL:    stack.RedisURL,
 		CardKey:     cmp.Or(c.CardKey, stack.CardKey),

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"sluice/app/api"
-	"sluice/handlers/privacy"
+	"sluice/app/internal/privacy"
 )
 
 type eraseCommand struct {

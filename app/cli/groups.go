@@ -12,9 +12,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"sluice/app"
 	"sluice/app/api"
-	"sluice/app/kafka"
+	"sluice/app/internal/kafka"
+	"sluice/app/internal/server"
 )
 
 type groupsCommand struct {
@@ -25,8 +25,8 @@ type groupsCommand struct {
 // cluster holds the flags of a command that goes straight to Kafka if it is
 // told the brokers, and else through a running Sluice.
 type cluster struct {
-	Kafka app.KafkaServers `embed:"" prefix:"kafka-"`
-	Group string           `help:"Sluice's scoring group. Its other groups' names start with it." default:"order-processors"`
+	Kafka server.KafkaServers `embed:"" prefix:"kafka-"`
+	Group string              `help:"Sluice's scoring group. Its other groups' names start with it." default:"order-processors"`
 	remote
 }
 
@@ -37,7 +37,7 @@ func (c cluster) reach(ctx context.Context, line *kong.Context, direct func(cont
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.GroupsTimeout)
 	defer cancel()
-	return app.WithGroups(c.Kafka, app.Topics{Group: c.Group}, func(g kafka.Groups) error { return direct(ctx, g) })
+	return server.WithGroups(c.Kafka, server.Topics{Group: c.Group}, func(g kafka.Groups) error { return direct(ctx, g) })
 }
 
 // urlTyped lets --url win over variables that name servers, which may be other ones.

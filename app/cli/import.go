@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"sluice/app/importer"
+	"sluice/app/internal/importer"
 )
 
 // fileFlags say how to read files.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"sluice/app"
 	"sluice/app/api"
 	"sluice/app/client"
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/server"
 	"sluice/handlers/audit"
-	"sluice/handlers/keys"
 )
 
 type keyCommands struct {
@@ -25,11 +25,11 @@ type keyCommands struct {
 	} `cmd:"" help:"Create, list and revoke API keys."`
 }
 
-// keeper is a keys.Store, in this process or behind the API.
+// keeper is a apikey.Store, in this process or behind the API.
 type keeper interface {
-	Create(context.Context, keys.Request) (keys.Issued, error)
-	List(context.Context) ([]keys.Key, error)
-	Revoke(ctx context.Context, nameOrID string) (keys.Key, error)
+	Create(context.Context, apikey.Request) (apikey.Issued, error)
+	List(context.Context) ([]apikey.Key, error)
+	Revoke(ctx context.Context, nameOrID string) (apikey.Key, error)
 }
 
 // keyFlags go straight to PostgreSQL if they name it, and else through a running Sluice.
@@ -41,7 +41,7 @@ type keyFlags struct {
 func (f keyFlags) reach(ctx context.Context, line *kong.Context, work func(context.Context, keeper) error) error {
 	if f.DatabaseURL != "" && !urlTyped(line) {
 		ctx = audit.WithActor(ctx, "shell:"+userName()) // no key's name has a colon
-		return app.WithKeys(ctx, f.DatabaseURL, func(s keys.Store) error { return work(ctx, s) })
+		return server.WithKeys(ctx, f.DatabaseURL, func(s apikey.Store) error { return work(ctx, s) })
 	}
 	err := work(ctx, remoteKeys{f.client()})
 	if err != nil && f.APIKey == "" {
@@ -52,31 +52,31 @@ func (f keyFlags) reach(ctx context.Context, line *kong.Context, work func(conte
 
 type remoteKeys struct{ client.Client }
 
-func (r remoteKeys) Create(ctx context.Context, request keys.Request) (made keys.Issued, err error) {
+func (r remoteKeys) Create(ctx context.Context, request apikey.Request) (made apikey.Issued, err error) {
 	err = r.Call(ctx, http.MethodPost, "/keys", request, &made)
 	return made, err
 }
 
-func (r remoteKeys) List(ctx context.Context) ([]keys.Key, error) {
-	var page api.Page[keys.Key]
+func (r remoteKeys) List(ctx context.Context) ([]apikey.Key, error) {
+	var page api.Page[apikey.Key]
 	err := r.Call(ctx, http.MethodGet, "/keys", nil, &page)
 	return page.Items, err
 }
 
-func (r remoteKeys) Revoke(ctx context.Context, nameOrID string) (key keys.Key, err error) {
+func (r remoteKeys) Revoke(ctx context.Context, nameOrID string) (key apikey.Key, err error) {
 	err = r.Call(ctx, http.MethodDelete, "/keys/"+url.PathEscape(nameOrID), nil, &key)
 	return key, err
 }
 
 type keysCreateCommand struct {
-	Role keys.Role `required:"" enum:"ingest,analyst,admin" help:"What it may do: ingest, analyst or admin." placeholder:"ROLE"`
-	Name string    `help:"Who or what holds it, for the audit trail." placeholder:"NAME"`
+	Role apikey.Role `required:"" enum:"ingest,analyst,admin" help:"What it may do: ingest, analyst or admin." placeholder:"ROLE"`
+	Name string      `help:"Who or what holds it, for the audit trail." placeholder:"NAME"`
 	keyFlags
 }
 
 func (c *keysCreateCommand) Run(ctx context.Context, line *kong.Context) error {
 	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
-		made, err := k.Create(ctx, keys.Request{Role: c.Role, Name: c.Name})
+		made, err := k.Create(ctx, apikey.Request{Role: c.Role, Name: c.Name})
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (c *keysListCommand) Run(ctx context.Context, line *kong.Context) error {
 		if err != nil {
 			return err
 		}
-		return c.print(api.Page[keys.Key]{Items: all}, func(w io.Writer) error {
+		return c.print(api.Page[apikey.Key]{Items: all}, func(w io.Writer) error {
 			if len(all) == 0 {
 				return say(w, "There are no keys. Make one with: sluice keys create --role admin")
 			}
@@ -120,7 +120,7 @@ type keysRevokeCommand struct {
 }
 
 func (c *keysRevokeCommand) Run(ctx context.Context, line *kong.Context) error {
-	if id, ok := keys.IDOf(c.Key); ok {
+	if id, ok := apikey.IDOf(c.Key); ok {
 		c.Key = id // the secret stays out of URLs
 	}
 	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"sluice/app/api"
-	"sluice/app/importer"
+	"sluice/app/internal/importer"
 	"sluice/handlers/feedback"
 )
 

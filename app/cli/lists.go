@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"sluice/app/api"
-	"sluice/app/importer"
-	"sluice/app/importer/table"
+	"sluice/app/internal/importer"
+	"sluice/app/internal/importer/table"
 	"sluice/handlers/scoring/lists"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"sluice/app/api"
-	"sluice/handlers/loss"
+	"sluice/app/internal/loss"
 )
 
 type lossesCommand struct {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"sluice/app/client"
-	"sluice/app/importer/table"
+	"sluice/app/internal/importer/table"
 )
 
 // output is the flag of every command that prints a result.

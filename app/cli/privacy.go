@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sluice/app/api"
-	"sluice/handlers/privacy"
+	"sluice/app/internal/privacy"
 )
 
 type privacyCommands struct {

@@ -7,7 +7,7 @@ import (
 
 	completion "github.com/jotaen/kong-completion"
 
-	"sluice/app"
+	"sluice/app/internal/server"
 )
 
 type programCommands struct {
@@ -22,7 +22,7 @@ func (c *versionCommand) Run() error {
 		Version  string `json:"version"`
 		Go       string `json:"go"`
 		Platform string `json:"platform"`
-	}{app.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	}{server.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 	return c.print(build, func(w io.Writer) error {
 		_, err := fmt.Fprintf(w, "sluice %s (%s, %s)\n", build.Version, build.Go, build.Platform)
 		return err

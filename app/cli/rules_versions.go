@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/app"
 	"sluice/app/api"
+	"sluice/app/internal/server"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
 )
@@ -21,7 +21,7 @@ type rulesApplyCommand struct {
 }
 
 func (c *rulesApplyCommand) Run(ctx context.Context) error {
-	source, _, err := app.ReadRules(c.File)
+	source, _, err := server.ReadRules(c.File)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/lmittmann/tint"
 
-	"sluice/app/importer/table"
+	"sluice/app/internal/importer/table"
 )
 
 // tint quotes values, but hands on delete, and escape even where it is spelled out.

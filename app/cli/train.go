@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"sluice/app"
 	"sluice/app/api"
-	"sluice/app/importer"
-	"sluice/handlers/scoring/backtest"
-	"sluice/handlers/scoring/scorecard"
+	"sluice/app/internal/backtest"
+	"sluice/app/internal/importer"
+	"sluice/app/internal/server"
+	"sluice/app/internal/train"
 )
 
 type trainCommand struct {
@@ -39,12 +39,12 @@ func (s *share) UnmarshalText(text []byte) error {
 }
 
 type trainResult struct {
-	*scorecard.Trained
+	*train.Trained
 	Rows *importer.Report `json:"rows,omitempty"`
 }
 
 func (c *trainCommand) Run(ctx context.Context) error {
-	source, set, err := app.ReadRules(c.Rules)
+	source, set, err := server.ReadRules(c.Rules)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (c *trainCommand) Run(ctx context.Context) error {
 		err = c.client().Call(ctx, http.MethodPost, "/rules/train", request, &result.Trained)
 	} else {
 		result.Rows, err = c.onFiles(ctx, request.TrialRequest, set, nil, func(plan backtest.Plan) (err error) {
-			result.Trained, err = scorecard.Train(ctx, plan, source, *request.ReviewRate)
+			result.Trained, err = train.Train(ctx, plan, source, *request.ReviewRate)
 			return err
 		})
 	}
@@ -73,7 +73,7 @@ func (c *trainCommand) Run(ctx context.Context) error {
 	return leftOut(result.Rows, c.print(result, func(w io.Writer) error { return c.show(w, result.Trained) }))
 }
 
-func (c *trainCommand) show(w io.Writer, t *scorecard.Trained) error {
+func (c *trainCommand) show(w io.Writer, t *train.Trained) error {
 	rows := [][]any{{}, {"WHEN", "POINTS", "ORDERS", "FRAUD"}}
 	for _, b := range t.Bins {
 		rows = append(rows, []any{b.When, b.Points, grouped(b.Orders), grouped(b.Frauds)})

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sluice/app/api"
-	"sluice/app/importer"
-	"sluice/handlers/scoring/backtest"
+	"sluice/app/internal/backtest"
+	"sluice/app/internal/importer"
 	"sluice/handlers/scoring/rules"
 )
 

@@ -13,15 +13,16 @@ import (
 	"github.com/alecthomas/kong"
 
 	"sluice/app"
-	"sluice/handlers/verify"
+	"sluice/app/internal/server"
+	"sluice/app/verify"
 )
 
 type verifyCommand struct {
 	Repair bool   `help:"Bring back what PostgreSQL lacks from Kafka, mend what else can be, and let scoring resume."`
 	Limit  int    `help:"Most differences of each kind to name; all are counted. 0 names all." default:"1000"`
 	Rules  string `help:"With --repair: the rules file, applied as at a start." placeholder:"FILE"`
-	app.Servers
-	app.Topics
+	server.Servers
+	server.Topics
 	remote
 }
 
@@ -34,7 +35,7 @@ func (c *verifyCommand) Run(ctx context.Context, line *kong.Context) (err error)
 		if isTerminal(os.Stderr) {
 			log = textLog(os.Stderr, slog.LevelInfo, true)
 		}
-		report, err = app.Verify(ctx, app.Config{Servers: c.Servers, Options: app.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
+		report, err = server.Verify(ctx, app.Config{Servers: c.Servers, Options: server.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
 	}
 	if err == nil {
 		err = c.print(report, func(w io.Writer) error { return showReport(w, report) })

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bojanz/currency"
 
-	"sluice/app/importer/table"
+	"sluice/app/internal/importer/table"
 	"sluice/handlers/order"
 )
 

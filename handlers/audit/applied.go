@@ -5,16 +5,17 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
 // CheckRepaired refuses an action that must not be taken on a database that lacks changes.
 func CheckRepaired(ctx context.Context, tx *sqlx.Tx) error {
 	var waiting bool
 	if err := tx.GetContext(ctx, &waiting, `SELECT awaiting_repair()`); err != nil || !waiting {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
-	return middleware.Conflict("this must wait until the restored database has its lost changes back; run: sluice verify --repair")
+	return fault.Conflict("this must wait until the restored database has its lost changes back; run: sluice verify --repair")
 }
 
 // Missing reports for each message whether the database lacks its change. An untracked one is
@@ -27,8 +28,8 @@ func (t *Trail) Missing(ctx context.Context, messages []Message) (missing []bool
 	err = t.db.SelectContext(ctx, &missing, `
 		SELECT (SELECT true FROM audit.applied WHERE id = given.id::uuid) IS NULL
 			AND (tracked OR (SELECT true FROM audit.events WHERE id = given.id) IS NULL)
-		FROM unnest($1::text[], $2::boolean[]) WITH ORDINALITY AS given (id, tracked, n) ORDER BY n`, middleware.Replan, ids, tracked)
-	return missing, middleware.FromPostgres(err)
+		FROM unnest($1::text[], $2::boolean[]) WITH ORDINALITY AS given (id, tracked, n) ORDER BY n`, postgres.Replan, ids, tracked)
+	return missing, postgres.Classify(err)
 }
 
 // Restored records, as part of tx, that a repair has dealt with the messages, and adds them
@@ -54,7 +55,7 @@ func markApplied(ctx context.Context, tx *sqlx.Tx, messages []Message, notes []s
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO audit.applied (id, note) SELECT id::uuid, nullif(note, '') FROM unnest($1::text[], $2::text[]) AS given (id, note)
 		ON CONFLICT DO NOTHING`, ids, notes)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // TakeNotes removes the notes of all repairs so far, counts them, and returns the oldest: up to limit, unless that is 0.
@@ -70,5 +71,5 @@ func (t *Trail) TakeNotes(ctx context.Context, limit int) (notes []string, total
 	for _, row := range rows {
 		notes, total = append(notes, row.Note), row.Total
 	}
-	return notes, total, middleware.FromPostgres(err)
+	return notes, total, postgres.Classify(err)
 }

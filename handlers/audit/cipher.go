@@ -10,7 +10,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // keyLife is how long the database can still decrypt what it has encrypted.
@@ -32,7 +32,7 @@ func dayOf(t time.Time) uint32 { return uint32(t.Unix() / (24 * 60 * 60)) }
 // LoadCipher returns the database's cipher.
 func LoadCipher(ctx context.Context, db sqlx.QueryerContext) (c Cipher, err error) {
 	err = sqlx.GetContext(ctx, db, &c, `SELECT day, key FROM audit.cipher`)
-	return c, middleware.FromPostgres(err)
+	return c, postgres.Classify(err)
 }
 
 // advance returns the cipher of a later day.
@@ -80,5 +80,5 @@ func (t *Trail) ForgetOldKeys(ctx context.Context, now time.Time) error {
 	}
 	c = c.advance(dayOf(now.Add(-keyLife)))
 	_, err = t.db.ExecContext(ctx, `UPDATE audit.cipher SET day = $1, key = $2 WHERE day < $1 AND NOT awaiting_repair()`, c.Day, c.Key)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

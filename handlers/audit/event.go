@@ -14,8 +14,9 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 	"sluice/middleware/outbox"
+	"sluice/middleware/postgres"
 )
 
 // OutboxTopic stands for the audit topic in the outbox. No real topic can have the name.
@@ -50,7 +51,7 @@ func (e Event) check() error {
 	return nil
 }
 
-// Identity implements middleware.Identified.
+// Identity implements consumer.Identified.
 func (e Event) Identity() string { return e.ID }
 
 // Change is what an action says of itself.
@@ -107,7 +108,7 @@ func Record(ctx context.Context, tx *sqlx.Tx, changes ...Change) error {
 		if err != nil {
 			return err
 		}
-		queued[i] = middleware.NewMessage(ctx, m.ID, payload)
+		queued[i] = consumer.NewMessage(ctx, m.ID, payload)
 	}
 	if err := markApplied(ctx, tx, messages, nil); err != nil {
 		return err
@@ -117,11 +118,11 @@ func Record(ctx context.Context, tx *sqlx.Tx, changes ...Change) error {
 
 func (c Change) event(ctx context.Context, now time.Time) (e Event, err error) {
 	e = Event{
-		ID: order.NewID(), At: now, Actor: middleware.Storable(cmp.Or(c.Actor, ActorOf(ctx, Anonymous)), maxNameBytes),
+		ID: order.NewID(), At: now, Actor: postgres.CleanText(cmp.Or(c.Actor, ActorOf(ctx, Anonymous)), maxNameBytes),
 		Action: c.Action, More: max(0, len(c.Subjects)-maxSubjects), Unlisted: c.Unlisted,
 	}
 	for _, subject := range c.Subjects[:len(c.Subjects)-e.More] {
-		e.Subjects = append(e.Subjects, middleware.Storable(subject, maxNameBytes))
+		e.Subjects = append(e.Subjects, postgres.CleanText(subject, maxNameBytes))
 	}
 	e.Detail, err = json.Marshal(c.Detail)
 	return e, err

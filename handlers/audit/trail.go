@@ -7,27 +7,28 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // Trail keeps the events in PostgreSQL, which refuses to change or delete them.
 type Trail struct {
 	db      *sqlx.DB
-	appends *batch.Batcher[Event, struct{}]
+	appends *groupcommit.Batcher[Event, struct{}]
 }
 
 // NewTrail returns the trail in a database.
 func NewTrail(db *sqlx.DB) *Trail {
 	t := &Trail{db: db}
-	t.appends = batch.New(batch.Options{Max: 512, Timeout: time.Minute, Split: middleware.NotOutage}, t.appendAll)
+	t.appends = groupcommit.New(groupcommit.Options{Max: 512, Timeout: time.Minute, Split: fault.NotOutage}, t.appendAll)
 	return t
 }
 
 // Handle is the handler of the audit topic.
 func (t *Trail) Handle(ctx context.Context, e Event) error {
 	if err := e.check(); err != nil {
-		return middleware.Permanent(err)
+		return fault.Permanent(err)
 	}
 	if e.Unlisted {
 		return nil
@@ -36,8 +37,8 @@ func (t *Trail) Handle(ctx context.Context, e Event) error {
 	return err
 }
 
-func (t *Trail) appendAll(ctx context.Context, calls []batch.Call[Event, struct{}]) error {
-	return appendEvents(ctx, t.db, batch.Inputs(calls))
+func (t *Trail) appendAll(ctx context.Context, calls []groupcommit.Call[Event, struct{}]) error {
+	return appendEvents(ctx, t.db, groupcommit.Inputs(calls))
 }
 
 func appendEvents(ctx context.Context, db sqlx.ExecerContext, events []Event) error {
@@ -52,7 +53,7 @@ func appendEvents(ctx context.Context, db sqlx.ExecerContext, events []Event) er
 			ORDER BY id ON CONFLICT DO NOTHING RETURNING id, at, subjects
 		)
 		INSERT INTO audit.subjects (subject, at, id) SELECT DISTINCT unnest(subjects), at, id FROM added`, encoded)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Filter picks events. Its empty fields match all.
@@ -81,9 +82,9 @@ func (t *Trail) List(ctx context.Context, f Filter, beforeAt time.Time, beforeID
 		SELECT coalesce(json_agg(page), '[]') FROM (
 			SELECT e.* FROM `+from+` AND ($2 = '' OR actor = $2) AND ($3 = '' OR action = $3) AND at >= $4 AND (at, id) < ($5, $6)
 			ORDER BY at DESC, id DESC LIMIT $7
-		) page`, middleware.Replan, f.Subject, f.Actor, f.Action, f.Since, beforeAt, beforeID, limit)
+		) page`, postgres.Replan, f.Subject, f.Actor, f.Action, f.Since, beforeAt, beforeID, limit)
 	if err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	var events []Event
 	err = json.Unmarshal(page, &events)

@@ -9,13 +9,15 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
 	"sluice/middleware/outbox"
+	"sluice/middleware/postgres"
 )
 
 // MaxReplayBytes keeps a replay within any broker's default limit, so that it
 // cannot block the outbox.
-const MaxReplayBytes = middleware.MaxEmitBytes
+const MaxReplayBytes = consumer.MaxEmitBytes
 
 // Action is what an operator does with a letter.
 type Action string
@@ -36,7 +38,7 @@ func (a Action) result() State {
 // Do acts on one letter, with an edited payload if edit is not nil. Asking
 // again for what has been done changes nothing.
 func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*Letter, error) {
-	err := middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err := postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		letters, err := lock(ctx, tx, `id = $1`, id)
 		if err != nil {
 			return err
@@ -56,7 +58,7 @@ func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*
 			l.Edited = edit
 			_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET edited_payload = $2 WHERE id = $1`, id, edit)
 			if err != nil {
-				return middleware.FromPostgres(err)
+				return postgres.Classify(err)
 			}
 		}
 		if err := action.allowed(l); err != nil {
@@ -85,12 +87,12 @@ const pageSize = 500
 func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64, limit int) (Progress, error) {
 	p := Progress{After: after}
 	for more := true; more && (limit == 0 || p.Done+p.Skipped < limit); {
-		err := middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+		err := postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 			w := f.where()
 			w.and("id > ?", p.After)
 			var ids []int64
 			if err := tx.SelectContext(ctx, &ids, pageSQL(w, "ASC", pageSize)+` ORDER BY id`, w.planned()...); err != nil {
-				return middleware.FromPostgres(err)
+				return postgres.Classify(err)
 			}
 			if more = len(ids) > 0; !more {
 				p.After = 0
@@ -120,21 +122,21 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 
 func lock(ctx context.Context, tx *sqlx.Tx, where string, args ...any) (letters []Letter, err error) {
 	err = tx.SelectContext(ctx, &letters, `SELECT `+letterColumns+` FROM dead_letters WHERE `+where+` ORDER BY id FOR UPDATE`, args...)
-	return letters, middleware.FromPostgres(err)
+	return letters, postgres.Classify(err)
 }
 
 func (a Action) allowed(l *Letter) error {
 	switch {
 	case l.Erased:
-		return middleware.Conflict("this dead letter has been erased")
+		return fault.Conflict("this dead letter has been erased")
 	case l.State == Replayed:
-		return middleware.Conflict("this dead letter has been replayed, and has not failed again")
+		return fault.Conflict("this dead letter has been replayed, and has not failed again")
 	case a == Discard:
 		return nil
-	case l.Handler == middleware.UnknownHandler:
-		return middleware.Conflict("another program wrote this dead letter, so no handler would take it")
+	case l.Handler == consumer.UnknownHandler:
+		return fault.Conflict("another program wrote this dead letter, so no handler would take it")
 	case l.replayBytes() > MaxReplayBytes:
-		return middleware.Conflict(fmt.Sprintf("this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload", MaxReplayBytes))
+		return fault.Conflict(fmt.Sprintf("this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload", MaxReplayBytes))
 	}
 	return nil
 }
@@ -154,9 +156,9 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 			RETURNING id, replays, state, state = 'replayed' AND edited_payload IS NOT NULL
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		middleware.Replan, ids, action.result())
+		postgres.Replan, ids, action.result())
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	if len(letters) == 0 {
 		return nil
@@ -191,16 +193,16 @@ func (a Action) change(letters []Letter) audit.Change {
 	}{len(letters), edited, letters[0].ID, letters[len(letters)-1].ID}}
 }
 
-func (l *Letter) replay() middleware.Letter {
+func (l *Letter) replay() consumer.DeadLetter {
 	payload := l.Payload
 	if l.Edited != nil {
 		payload = l.Edited
 	}
-	return middleware.Letter{Handler: l.Handler, FailedAt: l.FailedAt, Record: middleware.Record{
-		Origin:  middleware.Origin{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.WrittenAt},
+	return consumer.DeadLetter{Handler: l.Handler, FailedAt: l.FailedAt, Record: consumer.Record{
+		Origin:  consumer.Origin{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.WrittenAt},
 		Key:     l.Key,
 		Payload: payload,
-		Headers: middleware.HeaderMap(l.Headers),
+		Headers: consumer.HeaderMap(l.Headers),
 		Replay:  l.Replays + 1,
 	}}
 }

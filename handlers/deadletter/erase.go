@@ -6,7 +6,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Erasable is a letter that still has its content.
@@ -28,7 +28,7 @@ func (s *Store) EachContent(ctx context.Context, visit func(Content)) error {
 	rows, err := s.DB.QueryxContext(ctx, `
 		SELECT id, state = 'open' AS open, key, payload, edited_payload, headers FROM dead_letters WHERE NOT erased ORDER BY id`)
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -38,7 +38,7 @@ func (s *Store) EachContent(ctx context.Context, visit func(Content)) error {
 		}
 		visit(c)
 	}
-	return middleware.FromPostgres(rows.Err())
+	return postgres.Classify(rows.Err())
 }
 
 // ClosedBefore returns, by id, up to limit letters with an id above after that were replayed or discarded
@@ -47,8 +47,8 @@ func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64,
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT id FROM dead_letters WHERE NOT erased AND id > $1 AND state <> 'open' AND failed_at < $3
 			AND NOT EXISTS (SELECT FROM dead_letter_events e WHERE e.letter_id = dead_letters.id AND e.at >= $3)
-		ORDER BY id LIMIT $2`, middleware.Replan, after, limit, before)
-	return all, middleware.FromPostgres(err)
+		ORDER BY id LIMIT $2`, postgres.Replan, after, limit, before)
+	return all, postgres.Classify(err)
 }
 
 // Erase empties letters, and discards those that are open. Each keeps its row,
@@ -61,16 +61,16 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 			WHERE id = ANY($1) RETURNING id, replays, state
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind) SELECT * FROM erased WHERE state = 'discarded' ON CONFLICT DO NOTHING`,
-		middleware.Replan, ids)
+		postgres.Replan, ids)
 	if err == nil {
 		// A statement of its own, to see a failure that was saved while the first waited for its row.
-		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, middleware.Replan, ids)
+		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, postgres.Replan, ids)
 	}
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Detach takes the ids of deleted orders off the closed letters, which would otherwise answer for them.
 func Detach(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
-	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, middleware.Replan, orderIDs)
-	return middleware.FromPostgres(err)
+	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, postgres.Replan, orderIDs)
+	return postgres.Classify(err)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 )
 
 // State is where a dead letter stands.
@@ -65,7 +65,7 @@ type Ref struct {
 }
 
 // Headers are a record's own headers.
-type Headers []middleware.Header
+type Headers []consumer.Header
 
 // Scan implements sql.Scanner.
 func (h *Headers) Scan(column any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", column), h) }

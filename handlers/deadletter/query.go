@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
 // ErrNotFound means that no dead letter has the id.
-const ErrNotFound = middleware.NotFound("no dead letter has this id")
+const ErrNotFound = fault.NotFound("no dead letter has this id")
 
 // Filter picks dead letters. Its empty fields match all, but for State.
 type Filter struct {
@@ -36,7 +38,7 @@ func (w *where) and(term string, arg any) {
 }
 
 // planned returns the arguments for a query that is planned for them.
-func (w *where) planned() []any { return append([]any{middleware.Replan}, w.args...) }
+func (w *where) planned() []any { return append([]any{postgres.Replan}, w.args...) }
 
 func (w *where) String() string { return strings.Join(w.terms, " AND ") }
 
@@ -92,7 +94,7 @@ func (s *Store) List(ctx context.Context, f Filter, before int64, limit int) (le
 		w.and("id < ?", letters[len(letters)-1].ID)
 		err = s.DB.GetContext(ctx, &more, `SELECT EXISTS (SELECT FROM dead_letters WHERE `+w.String()+`)`, w.planned()...)
 	}
-	return letters, more, middleware.FromPostgres(err)
+	return letters, more, postgres.Classify(err)
 }
 
 // Get returns one letter with its history.
@@ -105,7 +107,7 @@ func (s *Store) Get(ctx context.Context, id int64) (*Letter, error) {
 	if err == nil {
 		err = s.DB.SelectContext(ctx, &letter.History, `SELECT kind, at, error, edited FROM dead_letter_events WHERE letter_id = $1 ORDER BY id`, id)
 	}
-	return &letter, middleware.FromPostgres(err)
+	return &letter, postgres.Classify(err)
 }
 
 // Count returns how many letters match. For all open ones, it reads a counter.
@@ -116,7 +118,7 @@ func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
 		w := f.where()
 		err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM dead_letters WHERE `+w.String(), w.planned()...)
 	}
-	return n, middleware.FromPostgres(err)
+	return n, postgres.Classify(err)
 }
 
 // Cause is a group of letters that failed alike.
@@ -135,7 +137,7 @@ func (s *Store) Causes(ctx context.Context, f Filter) ([]Cause, error) {
 	err := s.DB.SelectContext(ctx, &causes, `
 		SELECT handler, cause, count(*), min(failed_at) AS first, max(failed_at) AS last, max(id) AS example
 		FROM dead_letters WHERE `+w.String()+` GROUP BY handler, cause ORDER BY count(*) DESC, max(id) DESC LIMIT 1000`, w.planned()...)
-	return causes, middleware.FromPostgres(err)
+	return causes, postgres.Classify(err)
 }
 
 // OfOrders returns the newest letter of each order that has one.
@@ -144,19 +146,19 @@ func (s *Store) OfOrders(ctx context.Context, ids []string) (map[string]*Ref, er
 		Ref
 		OrderID string `db:"order_id"`
 	}
-	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, middleware.Replan, ids)
+	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, postgres.Replan, ids)
 	refs := make(map[string]*Ref, len(rows))
 	for _, row := range rows {
 		refs[row.OrderID] = &row.Ref
 	}
-	return refs, middleware.FromPostgres(err)
+	return refs, postgres.Classify(err)
 }
 
 // Origins returns where a handler's letters came from, at or past an offset of one partition.
-func (s *Store) Origins(ctx context.Context, handler, topic string, partition int32, from int64) ([]middleware.Origin, error) {
-	var origins []middleware.Origin
+func (s *Store) Origins(ctx context.Context, handler, topic string, partition int32, from int64) ([]consumer.Origin, error) {
+	var origins []consumer.Origin
 	err := s.DB.SelectContext(ctx, &origins, `
 		SELECT topic, partition, "offset", written_at AS timestamp FROM dead_letters
 		WHERE handler = $1 AND topic = $2 AND partition = $3 AND "offset" >= $4`, handler, topic, partition, from)
-	return origins, middleware.FromPostgres(err)
+	return origins, postgres.Classify(err)
 }

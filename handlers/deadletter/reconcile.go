@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/postgres"
 )
 
 // Standing is what the store knows of one failure or replay.
@@ -20,17 +21,17 @@ type Standing struct {
 }
 
 // Standings looks each letter up by its handler and origin.
-func (s *Store) Standings(ctx context.Context, letters []middleware.Letter) (all []Standing, err error) {
+func (s *Store) Standings(ctx context.Context, letters []consumer.DeadLetter) (all []Standing, err error) {
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT l.id IS NOT NULL AS stored, coalesce(l.id, 0) AS id, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
 		FROM `+givenReplays+` LEFT JOIN dead_letters l ON `+sameLetter+`
 		ORDER BY n`, replayColumns(letters)...)
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }
 
 // NoteReplay records a replay that was sent and then forgotten, without sending it again.
-func (s *Store) NoteReplay(ctx context.Context, replay middleware.Letter, sentAt time.Time) error {
+func (s *Store) NoteReplay(ctx context.Context, replay consumer.DeadLetter, sentAt time.Time) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH changed AS (
 			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload)
@@ -39,5 +40,5 @@ func (s *Store) NoteReplay(ctx context.Context, replay middleware.Letter, sentAt
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited, at) SELECT * FROM changed ON CONFLICT DO NOTHING`,
 		replay.Handler, replay.Topic, replay.Partition, replay.Offset, replay.Timestamp, replay.Replay, replay.Payload, sentAt)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

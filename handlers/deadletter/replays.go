@@ -1,47 +1,63 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // RunOnce passes on only the replays that are still due. Kafka keeps them all, and delivers
 // them again after a rewind, or when the group's offsets have expired.
 func (s *Store) RunOnce(handler string) message.HandlerMiddleware {
-	opts := batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}
-	checks, finishes := batch.New(opts, s.checkOver), batch.New(opts, s.markFinished)
+	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
+	checks, finishes := groupcommit.New(opts, s.checkOver), groupcommit.New(opts, s.markFinished)
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
-			ctx, replay := msg.Context(), middleware.Letter{Record: middleware.RecordOf(msg), Handler: handler}
-			over, err := untilAnswered(ctx, checks, replay)
-			if err != nil || over {
+			ctx, pending := msg.Context(), consumer.Pending(msg)
+			over, err := untilAnswered(ctx, checks, handler, pending)
+			if err != nil {
 				return nil, err
 			}
-			if _, err := next(msg); err != nil {
-				return nil, err
+			for i, d := range pending {
+				d.Done = over[i]
 			}
-			_, err = untilAnswered(ctx, finishes, replay)
-			return nil, err
+			due := slices.Clone(consumer.Pending(msg))
+			if len(due) == 0 {
+				return nil, nil
+			}
+			_, failure := next(msg)
+			finished := slices.DeleteFunc(due, func(d *consumer.Delivery) bool { return !d.Done })
+			_, err = untilAnswered(ctx, finishes, handler, finished)
+			return nil, cmp.Or(err, failure)
 		}
 	}
 }
 
 // untilAnswered waits out an outage, as RunOnce stands outside the retry middleware.
-func untilAnswered[Out any](ctx context.Context, b *batch.Batcher[middleware.Letter, Out], replay middleware.Letter) (Out, error) {
+func untilAnswered[Out any](
+	ctx context.Context, b *groupcommit.Batcher[consumer.DeadLetter, Out], handler string, batch []*consumer.Delivery,
+) ([]Out, error) {
+	replays := make([]consumer.DeadLetter, len(batch))
+	for i, d := range batch {
+		replays[i] = consumer.DeadLetter{Record: d.Record, Handler: handler}
+	}
 	for {
-		out, err := b.Do(ctx, replay)
+		outs, err := b.DoAll(ctx, replays)
 		if err == nil {
-			return out, nil
+			return outs, nil
 		}
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
-			return out, err
+			return nil, err
 		}
 	}
 }
@@ -52,7 +68,7 @@ const givenReplays = `unnest($1::text[], $2::text[], $3::int[], $4::bigint[], $5
 const sameLetter = `(l.handler, l.topic, l.partition, l."offset", l.written_at) =
 	(given.handler, given.topic, given.partition, given."offset", given.written_at)`
 
-func replayColumns(replays []middleware.Letter) []any {
+func replayColumns(replays []consumer.DeadLetter) []any {
 	var handlers, topics []string
 	var partitions, offsets, numbers []int64
 	var times []time.Time
@@ -60,27 +76,27 @@ func replayColumns(replays []middleware.Letter) []any {
 		handlers, topics, times = append(handlers, l.Handler), append(topics, l.Topic), append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
 		partitions, offsets, numbers = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(numbers, int64(l.Replay))
 	}
-	return []any{middleware.Replan, handlers, topics, partitions, offsets, times, numbers}
+	return []any{postgres.Replan, handlers, topics, partitions, offsets, times, numbers}
 }
 
 // checkOver finds the replays that are erased, finished, followed by another, or have failed: their letter is open or discarded.
 // One that a restored database does not know of is due.
-func (s *Store) checkOver(ctx context.Context, calls []batch.Call[middleware.Letter, bool]) error {
+func (s *Store) checkOver(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, bool]) error {
 	var over []int
 	err := s.DB.SelectContext(ctx, &over, `
 		SELECT n - 1 FROM `+givenReplays+` JOIN dead_letters l ON `+sameLetter+`
 		WHERE l.erased OR replay <= l.finished_replay OR replay < l.replays OR replay = l.replays AND l.state <> 'replayed'`,
-		replayColumns(batch.Inputs(calls))...)
+		replayColumns(groupcommit.Inputs(calls))...)
 	for _, i := range over {
 		calls[i].Out = true
 	}
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
-func (s *Store) markFinished(ctx context.Context, calls []batch.Call[middleware.Letter, struct{}]) error {
+func (s *Store) markFinished(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, struct{}]) error {
 	_, err := s.DB.ExecContext(ctx, `
 		UPDATE dead_letters SET finished_replay = greatest(finished_replay, finished.replay)
 		FROM (SELECT l.id, replay FROM `+givenReplays+` JOIN dead_letters l ON `+sameLetter+` ORDER BY l.id FOR UPDATE OF l) AS finished
-		WHERE dead_letters.id = finished.id`, replayColumns(batch.Inputs(calls))...)
-	return middleware.FromPostgres(err)
+		WHERE dead_letters.id = finished.id`, replayColumns(groupcommit.Inputs(calls))...)
+	return postgres.Classify(err)
 }

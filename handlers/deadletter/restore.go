@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Closed is a letter that was discarded or erased, without its content. It goes by its origin, as a
@@ -32,15 +32,15 @@ const closedSQL = `
 
 // AsClosed describes letters for the audit event of their discard or erasure.
 func AsClosed(ctx context.Context, tx *sqlx.Tx, ids []int64) (letters []Closed, err error) {
-	err = tx.SelectContext(ctx, &letters, closedSQL, middleware.Replan, ids)
-	return letters, middleware.FromPostgres(err)
+	err = tx.SelectContext(ctx, &letters, closedSQL, postgres.Replan, ids)
+	return letters, postgres.Classify(err)
 }
 
 // AsClosedAt is AsClosed for an event that names only ids. It leaves out letters that
 // failed after the event, which may have got their ids since the restore.
 func AsClosedAt(ctx context.Context, tx *sqlx.Tx, ids []int64, at time.Time) (letters []Closed, err error) {
-	err = tx.SelectContext(ctx, &letters, closedSQL+` AND failed_at <= $2`, middleware.Replan, ids, at)
-	return letters, middleware.FromPostgres(err)
+	err = tx.SelectContext(ctx, &letters, closedSQL+` AND failed_at <= $2`, postgres.Replan, ids, at)
+	return letters, postgres.Classify(err)
 }
 
 // AllErased reports whether each of the letters is stored, and erased.
@@ -51,8 +51,8 @@ func (s *Store) AllErased(ctx context.Context, letters []Closed) (all bool, err 
 	}
 	err = s.DB.GetContext(ctx, &all, `
 		SELECT count(*) FILTER (WHERE l.erased) = count(*) FROM json_populate_recordset(NULL::dead_letters, $1)
-		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)`, middleware.Replan, string(encoded))
-	return all, middleware.FromPostgres(err)
+		LEFT JOIN dead_letters l USING (handler, topic, partition, "offset", written_at)`, postgres.Replan, string(encoded))
+	return all, postgres.Classify(err)
 }
 
 // RestoreErasure erases letters again. One that is not stored gets an empty row, which keeps its content in Kafka from being stored.
@@ -71,7 +71,7 @@ func RestoreErasure(ctx context.Context, tx *sqlx.Tx, letters []Closed) error {
 		DO UPDATE SET state = excluded.state, replays = greatest(l.replays, excluded.replays)
 		RETURNING id`, encoded)
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	return Erase(ctx, tx, ids)
 }
@@ -90,5 +90,5 @@ func RestoreDiscard(ctx context.Context, tx *sqlx.Tx, letters []Closed, at time.
 			RETURNING l.id, l.replays, l.state, $2::timestamptz
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, at) SELECT * FROM discarded ON CONFLICT DO NOTHING`, encoded, at)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // rewriteBatch is small, as a letter may have megabytes.
@@ -24,7 +24,7 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 	}
 	var letters []Letter
 	err = tx.SelectContext(ctx, &letters, `SELECT `+letterColumns+` FROM dead_letters WHERE id > $1::text::bigint ORDER BY id LIMIT $2`,
-		middleware.Replan, cmp.Or(after, "0"), rewriteBatch)
+		postgres.Replan, cmp.Or(after, "0"), rewriteBatch)
 	if err != nil {
 		return "", 0, err
 	}

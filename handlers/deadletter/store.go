@@ -8,14 +8,16 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // Store keeps dead letters in PostgreSQL.
 type Store struct {
 	Config
-	saves *batch.Batcher[middleware.Letter, struct{}]
+	saves *groupcommit.Batcher[consumer.DeadLetter, struct{}]
 }
 
 // Config is what a Store needs.
@@ -27,23 +29,23 @@ type Config struct {
 	// Cards takes full card numbers out of edited payloads.
 	Cards order.CardKey
 	// OrderID names the order that a letter holds, or returns "".
-	OrderID func(middleware.Letter) string
+	OrderID func(consumer.DeadLetter) string
 }
 
 // New returns the store of a migrated database.
 func New(cfg Config) *Store {
 	s := &Store{Config: cfg}
-	s.saves = batch.New(batch.Options{Max: 256, Timeout: time.Minute, Split: middleware.NotOutage}, s.saveAll)
+	s.saves = groupcommit.New(groupcommit.Options{Max: 256, Timeout: time.Minute, Split: fault.NotOutage}, s.saveAll)
 	return s
 }
 
 // Handle is the handler of the dead-letter topic.
-func (s *Store) Handle(ctx context.Context, r middleware.Record) error {
-	return s.Save(ctx, middleware.ReadLetter(r).Scrubbed(s.Cards.Scrub)) // another program may have written it
+func (s *Store) Handle(ctx context.Context, r consumer.Record) error {
+	return s.Save(ctx, consumer.ReadDeadLetter(r).Scrubbed(s.Cards.Scrub)) // another program may have written it
 }
 
 // Save records a failure, once however often it is called.
-func (s *Store) Save(ctx context.Context, letter middleware.Letter) error {
+func (s *Store) Save(ctx context.Context, letter consumer.DeadLetter) error {
 	_, err := s.saves.Do(ctx, letter)
 	return err
 }
@@ -66,19 +68,19 @@ const (
 		FROM news WHERE id = news.letter_id AND replays = $2 AND $2 > 0 AND NOT erased`
 )
 
-func (s *Store) saveAll(ctx context.Context, calls []batch.Call[middleware.Letter, struct{}]) error {
-	return middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+func (s *Store) saveAll(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, struct{}]) error {
+	return postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		for _, call := range calls {
 			if err := s.save(ctx, tx, call.In); err != nil {
-				return middleware.FromPostgres(err)
+				return postgres.Classify(err)
 			}
 		}
 		return nil
 	})
 }
 
-func (s *Store) save(ctx context.Context, tx *sqlx.Tx, l middleware.Letter) error {
-	headers, err := json.Marshal(middleware.HeaderList(l.Headers))
+func (s *Store) save(ctx context.Context, tx *sqlx.Tx, l consumer.DeadLetter) error {
+	headers, err := json.Marshal(consumer.HeaderList(l.Headers))
 	if err != nil {
 		return err
 	}

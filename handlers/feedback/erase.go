@@ -5,7 +5,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Erase deletes the orders' outcomes and labels. A label that reaches another order by the same reference stays.
@@ -18,6 +18,6 @@ func Erase(ctx context.Context, tx *sqlx.Tx, ids []string) error {
 		)
 		DELETE FROM labels WHERE reference = ANY(ARRAY(
 			SELECT reference FROM answers a WHERE NOT EXISTS (SELECT FROM outcomes o WHERE o.reference = a.reference AND o.order_id <> ALL($1))))`,
-		middleware.Replan, ids)
-	return middleware.FromPostgres(err)
+		postgres.Replan, ids)
+	return postgres.Classify(err)
 }

@@ -11,21 +11,22 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // Store keeps feedback in PostgreSQL.
 type Store struct {
 	db    *sqlx.DB
 	topic string // where reviews are announced
-	reads *batch.Batcher[string, Given]
+	reads *groupcommit.Batcher[string, Given]
 }
 
 // New returns the store of a migrated database.
 func New(db *sqlx.DB, decidedTopic string) *Store {
 	s := &Store{db: db, topic: decidedTopic}
-	s.reads = batch.New(batch.Options{Max: 2048, Timeout: 30 * time.Second, Split: middleware.NotOutage}, s.readAll)
+	s.reads = groupcommit.New(groupcommit.Options{Max: 2048, Timeout: 30 * time.Second, Split: fault.NotOutage}, s.readAll)
 	return s
 }
 
@@ -69,8 +70,8 @@ func (s *Store) OfAll(ctx context.Context, ids []string) ([]Given, error) {
 	return s.reads.DoAll(ctx, ids)
 }
 
-func (s *Store) readAll(ctx context.Context, calls []batch.Call[string, Given]) error {
-	all, err := read(ctx, s.db, batch.Inputs(calls))
+func (s *Store) readAll(ctx context.Context, calls []groupcommit.Call[string, Given]) error {
+	all, err := read(ctx, s.db, groupcommit.Inputs(calls))
 	for i := range calls {
 		calls[i].Out = all[calls[i].In]
 	}
@@ -90,6 +91,6 @@ func TakeUpdates(ctx context.Context, tx *sqlx.Tx, limit int) (ids []string, tak
 			SELECT order_id FROM taken WHERE order_id IS NOT NULL
 			UNION SELECT order_id FROM outcomes WHERE reference = ANY(ARRAY(SELECT reference FROM taken))
 			ORDER BY 1
-		) FROM taken`, middleware.Replan, limit).Scan(&taken, pgtype.NewMap().SQLScanner(&ids))
-	return ids, taken, middleware.FromPostgres(err)
+		) FROM taken`, postgres.Replan, limit).Scan(&taken, pgtype.NewMap().SQLScanner(&ids))
+	return ids, taken, postgres.Classify(err)
 }

@@ -10,7 +10,7 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // MaxLabels is how many labels one call can give.
@@ -90,14 +90,14 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 			times[i] = &l.KnownAt
 		}
 	}
-	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+	err = postgres.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		if err := lockReviews(ctx, tx, ids, references); err != nil {
 			return err
 		}
 		var encoded []byte
-		err := tx.QueryRowContext(ctx, labelSQL, middleware.Replan, ids, references, frauds, times, delays).Scan(&result.Unmatched, &encoded)
+		err := tx.QueryRowContext(ctx, labelSQL, postgres.Replan, ids, references, frauds, times, delays).Scan(&result.Unmatched, &encoded)
 		if err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		var stored []StoredLabel
 		if err := json.Unmarshal(encoded, &stored); err != nil {

@@ -9,12 +9,12 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Outcome stores the processor's answer, unless it repeats the latest. The order need not be stored yet.
 func (s *Store) Outcome(ctx context.Context, id string, o order.Outcome) error {
-	return middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+	return postgres.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		if err := lockReviews(ctx, tx, []string{id}, nil); err != nil {
 			return err
 		}
@@ -38,12 +38,12 @@ const outcomeSQL = `
 	SELECT at FROM stored`
 
 func insertOutcome(ctx context.Context, tx *sqlx.Tx, id string, o order.Outcome) error {
-	err := tx.GetContext(ctx, &o.At, outcomeSQL, middleware.Replan, id, o.Result, o.Reference, o.Code)
+	err := tx.GetContext(ctx, &o.At, outcomeSQL, postgres.Replan, id, o.Result, o.Reference, o.Code)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	}
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	cipher, err := audit.LoadCipher(ctx, tx)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // A label finds its order by id, or by the reference in one of the order's outcomes.
@@ -35,9 +35,9 @@ type labelList struct {
 // read returns what has been said of the orders, by id.
 func read(ctx context.Context, db sqlx.QueryerContext, ids []string) (map[string]Given, error) {
 	// Planned each time: a plan cached while the tables were empty would scan them.
-	rows, err := db.QueryContext(ctx, readSQL, middleware.Replan, ids)
+	rows, err := db.QueryContext(ctx, readSQL, postgres.Replan, ids)
 	if err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	defer rows.Close()
 	outcomes, labels := map[string][]order.Outcome{}, map[target]labelList{}
@@ -64,7 +64,7 @@ func read(ctx context.Context, db sqlx.QueryerContext, ids []string) (map[string
 			all[id] = Given{mergeLabels(lists), withoutLateAuthorizations(outcomes[id])}
 		}
 	}
-	return all, middleware.FromPostgres(rows.Err())
+	return all, postgres.Classify(rows.Err())
 }
 
 // labelsOf returns the lists that name an order, by its id or by one of its references.

@@ -9,7 +9,7 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // StoredLabel is a label's row, as its audit event carries it.
@@ -39,7 +39,7 @@ func RestoreLabels(ctx context.Context, tx *sqlx.Tx, labels []StoredLabel) error
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO labels (order_id, reference, fraud, known_at, given_at)
 		SELECT order_id, reference, fraud, known_at, given_at FROM json_populate_recordset(NULL::labels, $1)`, encoded)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // RestoreOutcome is like RestoreLabels. It reports whether the reference and the code could be decrypted.
@@ -49,5 +49,5 @@ func RestoreOutcome(ctx context.Context, tx *sqlx.Tx, cipher audit.Cipher, o Sto
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO outcomes (order_id, result, reference, code, at) VALUES ($1, $2, nullif($3, ''), nullif($4, ''), $5)`,
 		o.OrderID, o.Result, reference, code, o.At)
-	return hasReference && hasCode, middleware.FromPostgres(err)
+	return hasReference && hasCode, postgres.Classify(err)
 }

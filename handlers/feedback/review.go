@@ -10,14 +10,16 @@ import (
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
 	"sluice/middleware/outbox"
+	"sluice/middleware/postgres"
 )
 
 // Review records a person's decision, and announces it if and only if it is recorded.
 func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (decided *order.Scored, err error) {
 	review.At = time.Now().UTC().Truncate(time.Microsecond)
-	err = middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+	err = postgres.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		// The order may have a decision, a label or an outcome that the restore has lost.
 		if err := audit.CheckRepaired(ctx, tx); err != nil {
 			return err
@@ -36,7 +38,7 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 			return err
 		}
 		event := decided.AnnounceReview()
-		return outbox.Add(tx, s.topic, middleware.NewMessage(ctx, decided.Customer, event.AppendJSON(nil)))
+		return outbox.Add(tx, s.topic, consumer.NewMessage(ctx, decided.Customer, event.AppendJSON(nil)))
 	})
 	return decided, err
 }
@@ -47,7 +49,7 @@ func checkApproval(ctx context.Context, tx *sqlx.Tx, id string) error {
 	if err != nil || objections[id] == "" {
 		return err
 	}
-	return middleware.Conflict("this order cannot be approved, because " + objections[id] + "; decline it")
+	return fault.Conflict("this order cannot be approved, because " + objections[id] + "; decline it")
 }
 
 // lockReviews makes feedback on orders in review take turns with their decisions, so that
@@ -56,17 +58,17 @@ func lockReviews(ctx context.Context, tx *sqlx.Tx, ids, references []string) err
 	_, err := tx.ExecContext(ctx, `
 		SELECT FROM orders WHERE id = ANY($1::text[] || ARRAY(SELECT order_id FROM outcomes WHERE reference = ANY($2)))
 			AND status = 'review' AND NOT history
-		FOR KEY SHARE`, middleware.Replan, ids, references)
-	return middleware.FromPostgres(err)
+		FOR KEY SHARE`, postgres.Replan, ids, references)
+	return postgres.Classify(err)
 }
 
 // RestoreReview records a decision that has already been announced, unless the order has one.
 func (s *Store) RestoreReview(ctx context.Context, id string, review order.Reviewed) error {
-	err := middleware.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+	err := postgres.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		_, err := decide(ctx, tx, id, review)
 		return err
 	})
-	if _, decided := errors.AsType[middleware.Conflict](err); decided {
+	if _, decided := errors.AsType[fault.Conflict](err); decided {
 		return nil
 	}
 	return err
@@ -78,5 +80,5 @@ func decide(ctx context.Context, tx *sqlx.Tx, id string, review order.Reviewed) 
 		return nil, err
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO window_updates (order_id) VALUES ($1)`, id)
-	return decided, middleware.FromPostgres(err)
+	return decided, postgres.Classify(err)
 }

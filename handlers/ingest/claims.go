@@ -9,14 +9,14 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // Claims remembers which order first used an id, until its row can say so.
 type Claims struct {
 	db      *sqlx.DB
-	batcher *batch.Batcher[claim, first]
+	batcher *groupcommit.Batcher[claim, first]
 }
 
 type claim struct {
@@ -35,7 +35,7 @@ type first struct {
 // NewClaims returns the claims of a migrated database.
 func NewClaims(db *sqlx.DB) *Claims {
 	c := &Claims{db: db}
-	c.batcher = batch.New(batch.Options{Max: 1024, Timeout: 15 * time.Second}, c.takeAll)
+	c.batcher = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: 15 * time.Second}, c.takeAll)
 	return c
 }
 
@@ -54,16 +54,16 @@ WITH given AS (
 )
 SELECT *, false FROM claimed UNION ALL SELECT *, false, true FROM stored`
 
-func (c *Claims) takeAll(ctx context.Context, calls []batch.Call[claim, first]) error {
+func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, first]) error {
 	// In id order and each id once, or two processes' batches could deadlock.
-	claims := batch.Inputs(calls)
+	claims := groupcommit.Inputs(calls)
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.id, b.id) })
 	claims = slices.CompactFunc(claims, func(a, b claim) bool { return a.id == b.id })
 	ids, hashes, times := make([]string, len(claims)), make([][]byte, len(claims)), make([]time.Time, len(claims))
 	for i := range claims {
 		ids[i], hashes[i], times[i] = claims[i].id, claims[i].hash[:], claims[i].createdAt
 	}
-	rows, err := c.db.QueryContext(ctx, claimSQL, middleware.Replan, ids, hashes, times)
+	rows, err := c.db.QueryContext(ctx, claimSQL, postgres.Replan, ids, hashes, times)
 	if err != nil {
 		return err
 	}
@@ -96,5 +96,5 @@ func (c *Claims) Prune(ctx context.Context) error {
 			WHERE claimed_at < now() - interval '2 days'
 				OR EXISTS (SELECT FROM orders o WHERE o.id = c.id AND o.scored_at < now() - interval '1 minute')
 			FOR UPDATE SKIP LOCKED)`)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

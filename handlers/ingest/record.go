@@ -8,14 +8,14 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 )
 
 // timeFilledHeader marks a record whose created_at came from Sluice's clock.
 const timeFilledHeader = "sluice_time_filled"
 
 func encode(ctx context.Context, o *order.Order, payload []byte) *message.Message {
-	msg := middleware.NewMessage(ctx, o.Customer, payload)
+	msg := consumer.NewMessage(ctx, o.Customer, payload)
 	if !o.TimeGiven {
 		msg.Metadata[timeFilledHeader] = "1"
 	}
@@ -23,7 +23,7 @@ func encode(ctx context.Context, o *order.Order, payload []byte) *message.Messag
 }
 
 // Decode validates a record of the orders topic, whoever wrote it.
-func Decode(intake order.Intake, r middleware.Record) (order.Hashed, error) {
+func Decode(intake order.Intake, r consumer.Record) (order.Hashed, error) {
 	intake.Record = true
 	now := time.Now()
 	o, err := intake.Parse(r.Payload, now)
@@ -52,7 +52,7 @@ func Decode(intake order.Intake, r middleware.Record) (order.Hashed, error) {
 }
 
 // IDOf returns the id that a record's order has, even if the order is not valid.
-func IDOf(r middleware.Record) string {
+func IDOf(r consumer.Record) string {
 	var id string
 	_ = order.EachMember(string(r.Payload), func(name string, value order.Raw) { // what comes before a syntax error is enough
 		if name == "id" {
@@ -65,7 +65,7 @@ func IDOf(r middleware.Record) string {
 	return id
 }
 
-func idAt(o middleware.Origin) string {
+func idAt(o consumer.Origin) string {
 	return order.DeriveID("record", o.Topic, strconv.Itoa(int(o.Partition)),
 		strconv.FormatInt(o.Offset, 10), strconv.FormatInt(o.Timestamp.UnixMilli(), 10))
 }

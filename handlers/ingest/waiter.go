@@ -8,7 +8,7 @@ import (
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/sink"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
 )
 
 // pollEvery is how often a waiter looks for dead letters, and for orders whose
@@ -22,7 +22,7 @@ const listenAtMost = 3 * time.Second
 // Waiter waits for orders to be stored, by any process.
 type Waiter struct {
 	orders  *sink.Store
-	letters *batch.Batcher[string, *deadletter.Ref] // by order id, so that all who wait share one query
+	letters *groupcommit.Batcher[string, *deadletter.Ref] // by order id, so that all who wait share one query
 
 	mu   sync.Mutex
 	next chan struct{}
@@ -32,14 +32,14 @@ type Waiter struct {
 
 // NewWaiter returns a Waiter. Without Listen it only polls.
 func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
-	find := func(ctx context.Context, calls []batch.Call[string, *deadletter.Ref]) error {
-		found, err := letters.OfOrders(ctx, batch.Inputs(calls))
+	find := func(ctx context.Context, calls []groupcommit.Call[string, *deadletter.Ref]) error {
+		found, err := letters.OfOrders(ctx, groupcommit.Inputs(calls))
 		for i := range calls {
 			calls[i].Out = found[calls[i].In]
 		}
 		return err
 	}
-	return &Waiter{orders: orders, letters: batch.New(batch.Options{Max: 4096, Timeout: 5 * time.Second}, find), used: make(chan struct{}, 1)}
+	return &Waiter{orders: orders, letters: groupcommit.New(groupcommit.Options{Max: 4096, Timeout: 5 * time.Second}, find), used: make(chan struct{}, 1)}
 }
 
 // listenFor is how long after a wait the next is expected.

@@ -8,23 +8,24 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // ErrNotFound means that no event has named the order.
-const ErrNotFound = middleware.NotFound("the ledger has no order with this id")
+const ErrNotFound = fault.NotFound("the ledger has no order with this id")
 
 // Store keeps the projection in PostgreSQL.
 type Store struct {
 	db      *sqlx.DB
-	applies *batch.Batcher[Event, struct{}]
+	applies *groupcommit.Batcher[Event, struct{}]
 }
 
 // New returns the projection in a database.
 func New(db *sqlx.DB) *Store {
 	s := &Store{db: db}
-	s.applies = batch.New(batch.Options{Max: 1024, Timeout: 30 * time.Second, Split: middleware.NotOutage}, s.applyAll)
+	s.applies = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: 30 * time.Second, Split: fault.NotOutage}, s.applyAll)
 	return s
 }
 
@@ -59,18 +60,18 @@ const applySQL = `
 		reserved_asset_code = coalesce(o.reserved_asset_code, excluded.reserved_asset_code),
 		reserved_amount = coalesce(o.reserved_amount, excluded.reserved_amount)`
 
-func (s *Store) applyAll(ctx context.Context, calls []batch.Call[Event, struct{}]) error {
+func (s *Store) applyAll(ctx context.Context, calls []groupcommit.Call[Event, struct{}]) error {
 	var keys, ids, users, sides, bases, quotes, reserves, amounts []string
 	var creates []bool
 	var times []time.Time
-	for _, e := range batch.Inputs(calls) {
+	for _, e := range groupcommit.Inputs(calls) {
 		p := e.Payload
 		keys, creates, times = append(keys, e.Key), append(creates, e.Type == Created), append(times, e.OccurredAt)
 		ids, users, sides, bases = append(ids, p.OrderID), append(users, p.UserID), append(sides, p.Side), append(bases, p.BaseAssetCode)
 		quotes, reserves, amounts = append(quotes, p.QuoteAssetCode), append(reserves, p.ReservedAssetCode), append(amounts, p.ReservedAmount)
 	}
 	_, err := s.db.ExecContext(ctx, applySQL, keys, creates, times, ids, users, sides, bases, quotes, reserves, amounts)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Projection is an order as its events have left it. If only its cancel has come, it has no other fields yet.
@@ -89,7 +90,7 @@ func (s *Store) Get(ctx context.Context, id string) (*Projection, error) {
 			coalesce(base_asset_code, '') AS base_asset_code, coalesce(quote_asset_code, '') AS quote_asset_code,
 			coalesce(reserved_asset_code, '') AS reserved_asset_code, coalesce(reserved_amount, '') AS reserved_amount,
 			CASE WHEN canceled_at IS NULL THEN 'created' ELSE 'canceled' END AS status, created_at, canceled_at
-		FROM ledger.orders WHERE order_id = $1`, middleware.Replan, id)
+		FROM ledger.orders WHERE order_id = $1`, postgres.Replan, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrNotFound
 	}
@@ -98,5 +99,5 @@ func (s *Store) Get(ctx context.Context, id string) (*Projection, error) {
 			*at = at.UTC()
 		}
 	}
-	return &p, middleware.FromPostgres(err)
+	return &p, postgres.Classify(err)
 }

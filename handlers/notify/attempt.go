@@ -12,9 +12,10 @@ import (
 	"github.com/go-json-experiment/json"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"sluice/middleware"
-	"sluice/middleware/batch"
-	"sluice/middleware/post"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/httppost"
+	"sluice/middleware/postgres"
+	"sluice/middleware/tracing"
 )
 
 var errNotTaken = errors.New("the endpoint did not take the webhook")
@@ -48,23 +49,23 @@ func (s *Service) deliver(ctx context.Context, to *sender, d claimed) {
 func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	ctx, step := middleware.StartStep(middleware.ResumeTrace(ctx, d.Trace), "webhook", d.OrderID)
-	step.Note("sluice.webhook.endpoint", to.ID)
+	ctx, step := tracing.Start(tracing.Resume(ctx, d.Trace), "webhook", d.OrderID)
+	step.SetInt("sluice.webhook.endpoint", to.ID)
 	a := Attempt{At: time.Now().UTC()}
 	header, err := sign(to.Secret, d, a.At)
 	if err == nil {
-		middleware.TraceCall(ctx, header)
-		a.Status, _, err = post.JSON(ctx, to.URL, header, d.Body)
+		tracing.Inject(ctx, header)
+		a.Status, _, err = httppost.JSON(ctx, to.URL, header, d.Body)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		a.Error = fmt.Sprintf("no answer within %s", s.Timeout)
 	case err != nil:
-		a.Error = middleware.Storable(err.Error(), 300)
+		a.Error = postgres.CleanText(err.Error(), 300)
 	case a.Status/100 == 3:
 		a.Error = "redirects are not followed"
 	}
-	if step.NoteStatus(a.Status); err == nil && a.Status/100 != 2 {
+	if step.SetHTTPStatus(a.Status); err == nil && a.Status/100 != 2 {
 		err = errNotTaken
 	}
 	step.End(err)
@@ -85,11 +86,11 @@ func sign(secret string, d claimed, at time.Time) (http.Header, error) {
 }
 
 // saveResults leaves a delivered webhook alone: a process that was frozen may report on it late.
-func (s *Service) saveResults(ctx context.Context, calls []batch.Call[result, struct{}]) error {
+func (s *Service) saveResults(ctx context.Context, calls []groupcommit.Call[result, struct{}]) error {
 	var endpoints, ids []int64
 	var states, attempts []string
 	var nexts []*time.Time
-	for _, r := range batch.Inputs(calls) {
+	for _, r := range groupcommit.Inputs(calls) {
 		attempt, err := json.Marshal(r.attempt)
 		if err != nil {
 			return err
@@ -101,6 +102,6 @@ func (s *Service) saveResults(ctx context.Context, calls []batch.Call[result, st
 		UPDATE notify.deliveries d
 		SET state = r.state, next_at = r.next_at, attempts = attempts || r.attempt::jsonb, failures = failures + (r.state <> 'delivered')::int
 		FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::timestamptz[], $5::text[]) AS r (endpoint, id, state, next_at, attempt)
-		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`, middleware.Replan, endpoints, ids, states, nexts, attempts)
-	return middleware.FromPostgres(err)
+		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`, postgres.Replan, endpoints, ids, states, nexts, attempts)
+	return postgres.Classify(err)
 }

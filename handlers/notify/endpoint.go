@@ -17,12 +17,13 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/post"
+	"sluice/middleware/fault"
+	"sluice/middleware/httppost"
+	"sluice/middleware/postgres"
 )
 
 // ErrNotFound means that no endpoint has the id.
-const ErrNotFound = middleware.NotFound("no webhook endpoint has this id")
+const ErrNotFound = fault.NotFound("no webhook endpoint has this id")
 
 // Endpoint is an address that gets the events which come after it was added.
 type Endpoint struct {
@@ -44,7 +45,7 @@ type Store struct{ DB *sqlx.DB }
 
 // Add makes an endpoint, with a new secret.
 func (s *Store) Add(ctx context.Context, address string, types []string) (*Endpoint, error) {
-	if err := post.CheckURL(address); err != nil {
+	if err := httppost.CheckURL(address); err != nil {
 		return nil, order.Invalid{{Field: "url", Message: err.Error()}}
 	}
 	key := make([]byte, 32)
@@ -53,12 +54,12 @@ func (s *Store) Add(ctx context.Context, address string, types []string) (*Endpo
 		URL: address, Types: append(Types{}, types...),
 		CreatedAt: time.Now().UTC().Truncate(time.Microsecond), Secret: "whsec_" + base64.StdEncoding.EncodeToString(key),
 	}
-	return e, middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	return e, postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		err := tx.GetContext(ctx, &e.ID, `
 			INSERT INTO notify.endpoints (url, types, created_at, secret) VALUES ($1, to_jsonb($2::text[]), $3, $4) RETURNING id`,
 			e.URL, []string(e.Types), e.CreatedAt, e.Secret)
 		if err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		return record(ctx, tx, "webhook.add", e.ID, e.URL)
 	})
@@ -67,14 +68,14 @@ func (s *Store) Add(ctx context.Context, address string, types []string) (*Endpo
 // Remove ends all sending to an endpoint.
 func (s *Store) Remove(ctx context.Context, id int64) (*Endpoint, error) {
 	var e Endpoint
-	return &e, middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	return &e, postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		err := tx.GetContext(ctx, &e, `
 			UPDATE notify.endpoints SET removed_at = now(), secret = '' WHERE id = $1 AND removed_at IS NULL RETURNING id, url, types, created_at`, id)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrNotFound
 		}
 		if e.CreatedAt = e.CreatedAt.UTC(); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		return record(ctx, tx, "webhook.remove", id, e.URL)
 	})
@@ -103,7 +104,7 @@ func (s *Store) Endpoints(ctx context.Context) ([]Endpoint, error) {
 func (s *Store) withSecrets(ctx context.Context) ([]Endpoint, error) {
 	all := []Endpoint{}
 	err := s.DB.SelectContext(ctx, &all, `SELECT id, url, types, created_at, secret FROM notify.endpoints WHERE removed_at IS NULL ORDER BY created_at`)
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }
 
 // From returns a time before which no endpoint wants an event, or the zero time if there is no endpoint.

@@ -7,13 +7,13 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Undelivered counts the deliveries that Erase would drop.
 func (s *Store) Undelivered(ctx context.Context, orderIDs []string) (n int, err error) {
-	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, middleware.Replan, orderIDs)
-	return n, middleware.FromPostgres(err)
+	err = s.DB.GetContext(ctx, &n, `SELECT count(*) FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, postgres.Replan, orderIDs)
+	return n, postgres.Classify(err)
 }
 
 // Erase forgets the bodies of the orders' events, and drops what was still to be
@@ -36,8 +36,8 @@ func Erase(ctx context.Context, tx *sqlx.Tx, orders []*order.Scored) error {
 		{`UPDATE notify.events SET body = NULL WHERE id = ANY($1) AND body IS NOT NULL`, all},
 		{`DELETE FROM notify.deliveries WHERE order_id = ANY($1) AND state <> 'delivered'`, orderIDs},
 	} {
-		if _, err := tx.ExecContext(ctx, step.sql, middleware.Replan, step.ids); err != nil {
-			return middleware.FromPostgres(err)
+		if _, err := tx.ExecContext(ctx, step.sql, postgres.Replan, step.ids); err != nil {
+			return postgres.Classify(err)
 		}
 	}
 	return nil
@@ -51,6 +51,6 @@ func Delete(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
 	}
 	_, err := tx.ExecContext(ctx, `
 		WITH dropped AS (DELETE FROM notify.deliveries WHERE order_id = ANY($1))
-		DELETE FROM notify.events WHERE id = ANY($2)`, middleware.Replan, orderIDs, events)
-	return middleware.FromPostgres(err)
+		DELETE FROM notify.events WHERE id = ANY($2)`, postgres.Replan, orderIDs, events)
+	return postgres.Classify(err)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // keep is how long events and deliveries are stored. An event within a day of
@@ -49,7 +49,7 @@ type Filter struct {
 func (s *Store) Deliveries(ctx context.Context, endpoint int64, f Filter, before int64, limit int) ([]Delivery, error) {
 	var known bool
 	if err := s.DB.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM notify.endpoints WHERE id = $1)`, endpoint); err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	if !known {
 		return nil, ErrNotFound
@@ -58,16 +58,16 @@ func (s *Store) Deliveries(ctx context.Context, endpoint int64, f Filter, before
 	err := s.DB.SelectContext(ctx, &all, `
 		SELECT id, event_id, type, order_id, state, next_at, attempts FROM notify.deliveries
 		WHERE endpoint_id = $1 AND id < $2 AND ($3 = '' OR state = $3) AND ($4 = '' OR order_id = $4) ORDER BY id DESC LIMIT $5`,
-		middleware.Replan, endpoint, before, f.State, f.OrderID, limit)
-	return all, middleware.FromPostgres(err)
+		postgres.Replan, endpoint, before, f.State, f.OrderID, limit)
+	return all, postgres.Classify(err)
 }
 
 // Retry makes all of an endpoint's undelivered events due now, with their retries anew.
 func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err error) {
-	err = middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		var addresses []string
 		if err := tx.SelectContext(ctx, &addresses, `SELECT url FROM notify.endpoints WHERE id = $1 AND removed_at IS NULL`, endpoint); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		if len(addresses) == 0 {
 			return ErrNotFound
@@ -75,9 +75,9 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 		done, err := tx.ExecContext(ctx, `
 			UPDATE notify.deliveries SET state = 'pending', failures = 0, next_at = now() WHERE endpoint_id = $1 AND id IN (
 				SELECT id FROM notify.deliveries WHERE endpoint_id = $1 AND (state = 'failed' OR state = 'pending') FOR UPDATE SKIP LOCKED)`,
-			middleware.Replan, endpoint)
+			postgres.Replan, endpoint)
 		if err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		queued, _ = done.RowsAffected() // pgx always knows
 		return record(ctx, tx, "webhook.retry", endpoint, addresses[0])
@@ -89,6 +89,6 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 func (s *Store) Prune(ctx context.Context) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH forgotten AS (DELETE FROM notify.deliveries WHERE event_at < $1)
-		DELETE FROM notify.events WHERE at < $1`, middleware.Replan, time.Now().Add(-keep))
-	return middleware.FromPostgres(err)
+		DELETE FROM notify.events WHERE at < $1`, postgres.Replan, time.Now().Add(-keep))
+	return postgres.Classify(err)
 }

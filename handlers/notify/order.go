@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Addressed is a delivery with where it goes.
@@ -18,6 +18,6 @@ type Addressed struct {
 func (s *Store) OfOrder(ctx context.Context, orderID string) (all []Addressed, err error) {
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT d.id, event_id, type, order_id, state, next_at, attempts, event_at, url
-		FROM notify.deliveries d JOIN notify.endpoints e ON e.id = endpoint_id WHERE order_id = $1 ORDER BY d.id`, middleware.Replan, orderID)
-	return all, middleware.FromPostgres(err)
+		FROM notify.deliveries d JOIN notify.endpoints e ON e.id = endpoint_id WHERE order_id = $1 ORDER BY d.id`, postgres.Replan, orderID)
+	return all, postgres.Classify(err)
 }

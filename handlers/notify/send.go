@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"sluice/middleware"
 	"sluice/middleware/health"
+	"sluice/middleware/postgres"
 )
 
 const (
@@ -147,6 +147,6 @@ func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []c
 				AND (SELECT removed_at IS NULL FROM notify.endpoints WHERE id = $1)
 			ORDER BY next_at LIMIT $3 FOR UPDATE SKIP LOCKED))
 		RETURNING id, event_id, order_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id),
-			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, middleware.Replan, endpoint, s.claimLength().Seconds(), limit)
-	return due, middleware.FromPostgres(err)
+			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, postgres.Replan, endpoint, s.claimLength().Seconds(), limit)
+	return due, postgres.Classify(err)
 }

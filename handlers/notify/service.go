@@ -10,8 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
+	"sluice/middleware/tracing"
 )
 
 // Config is what a Service needs.
@@ -29,8 +31,8 @@ type Config struct {
 // no endpoint can hold up a topic.
 type Service struct {
 	Config
-	queues   *batch.Batcher[event, bool]
-	results  *batch.Batcher[result, struct{}]
+	queues   *groupcommit.Batcher[event, bool]
+	results  *groupcommit.Batcher[result, struct{}]
 	attempts *prometheus.CounterVec
 
 	mu      sync.Mutex
@@ -46,8 +48,8 @@ type event struct {
 // New returns a Service.
 func New(cfg Config) *Service {
 	s := &Service{Config: cfg, senders: map[int64]*sender{}}
-	opts := batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}
-	s.queues, s.results = batch.New(opts, s.queueAll), batch.New(opts, s.saveResults)
+	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
+	s.queues, s.results = groupcommit.New(opts, s.queueAll), groupcommit.New(opts, s.saveResults)
 	s.attempts = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_webhook_attempts_total", Help: "Requests to webhook endpoints, by the state in which they left the delivery.",
 	}, []string{"state"})
@@ -62,7 +64,7 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 	if !n.Live() || time.Since(n.At) > keep-24*time.Hour {
 		return nil
 	}
-	news, err := s.queues.Do(ctx, event{n, middleware.TraceOf(ctx)})
+	news, err := s.queues.Do(ctx, event{n, tracing.Parent(ctx)})
 	if p := n.Payment; news && p != nil {
 		s.Log.Info("confirmation: payment "+string(p.Status), "order", n.Order.ID, "amount", p.Amount.String(), "currency", p.Currency, "provider", p.Provider)
 	}
@@ -87,7 +89,7 @@ const queueSQL = `
 	SELECT id FROM news`
 
 // queueAll sets Out for the events that are news.
-func (s *Service) queueAll(ctx context.Context, calls []batch.Call[event, bool]) error {
+func (s *Service) queueAll(ctx context.Context, calls []groupcommit.Call[event, bool]) error {
 	var ids, types, orders, traces, news []string
 	var times []time.Time
 	var bodies [][]byte
@@ -99,8 +101,8 @@ func (s *Service) queueAll(ctx context.Context, calls []batch.Call[event, bool])
 			traces = append(traces, n.trace)
 		}
 	}
-	if err := s.DB.SelectContext(ctx, &news, queueSQL, middleware.Replan, ids, types, orders, times, bodies, traces); err != nil {
-		return middleware.FromPostgres(err)
+	if err := s.DB.SelectContext(ctx, &news, queueSQL, postgres.Replan, ids, types, orders, times, bodies, traces); err != nil {
+		return postgres.Classify(err)
 	}
 	for _, id := range news {
 		*first[id] = true

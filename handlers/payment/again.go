@@ -9,17 +9,17 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
 	"sluice/middleware/health"
+	"sluice/middleware/postgres"
 )
 
 // postpone has a charge whose outcome is unknown asked about again: after a
 // second, and then twice as long each time, up to about four minutes.
 func (s *Service) postpone(ctx context.Context, c *Charge) error {
 	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET ask_at = $2 WHERE order_id = $1 AND status = 'pending' AND asks = $3`,
-		middleware.Replan, c.OrderID, now().Add(time.Second<<min(c.Asks-1, 8)), c.Asks)
-	return middleware.FromPostgres(err)
+		postgres.Replan, c.OrderID, now().Add(time.Second<<min(c.Asks-1, 8)), c.Asks)
+	return postgres.Classify(err)
 }
 
 // AskAgain takes up the pending charges that are due: those without an answer, those of a
@@ -57,7 +57,7 @@ func (s *Service) AskAgain(ctx context.Context) error {
 
 // claimDue returns the charges to ask the HTTP provider about. It settles or holds the others.
 func (s *Service) claimDue(ctx context.Context, most int) (claimed []*Charge, more bool, err error) {
-	err = middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err = postgres.RetryOnConflict(ctx, s.DB, func(tx *sqlx.Tx) error {
 		claimed = nil
 		due, err := find(ctx, tx, `status = 'pending' AND ask_at <= $1
 			AND (SELECT name FROM payments.providers ORDER BY id DESC LIMIT 1) = $2
@@ -107,9 +107,9 @@ func (s *Service) saveError() error {
 	return last.err
 }
 
-func (s *Service) saveLateAnswers(ctx context.Context, calls []batch.Call[*Charge, struct{}]) error {
+func (s *Service) saveLateAnswers(ctx context.Context, calls []groupcommit.Call[*Charge, struct{}]) error {
 	var answered []*Charge
-	for _, c := range batch.Inputs(calls) {
+	for _, c := range groupcommit.Inputs(calls) {
 		if c.Settled() {
 			answered = append(answered, c)
 		} else if err := s.postpone(ctx, c); err != nil {
@@ -119,7 +119,7 @@ func (s *Service) saveLateAnswers(ctx context.Context, calls []batch.Call[*Charg
 	if len(answered) == 0 {
 		return nil
 	}
-	return middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	return postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		open, err := find(ctx, tx, `order_id = ANY($1) AND status IN ('pending', 'held') ORDER BY order_id FOR UPDATE`, orderIDs(answered))
 		if err != nil {
 			return err
@@ -138,10 +138,10 @@ func (s *Service) CountOpen(ctx context.Context) error {
 	var pending, held int
 	err := s.DB.QueryRowContext(ctx, `
 		SELECT (SELECT count(*) FROM payments.charges WHERE status = 'pending'), (SELECT count(*) FROM payments.charges WHERE status = 'held')`,
-		middleware.Replan).Scan(&pending, &held)
+		postgres.Replan).Scan(&pending, &held)
 	if err != nil {
 		s.open.Reset() // or an old count would outvote the other processes' fresh ones
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	s.open.WithLabelValues(string(order.PaymentPending)).Set(float64(pending))
 	if s.open.WithLabelValues(string(order.PaymentHeld)).Set(float64(held)); held > 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // neverCharged is the code of an order that was erased with its charge not begun.
@@ -58,5 +58,5 @@ func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {
 		}
 	}
 	_, err := tx.ExecContext(ctx, insertSQL+`UPDATE SET customer = '' WHERE c.status IN ('completed', 'refused')`, columns(dues)...)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 )
 
 // hangingProvider answers about an order whose id has "hang" in it only once release is called.
@@ -42,7 +42,7 @@ func awaitCount(t *testing.T, store *Store, want int, from string) {
 }
 
 func dropEvents(t *testing.T, store *Store) context.Context {
-	return middleware.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return nil })
+	return consumer.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return nil })
 }
 
 func TestHangingChargesDoNotDelayHealthyOnes(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/postgres"
 )
 
 // Verdicts is what the orders' side knows of the verdicts.
@@ -17,7 +18,7 @@ type Verdicts interface {
 	// EachConfirmed streams when each live order was confirmed, by its id.
 	EachConfirmed(ctx context.Context, visit func(confirmedAt map[string]time.Time) error) error
 	// EachUnread streams the records that the payments group has yet to finish.
-	EachUnread(ctx context.Context, visit func([]middleware.Record) error) error
+	EachUnread(ctx context.Context, visit func([]consumer.Record) error) error
 	// Stored returns those of the orders that are stored and not erased.
 	Stored(ctx context.Context, ids []string) ([]*order.Scored, error)
 }
@@ -34,11 +35,11 @@ func (s *Store) Uncharged(ctx context.Context, verdicts Verdicts) (map[string]bo
 		var ids []string
 		err := s.DB.SelectContext(ctx, &ids, `
 			SELECT id FROM unnest($1::text[]) AS id WHERE (SELECT true FROM payments.charges WHERE order_id = id) IS NULL`,
-			middleware.Replan, slices.Collect(maps.Keys(confirmedAt)))
+			postgres.Replan, slices.Collect(maps.Keys(confirmedAt)))
 		for _, id := range ids {
 			uncharged[id] = true
 		}
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	})
 	return uncharged, err
 }
@@ -50,7 +51,7 @@ func (s *Store) HoldLost(ctx context.Context, verdicts Verdicts) error {
 	if err != nil || len(lost) == 0 {
 		return err
 	}
-	err = verdicts.EachUnread(ctx, func(records []middleware.Record) error {
+	err = verdicts.EachUnread(ctx, func(records []consumer.Record) error {
 		for _, r := range records {
 			if n, err := order.ReadNotice(r.Payload); err == nil && confirms(n) {
 				delete(lost, n.Order.ID)
@@ -89,7 +90,7 @@ func (s *Store) holdLost(ctx context.Context, orders []*order.Scored) error {
 		held = append(held, c)
 	}
 	_, err = s.DB.ExecContext(ctx, insertSQL+"NOTHING", columns(held)...)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // dropLost deletes, from the table and from known, the charges that HoldLost made for verdicts
@@ -107,9 +108,9 @@ func dropLost(ctx context.Context, tx *sqlx.Tx, known map[string]*Charge) error 
 	err := tx.SelectContext(ctx, &dropped, `
 		DELETE FROM payments.charges WHERE order_id IN (
 			SELECT order_id FROM payments.charges WHERE order_id = ANY($1) AND status = 'held' AND code = $2 ORDER BY order_id FOR UPDATE
-		) RETURNING order_id`, middleware.Replan, ids, VerdictLost)
+		) RETURNING order_id`, postgres.Replan, ids, VerdictLost)
 	for _, id := range dropped {
 		delete(known, id)
 	}
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

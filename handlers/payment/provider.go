@@ -9,7 +9,7 @@ import (
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
 	"sluice/handlers/wallet"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // The providers. None is a choice too: it ends charging.
@@ -29,7 +29,7 @@ type choice struct {
 // choices returns them newest first.
 func choices(ctx context.Context, db sqlx.QueryerContext) (all []choice, err error) {
 	err = sqlx.SelectContext(ctx, db, &all, `SELECT name, since FROM payments.providers ORDER BY id DESC`)
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }
 
 func providerAt(all []choice, at time.Time) string {
@@ -46,16 +46,16 @@ func (s *Service) Start(ctx context.Context) error {
 	if s.Provider == "" {
 		return nil
 	}
-	return middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	return postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		if _, err := tx.ExecContext(ctx, `LOCK TABLE payments.providers IN EXCLUSIVE MODE`); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		all, err := choices(ctx, tx)
 		if err != nil || len(all) > 0 && all[0].Name == s.Provider {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `INSERT INTO payments.providers (name, since) VALUES ($1, $2)`, s.Provider, now()); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		return audit.Record(ctx, tx, audit.Change{Actor: "startup", Action: "payment.provider", Subjects: []string{"provider:" + s.Provider}})
 	})

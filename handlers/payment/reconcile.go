@@ -7,7 +7,7 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/handlers/wallet"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Find returns the charges that the orders have, by order id.
@@ -23,7 +23,7 @@ func (s *Store) Restore(ctx context.Context, announced []*order.Notice) error {
 		charges[i] = &Charge{OrderID: n.Order.ID, Customer: n.Order.Customer, Payment: *n.Payment}
 	}
 	_, err := s.DB.ExecContext(ctx, updateSQL, columns(charges)...)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Undebited returns the completed wallet payments that no wallet has paid. Only a restore leaves any.
@@ -38,7 +38,7 @@ func (s *Store) Debit(ctx context.Context, charges []*Charge) (results []wallet.
 	for i, c := range charges {
 		transfers[i] = c.transfer()
 	}
-	err = middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err = postgres.RetryOnConflict(ctx, s.DB, func(tx *sqlx.Tx) error {
 		results, err = wallet.Post(ctx, tx, transfers)
 		return err
 	})

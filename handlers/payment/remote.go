@@ -12,8 +12,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/post"
+	"sluice/middleware/httppost"
+	"sluice/middleware/postgres"
+	"sluice/middleware/tracing"
 )
 
 // Remote is a provider that is called over HTTP.
@@ -58,7 +59,7 @@ func (r *Remote) ask(ctx context.Context, c Charge) *Charge {
 }
 
 func (r *Remote) call(ctx context.Context, c *Charge) (err error) {
-	ctx, step := middleware.StartStep(middleware.ResumeTrace(ctx, c.Trace), "charge", c.OrderID)
+	ctx, step := tracing.Start(tracing.Resume(ctx, c.Trace), "charge", c.OrderID)
 	defer func() { step.End(err) }()
 	body, err := json.Marshal(struct {
 		OrderID  string         `json:"order_id"`
@@ -75,9 +76,9 @@ func (r *Remote) call(ctx context.Context, c *Charge) (err error) {
 	if r.Token != "" {
 		header.Set("Authorization", "Bearer "+r.Token)
 	}
-	middleware.TraceCall(ctx, header)
-	status, reply, err := post.JSON(ctx, r.URL, header, body)
-	step.NoteStatus(status)
+	tracing.Inject(ctx, header)
+	status, reply, err := httppost.JSON(ctx, r.URL, header, body)
+	step.SetHTTPStatus(status)
 	if err != nil {
 		return err
 	}
@@ -93,6 +94,6 @@ func (r *Remote) call(ctx context.Context, c *Charge) (err error) {
 	if !understood || !completed && !refused {
 		return fmt.Errorf(`the provider answered %d, without a "status" of completed or refused`, status)
 	}
-	c.set(answer.Status, middleware.Storable(answer.Reference, 256), middleware.Storable(answer.Code, 256))
+	c.set(answer.Status, postgres.CleanText(answer.Reference, 256), postgres.CleanText(answer.Code, 256))
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"sluice/handlers/audit"
 	"sluice/handlers/feedback"
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
 // Resolution is what a person decides about a held charge.
@@ -36,19 +37,19 @@ func (r Resolution) objections(ctx context.Context, tx *sqlx.Tx, held ...*Charge
 
 // Resolve ends the hold on a charge.
 func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *Charge, err error) {
-	err = middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		if c, err = one(ctx, tx, orderID, "FOR UPDATE"); err != nil {
 			return err
 		}
 		if c.Status != order.PaymentHeld {
-			return middleware.Conflict("this payment is " + string(c.Status) + ", and only a held one can be resolved")
+			return fault.Conflict("this payment is " + string(c.Status) + ", and only a held one can be resolved")
 		}
 		objections, err := r.objections(ctx, tx, c)
 		if err != nil {
 			return err
 		}
 		if why := objections[orderID]; why != "" {
-			return middleware.Conflict("this order cannot be charged, because " + why + "; resolve it as refused")
+			return fault.Conflict("this order cannot be charged, because " + why + "; resolve it as refused")
 		}
 		return s.resolve(ctx, tx, r, c)
 	})
@@ -80,7 +81,7 @@ func (s *Store) ResolveAll(ctx context.Context, r BulkResolution) (result Resolv
 	ids := slices.DeleteFunc(slices.Clone(r.OrderIDs), func(id string) bool { return order.CheckID(id) != nil })
 	held := map[string]bool{}
 	for after, more := "", true; more; {
-		err := middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+		err := postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 			page, err := find(ctx, tx, `status = 'held' AND (order_id = ANY($1) OR code = ANY($2)) AND order_id > $3
 				ORDER BY order_id LIMIT $4 FOR UPDATE`, ids, r.Codes, after, pageSize)
 			more = len(page) > 0
@@ -124,7 +125,7 @@ func (s *Store) resolve(ctx context.Context, tx *sqlx.Tx, r Resolution, held ...
 	if err := audit.CheckRepaired(ctx, tx); err != nil {
 		return err
 	}
-	r.Reference, r.Note = middleware.Storable(r.Reference, len(r.Reference)), middleware.Storable(r.Note, len(r.Note))
+	r.Reference, r.Note = postgres.CleanText(r.Reference, len(r.Reference)), postgres.CleanText(r.Note, len(r.Note))
 	subjects := make([]string, len(held))
 	for i, c := range held {
 		subjects[i] = "order:" + c.OrderID

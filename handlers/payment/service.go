@@ -12,8 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
+	"sluice/middleware/tracing"
 )
 
 // Config is what a Service needs.
@@ -32,9 +35,9 @@ type Config struct {
 // Service is the handler of verdicts that charges them.
 type Service struct {
 	Config
-	opens       *batch.Batcher[verdict, opened]
-	answers     *batch.Batcher[*Charge, *Charge]
-	lateAnswers *batch.Batcher[*Charge, struct{}]
+	opens       *groupcommit.Batcher[verdict, opened]
+	answers     *groupcommit.Batcher[*Charge, *Charge]
+	lateAnswers *groupcommit.Batcher[*Charge, struct{}]
 	open        *prometheus.GaugeVec
 
 	firstCalls, repeatCalls limiter
@@ -58,8 +61,8 @@ type opened struct {
 // New returns a Service.
 func New(cfg Config) *Service {
 	s := &Service{Config: cfg, firstCalls: newLimiter(), repeatCalls: newLimiter(), slow: slowCustomers{calls: map[string]int{}}}
-	opts := batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage}
-	s.opens, s.answers, s.lateAnswers = batch.New(opts, s.openAll), batch.New(opts, s.saveAnswers), batch.New(opts, s.saveLateAnswers)
+	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
+	s.opens, s.answers, s.lateAnswers = groupcommit.New(opts, s.openAll), groupcommit.New(opts, s.saveAnswers), groupcommit.New(opts, s.saveLateAnswers)
 	s.open = promauto.With(cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "sluice_payments_open", Help: "Charges without an outcome: pending ones are asked about again, held ones wait for a person.",
 	}, []string{"status"})
@@ -80,7 +83,7 @@ func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 	if err != nil {
 		return err
 	}
-	return middleware.Emit(ctx, s.Topic, c.Customer, event)
+	return consumer.Emit(ctx, s.Topic, c.Customer, event)
 }
 
 // confirms reports whether an event calls for a charge.
@@ -98,8 +101,8 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 			return nil, err
 		}
 	}
-	_, step := middleware.StartStep(ctx, "store payment", n.Order.ID)
-	o, err := s.opens.Do(ctx, verdict{n, middleware.TraceOf(ctx)})
+	_, step := tracing.Start(ctx, "store payment", n.Order.ID)
+	o, err := s.opens.Do(ctx, verdict{n, tracing.Parent(ctx)})
 	step.End(err)
 	if err != nil || o.Charge == nil || o.Status != order.PaymentPending {
 		return o.Charge, err
@@ -122,19 +125,19 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 // saving an answer. Their verdict is about to be acknowledged here, so if they
 // then failed to announce the outcome, nothing would bring it up again.
 func (s *Service) handOver(ctx context.Context, orderID string) (*Charge, error) {
-	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET asks = asks + 1 WHERE order_id = $1 AND status = 'pending'`, middleware.Replan, orderID)
+	_, err := s.DB.ExecContext(ctx, `UPDATE payments.charges SET asks = asks + 1 WHERE order_id = $1 AND status = 'pending'`, postgres.Replan, orderID)
 	if err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	return s.Get(ctx, orderID)
 }
 
-func (s *Service) openAll(ctx context.Context, calls []batch.Call[verdict, opened]) error {
+func (s *Service) openAll(ctx context.Context, calls []groupcommit.Call[verdict, opened]) error {
 	ids := make([]string, len(calls))
 	for i, call := range calls {
 		ids[i] = call.In.Order.ID
 	}
-	return middleware.InTxUntilFirst(ctx, s.DB, func(tx *sqlx.Tx) error {
+	return postgres.RetryOnConflict(ctx, s.DB, func(tx *sqlx.Tx) error {
 		chosen, err := choices(ctx, tx)
 		if err != nil {
 			return err
@@ -163,7 +166,7 @@ func (s *Service) openAll(ctx context.Context, calls []batch.Call[verdict, opene
 		if err := chargeLocally(ctx, tx, added); err != nil {
 			return err
 		}
-		return middleware.InsertAll(ctx, tx, len(added), insertSQL+"NOTHING", columns(added)...)
+		return postgres.InsertAll(ctx, tx, len(added), insertSQL+"NOTHING", columns(added)...)
 	})
 }
 
@@ -177,7 +180,7 @@ func (s *Service) draft(n verdict, chosen []choice) (*Charge, error) {
 	case provider == None:
 		return nil, nil
 	case provider != s.Provider && provider == chosen[0].Name:
-		return nil, middleware.Outage("payment provider", fmt.Errorf("it has been changed to %s; restart this process with it", provider))
+		return nil, fault.Outage("payment provider", fmt.Errorf("it has been changed to %s; restart this process with it", provider))
 	case provider != s.Provider:
 		c.set(order.PaymentHeld, "", ProviderChanged)
 	case c.At.Sub(n.At) > s.MaxWait:
@@ -190,10 +193,10 @@ func (s *Service) draft(n verdict, chosen []choice) (*Charge, error) {
 }
 
 // saveAnswers gives each call the row as it then stands: someone else may have taken it over.
-func (s *Service) saveAnswers(ctx context.Context, calls []batch.Call[*Charge, *Charge]) error {
-	answered := batch.Inputs(calls)
+func (s *Service) saveAnswers(ctx context.Context, calls []groupcommit.Call[*Charge, *Charge]) error {
+	answered := groupcommit.Inputs(calls)
 	if _, err := s.DB.ExecContext(ctx, updateSQL+` AND c.status = 'pending' AND c.asks = excluded.asks`, columns(answered)...); err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	stored, err := find(ctx, s.DB, `order_id = ANY($1)`, orderIDs(answered))
 	known := byOrder(stored)

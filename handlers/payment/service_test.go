@@ -17,7 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
 	"sluice/migrations"
 	"sluice/test/servers"
 )
@@ -55,7 +56,7 @@ func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
 	defer provider.Close()
 	store := newStore(t)
 	frozen, successor := start(t, store, HTTP, provider.URL), start(t, store, HTTP, provider.URL)
-	ctx := middleware.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return errors.New("it dies here") })
+	ctx := consumer.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return errors.New("it dies here") })
 
 	verdict, woken := confirmed("o"), make(chan error)
 	go func() { woken <- frozen.Handle(ctx, verdict) }()
@@ -77,7 +78,7 @@ func TestAVerdictIsNeverChargedByAnotherProviderThanItsOwn(t *testing.T) {
 	time.Sleep(time.Millisecond) // so that the two moments differ
 	present := start(t, store, Wallet, "")
 
-	assert.True(t, middleware.IsOutage(old.Handle(t.Context(), confirmed("later"))))
+	assert.True(t, fault.IsOutage(old.Handle(t.Context(), confirmed("later"))))
 	require.NoError(t, present.Handle(t.Context(), earlier))
 	charges, err := store.List(t.Context(), "", "", 10)
 	require.NoError(t, err)

@@ -10,12 +10,15 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
 	"sluice/middleware/outbox"
+	"sluice/middleware/postgres"
+	"sluice/middleware/tracing"
 )
 
 // ErrNotFound means that the order has no charge.
-const ErrNotFound = middleware.NotFound("this order has no payment")
+const ErrNotFound = fault.NotFound("this order has no payment")
 
 // Why a charge is held for a person.
 const (
@@ -53,11 +56,11 @@ type Store struct {
 
 func find(ctx context.Context, db sqlx.QueryerContext, where string, args ...any) ([]*Charge, error) {
 	charges := []*Charge{}
-	err := sqlx.SelectContext(ctx, db, &charges, `SELECT * FROM payments.charges WHERE `+where, append([]any{middleware.Replan}, args...)...)
+	err := sqlx.SelectContext(ctx, db, &charges, `SELECT * FROM payments.charges WHERE `+where, append([]any{postgres.Replan}, args...)...)
 	for _, c := range charges {
 		c.At = c.At.UTC()
 	}
-	return charges, middleware.FromPostgres(err)
+	return charges, postgres.Classify(err)
 }
 
 func byOrder(charges []*Charge) map[string]*Charge {
@@ -127,7 +130,7 @@ func columns(charges []*Charge) []any {
 // them through the outbox: no verdict will come again to have them announced.
 func (s *Store) update(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) error {
 	if _, err := tx.ExecContext(ctx, updateSQL, columns(charges)...); err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	for _, c := range charges {
 		if !c.Settled() {
@@ -137,7 +140,7 @@ func (s *Store) update(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) err
 		if err != nil {
 			return err
 		}
-		if err := outbox.Add(tx, s.Topic, middleware.NewMessage(middleware.ResumeTrace(ctx, c.Trace), c.Customer, event)); err != nil {
+		if err := outbox.Add(tx, s.Topic, consumer.NewMessage(tracing.Resume(ctx, c.Trace), c.Customer, event)); err != nil {
 			return err
 		}
 	}

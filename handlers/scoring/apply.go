@@ -9,10 +9,11 @@ import (
 	"sluice/handlers/audit"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
-const errOvertaken = middleware.Conflict("the rules or the windows were changed by someone else meanwhile; nothing was applied")
+const errOvertaken = fault.Conflict("the rules or the windows were changed by someone else meanwhile; nothing was applied")
 
 // Apply makes source the live rules, as a new version unless it is the live one.
 func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
@@ -33,10 +34,10 @@ func (es *Epochs) Rollback(ctx context.Context, to int64) (Version, error) {
 	return es.goLive(ctx, forgetLast, func(live Version) (Version, error) {
 		err := es.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(earlier_versions[cardinality(earlier_versions)], 0) FROM scoring_state`)
 		if err != nil {
-			return live, middleware.FromPostgres(err)
+			return live, postgres.Classify(err)
 		}
 		if to == 0 {
-			return live, middleware.Conflict("no version was live before this one, so there is nothing to roll back to")
+			return live, fault.Conflict("no version was live before this one, so there is nothing to roll back to")
 		}
 		return es.Version(ctx, to)
 	})
@@ -70,7 +71,7 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 		if next.Version == live.Version {
 			// Whoever applies the built-in rules has chosen them, and keeps them across upgrades.
 			_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET follows_builtin = false WHERE follows_builtin`)
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		set, err := es.Rulebook.Parse([]byte(next.Source))
 		if err != nil {
@@ -80,7 +81,7 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 			return err
 		}
 		if state.Held() {
-			return middleware.Conflict(HeldAdvice)
+			return fault.Conflict(HeldAdvice)
 		}
 		if set.Layout().String() == liveRules.Layout().String() {
 			return switchTo(ctx, tx, state, &next, state.Keyspace, stack)
@@ -141,7 +142,7 @@ func (es *Epochs) fillBeside(ctx context.Context, tx *sqlx.Tx, builder *windows.
 	if err := catchUp(); err != nil {
 		return err
 	}
-	return middleware.Outage(middleware.Redis, builder.Finish(ctx))
+	return fault.Outage(fault.Redis, builder.Finish(ctx))
 }
 
 // markEpoch returns an epoch such that all orders of earlier ones are stored by now.
@@ -161,7 +162,7 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 	if next.Version == 0 {
 		action = "rules.apply"
 		if err := tx.GetContext(ctx, &next.Version, `INSERT INTO rule_versions (source) VALUES ($1) RETURNING version`, next.Source); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 	}
 	var switched bool
@@ -175,7 +176,7 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 		return errOvertaken
 	}
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	return recordSwitch(ctx, tx, action, from.RulesVersion, next.Version)
 }

@@ -15,7 +15,7 @@ import (
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // epoch is one set of rules with windows that hold every stored order.
@@ -66,7 +66,7 @@ func (es *Epochs) with(ctx context.Context, work func(*epoch) error) (err error)
 		}
 		es.current.CompareAndSwap(e, nil)
 	}
-	return middleware.Outage(middleware.Redis, err)
+	return fault.Outage(fault.Redis, err)
 }
 
 // Check moves on to a new epoch, if there is one, before an order has to wait for it.
@@ -87,7 +87,7 @@ func (es *Epochs) Check(ctx context.Context) error {
 
 // doubt has the database vetted if err, which it returns, says that it was away.
 func (es *Epochs) doubt(err error) error {
-	if server, _ := middleware.OutageOf(err); server == middleware.Postgres && es.Vet != nil {
+	if server, _ := fault.OutageOf(err); server == fault.Postgres && es.Vet != nil {
 		es.doubts.Add(1)
 	}
 	return err
@@ -97,7 +97,7 @@ func (es *Epochs) await(ctx context.Context) (*epoch, error) {
 	opened := es.opening.DoChan("", func() (any, error) {
 		if doubts := es.doubts.Load(); doubts != es.vetted.Load() {
 			if err := es.Vet(es.Life); err != nil {
-				return nil, middleware.Outage(middleware.Postgres, err)
+				return nil, fault.Outage(fault.Postgres, err)
 			}
 			es.vetted.Store(doubts)
 		}
@@ -113,7 +113,7 @@ func (es *Epochs) await(ctx context.Context) (*epoch, error) {
 		}
 		if err != nil {
 			// Whatever went wrong, it was no order's fault.
-			return nil, es.doubt(middleware.Outage(middleware.Redis, err))
+			return nil, es.doubt(fault.Outage(fault.Redis, err))
 		}
 		es.current.Store(e)
 		es.last.Store(e)

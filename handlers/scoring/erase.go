@@ -9,7 +9,7 @@ import (
 
 	"sluice/handlers/feedback"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // Reach is how far back the live rules' windows look.
@@ -19,7 +19,7 @@ func (es *Epochs) Reach(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if state.Held() {
-		return 0, middleware.Conflict(HeldAdvice)
+		return 0, fault.Conflict(HeldAdvice)
 	}
 	return set.Layout().Reach(), nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/scoring/windows"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // heldKeyspace stands for no windows at all: none can be built while PostgreSQL
@@ -20,7 +20,7 @@ const HeldAdvice = "scoring is held back: PostgreSQL lacks orders or changes tha
 	"orders are still accepted; run: sluice verify --repair"
 
 // ErrHeld makes an order wait for the repair.
-var ErrHeld = middleware.Outage(middleware.Postgres, errors.New(HeldAdvice))
+var ErrHeld = fault.Outage(fault.Postgres, errors.New(HeldAdvice))
 
 // Held reports whether scoring waits for a repair.
 func (s State) Held() bool { return s.Keyspace == heldKeyspace }

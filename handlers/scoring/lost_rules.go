@@ -7,7 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // AsOf returns the rules that a version named at some time, or nil if they are lost.
@@ -15,7 +15,7 @@ func (b *Rulebook) AsOf(ctx context.Context, number int64, at time.Time) (*rules
 	var sources [][]byte
 	err := b.db.SelectContext(ctx, &sources, `SELECT source FROM rule_versions WHERE version = $1 AND created_at <= $2`, number, at)
 	if err != nil || len(sources) == 0 {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	return rules.Parse(sources[0])
 }
@@ -29,7 +29,7 @@ func (b *Rulebook) RetireLost(ctx context.Context) (lost []int64, err error) {
 		SELECT rules_version FROM (SELECT rules_version, max(scored_at) AS last FROM orders GROUP BY 1) used
 		WHERE NOT EXISTS (SELECT FROM rule_versions WHERE version = rules_version AND created_at <= last) ORDER BY 1`)
 	if err != nil || len(lost) == 0 {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	return lost, changeState(ctx, b.db, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx, `

@@ -12,7 +12,7 @@ import (
 
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // rebuildLock lets one worker rebuild while the others wait. Losing it does no harm:
@@ -37,9 +37,9 @@ func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
 
 // building runs work while no other process builds windows, or sends them updates.
 func (es *Epochs) building(ctx context.Context, work func(lock *sqlx.Tx) error) error {
-	return middleware.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
+	return postgres.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
 		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, rebuildLock); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		working, done := context.WithCancel(ctx)
 		stopped := keepAlive(working, lock)

@@ -9,7 +9,7 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // State is the row that all workers agree on.
@@ -63,7 +63,7 @@ func (b *Rulebook) Parse(source []byte) (*rules.Set, error) {
 
 // changeState waits for the inserts under way, and holds new ones back, while change runs.
 func changeState(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
-	return middleware.FromPostgres(middleware.InTx(ctx, db, func(tx *sqlx.Tx) error {
+	return postgres.Classify(postgres.InTx(ctx, db, func(tx *sqlx.Tx) error {
 		if err := lockState(ctx, tx); err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func changeState(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) 
 // behind overlapping inserts.
 func lockState(ctx context.Context, tx *sqlx.Tx) error {
 	_, err := tx.ExecContext(ctx, `LOCK TABLE scoring_state IN EXCLUSIVE MODE`)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // NextEpoch sees to it that no order is stored, once tx has committed, by a
@@ -85,21 +85,21 @@ func NextEpoch(ctx context.Context, tx *sqlx.Tx) error {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET epoch = epoch + 1`)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Load reads the state and its rules.
 func (b *Rulebook) Load(ctx context.Context) (State, *rules.Set, error) {
 	var state State
 	if err := b.db.GetContext(ctx, &state, `SELECT epoch, keyspace, rules_version FROM scoring_state`); err != nil {
-		return state, nil, middleware.FromPostgres(err)
+		return state, nil, postgres.Classify(err)
 	}
 	if last := b.last.Load(); last != nil && last.number == state.RulesVersion {
 		return state, last.set, nil
 	}
 	var source []byte
 	if err := b.db.GetContext(ctx, &source, `SELECT source FROM rule_versions WHERE version = $1`, state.RulesVersion); err != nil {
-		return state, nil, middleware.FromPostgres(err)
+		return state, nil, postgres.Classify(err)
 	}
 	set, err := b.Parse(source)
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/consumer"
+	"sluice/middleware/fault"
+	"sluice/middleware/tracing"
 )
 
 // Scorer is the handler of the orders topic.
@@ -40,16 +42,12 @@ func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
 	if stored.Hash != in.Hash || !stored.CreatedAt.Equal(in.CreatedAt) {
 		// A retry may bring the fingerprint of a token that was stored under its sent hash.
 		if !in.Repeats(stored.Hash, stored.CreatedAt) && !in.Repeats(stored.Order.Hash(), stored.CreatedAt) {
-			return middleware.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
+			return fault.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
 		}
 		// A repeat for which another time was filled in must count at the stored one.
 		if err := s.Undo(ctx, in); err != nil {
 			return err
 		}
-	}
-	// The customer's next order needs this one counted and stored, but not announced.
-	if err := middleware.PassTurn(ctx); err != nil {
-		return err
 	}
 	return s.announce(ctx, stored)
 }
@@ -59,12 +57,12 @@ var payloads = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
 func (s *Scorer) announce(ctx context.Context, stored *sink.Row) error {
 	event, payload := stored.Announce(), payloads.Get().(*[]byte)
 	*payload = event.AppendJSON((*payload)[:0])
-	err := s.Publisher.Publish(s.Topic, middleware.NewMessage(ctx, stored.Customer, *payload))
+	err := s.Publisher.Publish(s.Topic, consumer.NewMessage(ctx, stored.Customer, *payload))
 	if err == nil { // after an error the publisher may still hold it
 		payloads.Put(payload)
 	}
 	// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
-	return middleware.Outage(middleware.Kafka, err)
+	return fault.Outage(fault.Kafka, err)
 }
 
 // scoreAndStore returns the row that holds the order's id, which may be an earlier one.
@@ -91,7 +89,7 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 			s.Metrics.fullWindows.Inc()
 		}
 		row.Status = row.Verdict
-		_, step := middleware.StartStep(ctx, "store order", in.ID)
+		_, step := tracing.Start(ctx, "store order", in.ID)
 		stored, err = s.Orders.Insert(ctx, row, e.Number)
 		if step.End(err); err != nil {
 			return err
@@ -128,10 +126,10 @@ func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
 }
 
 // Key tells an order from any other, also from one under the same id.
-func Key(in order.Hashed) middleware.Key {
+func Key(in order.Hashed) consumer.Key {
 	identity := append(append(make([]byte, 0, 128), in.ID...), in.Hash[:]...)
 	identity, _ = in.CreatedAt.AppendBinary(identity) // fails only for an odd time zone, and this is UTC
-	return middleware.KeyOf(identity)
+	return consumer.KeyOf(identity)
 }
 
 func outdated(err error) bool {

@@ -15,7 +15,7 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // maxSignalText bounds an answer or an error, which every copy of the verdict carries.
@@ -82,7 +82,7 @@ func (s *Signals) decide(ctx context.Context, set *rules.Set, facts order.Facts,
 			continue
 		}
 		s.failures.WithLabelValues(wanted[i].Signal).Inc()
-		d.Unchecked(wanted[i].Feature, "The signal "+wanted[i].Signal+" failed: "+middleware.Storable(err.Error(), maxSignalText))
+		d.Unchecked(wanted[i].Feature, "The signal "+wanted[i].Signal+" failed: "+postgres.CleanText(err.Error(), maxSignalText))
 	}
 	return d, nil
 }
@@ -116,7 +116,7 @@ func (s *signal) ask(ctx context.Context, o order.Order) (order.Value, error) {
 		if ctx.Err() != nil {
 			value, err = order.Value{}, late
 		}
-		value.Text = middleware.Storable(value.Text, maxSignalText)
+		value.Text = postgres.CleanText(value.Text, maxSignalText)
 		answers <- answer{value, err}
 	}()
 	first := <-answers

@@ -9,7 +9,7 @@ import (
 	"sluice/handlers/feedback"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 const updatesAtOnce = 1000
@@ -19,11 +19,11 @@ const updatesAtOnce = 1000
 func (es *Epochs) Update(ctx context.Context) error {
 	var waiting bool
 	if err := es.Rulebook.db.GetContext(ctx, &waiting, `SELECT EXISTS (SELECT FROM window_updates)`); err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	for waiting {
 		err := es.with(ctx, func(e *epoch) error {
-			return middleware.InTx(ctx, es.Rulebook.db, func(tx *sqlx.Tx) (err error) {
+			return postgres.InTx(ctx, es.Rulebook.db, func(tx *sqlx.Tx) (err error) {
 				waiting, err = es.updateSome(ctx, tx, e)
 				return err
 			})
@@ -38,12 +38,12 @@ func (es *Epochs) Update(ctx context.Context) error {
 func (es *Epochs) updateSome(ctx context.Context, tx *sqlx.Tx, e *epoch) (more bool, err error) {
 	var free bool
 	if err := tx.GetContext(ctx, &free, `SELECT pg_try_advisory_xact_lock_shared($1)`, rebuildLock); err != nil || !free {
-		return false, middleware.FromPostgres(err)
+		return false, postgres.Classify(err)
 	}
 	// The lock keeps the keyspace from changing until the notices are gone.
 	var current bool
 	if err := tx.GetContext(ctx, &current, `SELECT keyspace = $1 AND rules_version = $2 FROM scoring_state`, e.Keyspace, e.RulesVersion); err != nil {
-		return false, middleware.FromPostgres(err)
+		return false, postgres.Classify(err)
 	}
 	if !current {
 		return false, sink.ErrOldEpoch

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
 // ErrNoVersion means that no rules have the version.
-const ErrNoVersion = middleware.NotFound("there is no such version of the rules")
+const ErrNoVersion = fault.NotFound("there is no such version of the rules")
 
 // Version is one stored rules file.
 type Version struct {
@@ -34,7 +35,7 @@ const versionColumns = `version, created_at, version = (SELECT rules_version FRO
 // Versions lists the rules' versions, newest first.
 func (es *Epochs) Versions(ctx context.Context) (all []Version, err error) {
 	if err := es.Rulebook.db.SelectContext(ctx, &all, `SELECT `+versionColumns+` FROM rule_versions ORDER BY version DESC`); err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	for i := range all {
 		all[i].CreatedAt = all[i].CreatedAt.UTC()
@@ -55,7 +56,7 @@ func (es *Epochs) Version(ctx context.Context, number int64) (v Version, err err
 		return v, ErrNoVersion
 	}
 	if err != nil {
-		return v, middleware.FromPostgres(err)
+		return v, postgres.Classify(err)
 	}
 	set, err := rules.Parse([]byte(v.Source))
 	if err != nil {

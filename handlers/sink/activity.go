@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Activity is what was scored in each step of a stretch of time, by the time of scoring. History is left out.
@@ -67,7 +67,7 @@ func (s *Store) Activity(ctx context.Context, since time.Time, step time.Duratio
 	if err == nil {
 		err = s.addUnconverted(ctx, a.Steps, kept, step)
 	}
-	return a, middleware.FromPostgres(err)
+	return a, postgres.Classify(err)
 }
 
 func (s *Store) addUnconverted(ctx context.Context, steps []Step, kept grain, step time.Duration) error {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // scanSize is how many orders one statement of EachConfirmed looks at, so that none runs long.
@@ -21,9 +21,9 @@ func (s *Store) EachConfirmed(ctx context.Context, visit func(confirmedAt map[st
 		err := s.db.SelectContext(ctx, &page, `
 			SELECT id, CASE WHEN status = 'confirmed' AND NOT history AND customer <> ''
 				THEN coalesce((review->>'at')::timestamptz, scored_at) END AS confirmed
-			FROM orders WHERE id > $1 ORDER BY id LIMIT $2`, middleware.Replan, after, scanSize)
+			FROM orders WHERE id > $1 ORDER BY id LIMIT $2`, postgres.Replan, after, scanSize)
 		if err != nil || len(page) == 0 {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		confirmedAt := map[string]time.Time{}
 		for _, o := range page {

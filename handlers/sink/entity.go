@@ -8,7 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // One GIN index finds orders by any entity, at less cost than six B-trees. Its
@@ -91,7 +91,7 @@ func (s *Store) eachPeriod(ctx context.Context, from, to time.Time, visit func(p
 		var newest *time.Time
 		err := s.db.GetContext(ctx, &newest, `SELECT max(created_at) FROM orders WHERE created_at BETWEEN $1 AND $2`, from, to)
 		if err != nil || newest == nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		period := periodOf(*newest)
 		if !period.After(from) {

@@ -8,7 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // EachOfCustomers visits the orders that have one of the names as their customer or e-mail address, in any
@@ -40,15 +40,15 @@ func (s *Store) CreatedBefore(ctx context.Context, before time.Time, after Place
 	err = s.db.SelectContext(ctx, &places, `
 		SELECT created_at AS createdat, id FROM orders
 		WHERE created_at >= $1 AND (created_at > $1 OR id > $2) AND created_at < $3
-		ORDER BY created_at, id LIMIT $4`, middleware.Replan, after.CreatedAt, after.ID, before, limit)
-	return places, middleware.FromPostgres(err)
+		ORDER BY created_at, id LIMIT $4`, postgres.Replan, after.CreatedAt, after.ID, before, limit)
+	return places, postgres.Classify(err)
 }
 
 // OldAmong returns those of the orders that were created before one time, and scored by another.
 func (s *Store) OldAmong(ctx context.Context, ids []string, createdBefore, scoredBy time.Time) (old []string, err error) {
 	err = s.db.SelectContext(ctx, &old, `SELECT id FROM orders WHERE id = ANY($1) AND created_at < $2 AND scored_at <= $3`,
-		middleware.Replan, ids, createdBefore, scoredBy)
-	return old, middleware.FromPostgres(err)
+		postgres.Replan, ids, createdBefore, scoredBy)
+	return old, postgres.Classify(err)
 }
 
 // Delete removes the orders, with their claims and the copies of their payments, and takes them
@@ -65,8 +65,8 @@ func Delete(ctx context.Context, tx *sqlx.Tx, ids []string, scoredBy time.Time) 
 			SELECT count_orders(-count(*) FILTER (WHERE status = 'confirmed'), -count(*) FILTER (WHERE status = 'review'),
 				-count(*) FILTER (WHERE status = 'declined')) FROM gone
 		)
-		SELECT id FROM gone, counted`, middleware.Replan, ids, scoredBy)
-	return deleted, middleware.FromPostgres(err)
+		SELECT id FROM gone, counted`, postgres.Replan, ids, scoredBy)
+	return deleted, postgres.Classify(err)
 }
 
 // Erase leaves of each row what order.Scored.Erase does, and the hash by which
@@ -86,12 +86,12 @@ func Erase(ctx context.Context, tx *sqlx.Tx, rows []*Row) (erased []string, err 
 		UPDATE orders o SET customer = '', product = NULL, merchant = NULL, card = NULL, email = NULL, ip = NULL, device = NULL, country = NULL,
 			attributes = NULL, entities = '{}', features = '{}', shadow = NULL, reasons = given.reasons, review = given.review
 		FROM unnest($1::text[], $2::json[], $3::json[]) AS given (id, reasons, review)
-		WHERE o.id = given.id AND o.id = ANY($1) AND o.customer <> '' RETURNING o.id`, middleware.Replan, ids, reasons, reviews)
-	return erased, middleware.FromPostgres(err)
+		WHERE o.id = given.id AND o.id = ANY($1) AND o.customer <> '' RETURNING o.id`, postgres.Replan, ids, reasons, reviews)
+	return erased, postgres.Classify(err)
 }
 
 // Heard returns those of the orders whose payment has been announced.
 func (p *Payments) Heard(ctx context.Context, ids []string) (heard []string, err error) {
-	err = p.db.SelectContext(ctx, &heard, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, middleware.Replan, ids)
-	return heard, middleware.FromPostgres(err)
+	err = p.db.SelectContext(ctx, &heard, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, postgres.Replan, ids)
+	return heard, postgres.Classify(err)
 }

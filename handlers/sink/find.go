@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // Find returns the order with the id, or nil.
@@ -21,34 +21,34 @@ func (s *Store) Has(ctx context.Context, ids []string) ([]bool, error) {
 	return s.checks.DoAll(ctx, ids)
 }
 
-func (s *Store) findAll(ctx context.Context, calls []batch.Call[string, *Row]) error {
+func (s *Store) findAll(ctx context.Context, calls []groupcommit.Call[string, *Row]) error {
 	found := make(map[string]*Row, len(calls))
 	err := s.query(ctx, func(row *Row) error {
 		found[row.ID] = row
 		return nil
-	}, `SELECT `+allColumns+` FROM orders WHERE id = ANY($1)`, batch.Inputs(calls))
+	}, `SELECT `+allColumns+` FROM orders WHERE id = ANY($1)`, groupcommit.Inputs(calls))
 	for i := range calls {
 		calls[i].Out = found[calls[i].In]
 	}
 	return err
 }
 
-func (s *Store) checkAll(ctx context.Context, calls []batch.Call[string, bool]) error {
+func (s *Store) checkAll(ctx context.Context, calls []groupcommit.Call[string, bool]) error {
 	var stored []int
 	err := s.db.SelectContext(ctx, &stored, `
 		SELECT n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS given (id, n)
-		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, middleware.Replan, batch.Inputs(calls))
+		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, postgres.Replan, groupcommit.Inputs(calls))
 	for _, i := range stored {
 		calls[i].Out = true
 	}
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // query streams the rows to visit.
 func (s *Store) query(ctx context.Context, visit func(*Row) error, sql string, args ...any) error {
-	rows, err := s.db.QueryxContext(ctx, sql, append([]any{middleware.Replan}, args...)...)
+	rows, err := s.db.QueryxContext(ctx, sql, append([]any{postgres.Replan}, args...)...)
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -64,7 +64,7 @@ func (s *Store) query(ctx context.Context, visit func(*Row) error, sql string, a
 			return err
 		}
 	}
-	return middleware.FromPostgres(rows.Err())
+	return postgres.Classify(rows.Err())
 }
 
 // Counts returns how many orders have each status, without counting rows.
@@ -73,5 +73,5 @@ func (s *Store) Counts(ctx context.Context) (map[order.Status]int64, error) {
 	err := s.db.QueryRowContext(ctx, `
 		SELECT coalesce(sum(confirmed), 0), coalesce(sum(review), 0), coalesce(sum(declined), 0) FROM order_counts`,
 	).Scan(&confirmed, &review, &declined)
-	return map[order.Status]int64{order.Confirmed: confirmed, order.Review: review, order.Declined: declined}, middleware.FromPostgres(err)
+	return map[order.Status]int64{order.Confirmed: confirmed, order.Review: review, order.Declined: declined}, postgres.Classify(err)
 }

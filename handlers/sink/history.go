@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Span returns the times of the oldest and the newest order, if there is one.
@@ -13,7 +13,7 @@ func (s *Store) Span(ctx context.Context) (oldest, newest time.Time, found bool,
 	var first, last *time.Time
 	err = s.db.QueryRowContext(ctx, `SELECT min(created_at), max(created_at) FROM orders`).Scan(&first, &last)
 	if err != nil || first == nil {
-		return oldest, newest, false, middleware.FromPostgres(err)
+		return oldest, newest, false, postgres.Classify(err)
 	}
 	return *first, *last, true, nil
 }

@@ -3,7 +3,7 @@ package sink
 import (
 	"context"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // hits is how often one rule of one version has fired. The rule "" counts all
@@ -40,5 +40,5 @@ func (s *Store) hitsWhere(ctx context.Context, condition string, args ...any) (a
 		return nil, err
 	}
 	err = s.db.SelectContext(ctx, &all, `SELECT version, rule, hits FROM rule_hits WHERE `+condition, args...)
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // ErrOldEpoch refuses an order that was scored under rules or windows that have
@@ -25,7 +25,7 @@ type insertion struct {
 	encoded []byte
 }
 
-type insertCall = batch.Call[insertion, bool]
+type insertCall = groupcommit.Call[insertion, bool]
 
 // Insert stores the row unless its id is taken, and returns the row that holds the id.
 func (s *Store) Insert(ctx context.Context, row *Row, epoch int64) (*Row, error) {
@@ -69,7 +69,7 @@ func (s *Store) insertAll(ctx context.Context, calls []insertCall) error {
 			s.expectTaken = true
 			continue
 		case err != nil:
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		for _, row := range rows {
 			row.Out = true

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Filter picks orders. Its zero fields match all.
@@ -83,9 +83,9 @@ func (s *Store) latest(ctx context.Context, where string, args []any, keys []int
 		}
 		var further bool
 		err = s.db.GetContext(ctx, &further, `SELECT EXISTS (SELECT FROM orders WHERE `+where+` ORDER BY created_at DESC OFFSET `+strconv.Itoa(walk)+`)`,
-			append([]any{middleware.Replan}, args[:len(args)-1]...)...)
+			append([]any{postgres.Replan}, args[:len(args)-1]...)...)
 		if err != nil || !further {
-			return found, middleware.FromPostgres(err)
+			return found, postgres.Classify(err)
 		}
 		if len(found) < max(3, limit/20) {
 			break

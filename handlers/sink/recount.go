@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Tally is how many orders have a status, by the rows and by the counters.
@@ -23,12 +23,12 @@ func (s *Store) Recount(ctx context.Context) (tallies []Tally, err error) {
 				unnest(ARRAY[sum(confirmed), sum(review), sum(declined)]::bigint[]) AS counted
 			FROM order_counts
 		) counters USING (status)`)
-	return tallies, middleware.FromPostgres(err)
+	return tallies, postgres.Classify(err)
 }
 
 // Correct adds to a counter what it was short by, which holds whatever was stored since.
 func (s *Store) Correct(ctx context.Context, t Tally) error {
 	short := map[order.Status]int64{t.Status: t.Rows - t.Counted}
 	_, err := s.db.ExecContext(ctx, `SELECT count_orders($1, $2, $3)`, short[order.Confirmed], short[order.Review], short[order.Declined])
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/fault"
+	"sluice/middleware/postgres"
 )
 
 // ErrNotFound means that no stored order has the id.
-const ErrNotFound = middleware.NotFound("no stored order has this id; one that was just placed may still be on its way")
+const ErrNotFound = fault.NotFound("no stored order has this id; one that was just placed may still be on its way")
 
 // Review records a decision in tx, and returns the order with it. Of two at
 // once, the second waits for the first and is then refused.
@@ -26,18 +27,18 @@ func Review(ctx context.Context, tx *sqlx.Tx, id string, review order.Reviewed) 
 		return nil, ErrNotFound
 	}
 	if err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	row, err := r.row()
 	switch {
 	case err != nil:
 		return nil, err
 	case row.Review != nil:
-		return nil, middleware.Conflict(fmt.Sprintf("%s has already decided to %s this order, at %s", row.Review.By, row.Review.Decision, row.Review.At.Format(time.RFC3339)))
+		return nil, fault.Conflict(fmt.Sprintf("%s has already decided to %s this order, at %s", row.Review.By, row.Review.Decision, row.Review.At.Format(time.RFC3339)))
 	case row.Status != order.Review:
-		return nil, middleware.Conflict(fmt.Sprintf("this order is %s, and only one in review can be decided", row.Status))
+		return nil, fault.Conflict(fmt.Sprintf("this order is %s, and only one in review can be decided", row.Status))
 	case row.History:
-		return nil, middleware.Conflict("this order is history, which is never reviewed; label it instead")
+		return nil, fault.Conflict("this order is history, which is never reviewed; label it instead")
 	}
 	row.Review, row.Status = &review, review.Status()
 	encoded, err := json.Marshal(review)
@@ -47,5 +48,5 @@ func Review(ctx context.Context, tx *sqlx.Tx, id string, review order.Reviewed) 
 	_, err = tx.ExecContext(ctx, `
 		WITH decided AS (UPDATE orders SET status = $2, review = $3 WHERE id = $1)
 		SELECT count_orders(($2 = 'confirmed')::int, -1, ($2 = 'declined')::int)`, id, row.Status, encoded)
-	return &row.Scored, middleware.FromPostgres(err)
+	return &row.Scored, postgres.Classify(err)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 const rewriteBatch = 2000
@@ -22,7 +22,7 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 	}
 	err = tx.SelectContext(ctx, &batch, `
 		SELECT `+orderColumns+`, to_json(entities) AS entities FROM orders WHERE id > $1 ORDER BY id LIMIT $2`,
-		middleware.Replan, after, rewriteBatch)
+		postgres.Replan, after, rewriteBatch)
 	if err != nil {
 		return "", 0, err
 	}
@@ -66,7 +66,7 @@ func protectCards(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, ids []s
 	}
 	var records []record
 	err := tx.SelectContext(ctx, &records, `
-		SELECT `+allColumns+` FROM orders WHERE id = ANY($1) ORDER BY id FOR UPDATE`, middleware.Replan, ids)
+		SELECT `+allColumns+` FROM orders WHERE id = ANY($1) ORDER BY id FOR UPDATE`, postgres.Replan, ids)
 	if err != nil {
 		return err
 	}
@@ -99,6 +99,6 @@ func update(ctx context.Context, tx *sqlx.Tx, rows []rewritten, assignments stri
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE orders SET `+assignments+`
 		FROM json_to_recordset($1) AS given (id text, entities bigint[], hash text, o json)
-		WHERE orders.id = given.id AND orders.customer <> ''`, middleware.Replan, encoded)
+		WHERE orders.id = given.id AND orders.customer <> ''`, postgres.Replan, encoded)
 	return err
 }

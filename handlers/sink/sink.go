@@ -11,8 +11,8 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
 )
 
 // channel is what admit_orders notifies.
@@ -29,9 +29,9 @@ type Row struct {
 // Store reads and writes orders. Concurrent calls share their round trips.
 type Store struct {
 	db      *sqlx.DB
-	inserts *batch.Batcher[insertion, bool]
-	finds   *batch.Batcher[string, *Row]
-	checks  *batch.Batcher[string, bool]
+	inserts *groupcommit.Batcher[insertion, bool]
+	finds   *groupcommit.Batcher[string, *Row]
+	checks  *groupcommit.Batcher[string, bool]
 
 	// Only the flush of inserts touches these.
 	buffer      []byte
@@ -44,9 +44,9 @@ type Store struct {
 // New returns the store of a migrated database.
 func New(db *sqlx.DB) *Store {
 	s := &Store{db: db}
-	s.inserts = batch.New(batch.Options{Max: 1024, Timeout: time.Minute, Split: middleware.NotOutage, Patient: true}, s.insertAll)
-	reads := batch.Options{Max: 2048, Timeout: 10 * time.Second, Split: middleware.NotOutage}
-	s.finds, s.checks = batch.New(reads, s.findAll), batch.New(reads, s.checkAll)
+	s.inserts = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}, s.insertAll)
+	reads := groupcommit.Options{Max: 2048, Timeout: 10 * time.Second, Split: fault.NotOutage}
+	s.finds, s.checks = groupcommit.New(reads, s.findAll), groupcommit.New(reads, s.checkAll)
 	return s
 }
 

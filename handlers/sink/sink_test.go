@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 	"sluice/migrations"
 	"sluice/test/servers"
 )
@@ -111,7 +111,7 @@ func TestABadRowFailsAloneAndAnOldEpochIsRefused(t *testing.T) {
 				row.Product = "\x00"
 			}
 			_, err := s.Insert(t.Context(), row, firstEpoch)
-			assert.Equal(t, []bool{i == 50, i == 50}, []bool{err != nil, middleware.IsPermanent(err)}, "%d: %v", i, err)
+			assert.Equal(t, []bool{i == 50, i == 50}, []bool{err != nil, fault.IsPermanent(err)}, "%d: %v", i, err)
 		})
 	}
 	all.Wait()

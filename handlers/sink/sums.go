@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // sums is what one batch adds to the counters. All but Rules leave out history.
@@ -127,5 +127,5 @@ WHERE EXISTS (SELECT FROM taken) AND a.seconds = g.seconds AND start < now() - m
 func (s *Store) AddUp(ctx context.Context) error {
 	_, err := s.db.ExecContext(ctx, addUpSQL, addUpLock,
 		[]int{fine.seconds(), coarse.seconds()}, []int{int(fine.keep.Seconds()), int(coarse.keep.Seconds())})
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }

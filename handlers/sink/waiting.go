@@ -3,12 +3,12 @@ package sink
 import (
 	"context"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Waiting counts the review queue, but no further than limit.
 func (s *Store) Waiting(ctx context.Context, limit int) (n int64, err error) {
 	err = s.db.GetContext(ctx, &n, `
-		SELECT count(*) FROM (SELECT FROM orders WHERE status = 'review' AND NOT history ORDER BY created_at DESC LIMIT $1) queue`, middleware.Replan, limit)
-	return n, middleware.FromPostgres(err)
+		SELECT count(*) FROM (SELECT FROM orders WHERE status = 'review' AND NOT history ORDER BY created_at DESC LIMIT $1) queue`, postgres.Replan, limit)
+	return n, postgres.Classify(err)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // books are the wallets that one transaction has locked, and what it will write.
@@ -30,12 +30,12 @@ func openBooks(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) (*books, 
 		ids, walletIDs = append(ids, t.ID), append(walletIDs, t.From, t.To)
 	}
 	var wallets []*Wallet
-	if err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`, middleware.Replan, walletIDs); err != nil {
-		return nil, middleware.FromPostgres(err)
+	if err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`, postgres.Replan, walletIDs); err != nil {
+		return nil, postgres.Classify(err)
 	}
 	var earlier []Transfer
-	if err := tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, middleware.Replan, ids); err != nil {
-		return nil, middleware.FromPostgres(err)
+	if err := tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, postgres.Replan, ids); err != nil {
+		return nil, postgres.Classify(err)
 	}
 	b := &books{wallets: make(map[string]*Wallet, len(wallets)), known: make(map[string]Transfer, len(transfers))}
 	for _, w := range wallets {
@@ -71,7 +71,7 @@ func (b *books) save(ctx context.Context, tx *sqlx.Tx) error {
 		orders, currencies, refused, at = append(orders, t.OrderID), append(currencies, t.Currency), append(refused, t.Refused), t.At
 		amounts, balances = append(amounts, t.Amount.String()), append(balances, t.Balance.String())
 	}
-	err := middleware.InsertAll(ctx, tx, len(ids), `
+	err := postgres.InsertAll(ctx, tx, len(ids), `
 		INSERT INTO payments.transfers (at, id, refused, kind, from_wallet, to_wallet, order_id, currency, amount, balance)
 		SELECT $1, * FROM unnest($2::text[]::uuid[], $3::boolean[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
 			$9::text[]::numeric[], $10::text[]::numeric[])
@@ -87,6 +87,6 @@ func (b *books) save(ctx context.Context, tx *sqlx.Tx) error {
 		)
 		UPDATE payments.wallets SET balance = balance + change
 		FROM (SELECT wallet, sum(amount) AS change FROM entered GROUP BY 1) sums WHERE id = wallet AND id = ANY($2)`,
-		middleware.Replan, e.transfers, e.wallets, e.amounts, e.balances)
-	return middleware.FromPostgres(err)
+		postgres.Replan, e.transfers, e.wallets, e.amounts, e.balances)
+	return postgres.Classify(err)
 }

@@ -3,7 +3,7 @@ package wallet
 import (
 	"context"
 
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Fault is a place where the books do not add up.
@@ -18,7 +18,7 @@ func (s *Store) WrongBalances(ctx context.Context) (faults []Fault, err error) {
 		FROM payments.wallets
 		FULL JOIN (SELECT wallet, sum(amount) AS total FROM payments.entries WHERE wallet <> '' GROUP BY 1) sums ON wallet = id
 		WHERE balance IS DISTINCT FROM coalesce(total, 0) ORDER BY 1`)
-	return faults, middleware.FromPostgres(err)
+	return faults, postgres.Classify(err)
 }
 
 // Unbalanced finds the transfers whose entries are not one debit and one credit of their amount.
@@ -33,5 +33,5 @@ func (s *Store) Unbalanced(ctx context.Context) (faults []Fault, err error) {
 			OR count(*) FILTER (WHERE wallet = from_wallet AND e.amount = -t.amount) <> 1
 			OR count(*) FILTER (WHERE wallet = to_wallet AND e.amount = t.amount) <> 1
 		ORDER BY 1`)
-	return faults, middleware.FromPostgres(err)
+	return faults, postgres.Classify(err)
 }

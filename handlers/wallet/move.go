@@ -8,8 +8,8 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // maxAmount is far above any real sum, and keeps balances within what clients can read.
@@ -60,12 +60,12 @@ func (s *Store) move(ctx context.Context, key string, t Transfer) (*Transfer, er
 	return &result.Transfer, nil
 }
 
-func (s *Store) moveAll(ctx context.Context, calls []batch.Call[request, Result]) error {
+func (s *Store) moveAll(ctx context.Context, calls []groupcommit.Call[request, Result]) error {
 	transfers := make([]Transfer, len(calls))
 	for i := range calls {
 		transfers[i] = calls[i].In.Transfer
 	}
-	return middleware.InTxUntilFirst(ctx, s.db, func(tx *sqlx.Tx) error {
+	return postgres.RetryOnConflict(ctx, s.db, func(tx *sqlx.Tx) error {
 		results, err := Post(ctx, tx, transfers)
 		if err != nil {
 			return err

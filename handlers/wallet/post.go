@@ -10,7 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // Kind says why money moved.
@@ -57,13 +57,13 @@ const noWallet = "no_wallet"
 
 func (r *Refusal) error() error {
 	if r.Code == noWallet {
-		return middleware.NotFound(r.Message)
+		return fault.NotFound(r.Message)
 	}
 	return refuse(r.Field, r.Message)
 }
 
 // Post makes the transfers in order, as part of tx, which must be run by
-// middleware.InTxUntilFirst. Their amounts must be above zero.
+// postgres.RetryOnConflict. Their amounts must be above zero.
 func Post(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) ([]Result, error) {
 	b, err := openBooks(ctx, tx, transfers)
 	if err != nil {

@@ -12,12 +12,13 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
+	"sluice/middleware/postgres"
 )
 
 // ErrNotFound means that no wallet has the id.
-const ErrNotFound = middleware.NotFound("no wallet has this id")
+const ErrNotFound = fault.NotFound("no wallet has this id")
 
 // Wallet holds money in one currency.
 type Wallet struct {
@@ -30,13 +31,13 @@ type Wallet struct {
 // Store keeps wallets in PostgreSQL. Concurrent transfers share a transaction.
 type Store struct {
 	db    *sqlx.DB
-	moves *batch.Batcher[request, Result]
+	moves *groupcommit.Batcher[request, Result]
 }
 
 // New returns the wallets in a database.
 func New(db *sqlx.DB) *Store {
 	s := &Store{db: db}
-	s.moves = batch.New(batch.Options{Max: 512, Timeout: 30 * time.Second, Split: middleware.NotOutage}, s.moveAll)
+	s.moves = groupcommit.New(groupcommit.Options{Max: 512, Timeout: 30 * time.Second, Split: fault.NotOutage}, s.moveAll)
 	return s
 }
 
@@ -51,11 +52,11 @@ func (s *Store) Create(ctx context.Context, id, code string) (*Wallet, error) {
 		return nil, refuse("currency", "must be an ISO 4217 code such as USD")
 	}
 	if _, err := s.db.ExecContext(ctx, `INSERT INTO payments.wallets (id, currency) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, code); err != nil {
-		return nil, middleware.FromPostgres(err)
+		return nil, postgres.Classify(err)
 	}
 	w, err := s.Get(ctx, id)
 	if err == nil && w.Currency != code {
-		return nil, middleware.Conflict("a wallet with this id already holds " + w.Currency)
+		return nil, fault.Conflict("a wallet with this id already holds " + w.Currency)
 	}
 	return w, err
 }
@@ -66,22 +67,22 @@ func (s *Store) Get(ctx context.Context, id string) (*Wallet, error) {
 		return nil, ErrNotFound
 	}
 	var w Wallet
-	err := s.db.GetContext(ctx, &w, `SELECT * FROM payments.wallets WHERE id = $1`, middleware.Replan, id)
+	err := s.db.GetContext(ctx, &w, `SELECT * FROM payments.wallets WHERE id = $1`, postgres.Replan, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrNotFound
 	}
 	w.CreatedAt = w.CreatedAt.UTC()
-	return &w, middleware.FromPostgres(err)
+	return &w, postgres.Classify(err)
 }
 
 // List returns up to limit wallets, by id, after the given one.
 func (s *Store) List(ctx context.Context, after string, limit int) ([]Wallet, error) {
 	all := []Wallet{}
-	err := s.db.SelectContext(ctx, &all, `SELECT * FROM payments.wallets WHERE id > $1 ORDER BY id LIMIT $2`, middleware.Replan, after, limit)
+	err := s.db.SelectContext(ctx, &all, `SELECT * FROM payments.wallets WHERE id > $1 ORDER BY id LIMIT $2`, postgres.Replan, after, limit)
 	for i := range all {
 		all[i].CreatedAt = all[i].CreatedAt.UTC()
 	}
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }
 
 // Line is one entry of a wallet's statement.
@@ -106,9 +107,9 @@ func (s *Store) Statement(ctx context.Context, id string, before int64, limit in
 		SELECT e.id, transfer_id, kind, e.amount, e.balance, order_id, at,
 			CASE WHEN e.amount < 0 THEN to_wallet ELSE from_wallet END AS counterparty
 		FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id
-		WHERE wallet = $1 AND e.id < $2 ORDER BY e.id DESC LIMIT $3`, middleware.Replan, id, before, limit)
+		WHERE wallet = $1 AND e.id < $2 ORDER BY e.id DESC LIMIT $3`, postgres.Replan, id, before, limit)
 	for i := range all {
 		all[i].At = all[i].At.UTC()
 	}
-	return all, middleware.FromPostgres(err)
+	return all, postgres.Classify(err)
 }

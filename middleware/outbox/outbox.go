@@ -12,17 +12,18 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 	"sluice/middleware/health"
+	"sluice/middleware/postgres"
 )
 
 const table = "outbox"
 
 // envelope carries any bytes through the table's JSON column.
 type envelope struct {
-	Topic   string              `json:"topic"`
-	Payload []byte              `json:"payload"`
-	Headers []middleware.Header `json:"headers"`
+	Topic   string            `json:"topic"`
+	Payload []byte            `json:"payload"`
+	Headers []consumer.Header `json:"headers"`
 }
 
 // Add queues messages for a topic, as part of tx.
@@ -32,7 +33,7 @@ func Add(tx *sqlx.Tx, topic string, msgs ...*message.Message) error {
 	}
 	rows := make([]*message.Message, len(msgs))
 	for i, msg := range msgs {
-		payload, err := json.Marshal(envelope{topic, msg.Payload, middleware.HeaderList(msg.Metadata)})
+		payload, err := json.Marshal(envelope{topic, msg.Payload, consumer.HeaderList(msg.Metadata)})
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func Add(tx *sqlx.Tx, topic string, msgs ...*message.Message) error {
 	if err != nil {
 		return err
 	}
-	return middleware.FromPostgres(publisher.Publish(table, rows...))
+	return postgres.Classify(publisher.Publish(table, rows...))
 }
 
 // Forward moves queued messages to the publisher until ctx ends or the publisher
@@ -80,7 +81,7 @@ type polls struct {
 
 func (p polls) HandleError(log watermill.LoggerAdapter, noMsg bool, err error) time.Duration {
 	if p.ctx.Err() == nil {
-		health.Report(p.ctx, middleware.FromPostgres(err))
+		health.Report(p.ctx, postgres.Classify(err))
 	}
 	return p.BackoffManager.HandleError(log, noMsg, err)
 }
@@ -93,7 +94,7 @@ func forward(batch *message.Message, to message.Publisher) error {
 	byTopic := map[string][]*message.Message{}
 	for _, e := range envelopes {
 		msg := message.NewMessageWithContext(batch.Context(), "", e.Payload)
-		msg.Metadata = middleware.HeaderMap(e.Headers)
+		msg.Metadata = consumer.HeaderMap(e.Headers)
 		byTopic[e.Topic] = append(byTopic[e.Topic], msg)
 	}
 	for topic, msgs := range byTopic {

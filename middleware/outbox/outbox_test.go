@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"sluice/middleware"
+	"sluice/middleware/consumer"
 	"sluice/middleware/outbox"
 	"sluice/migrations"
 	"sluice/test/servers"
@@ -34,7 +34,7 @@ func (f *flaky) Publish(topic string, msgs ...*message.Message) error {
 		return errors.New("down")
 	}
 	for _, msg := range msgs {
-		f.got.Store(topic+" "+msg.Metadata[middleware.KeyMetadata]+" "+string(msg.Payload), true)
+		f.got.Store(topic+" "+msg.Metadata[consumer.KeyMetadata]+" "+string(msg.Payload), true)
 	}
 	return nil
 }
@@ -52,7 +52,7 @@ func TestCommittedMessagesAreSentInBatchesAndDeleted(t *testing.T) {
 	add := func(payloads ...string) *sqlx.Tx {
 		tx := db.MustBegin()
 		for _, payload := range payloads {
-			require.NoError(t, outbox.Add(tx, "topic", middleware.NewMessage(t.Context(), "k\xff", []byte(payload))))
+			require.NoError(t, outbox.Add(tx, "topic", consumer.NewMessage(t.Context(), "k\xff", []byte(payload))))
 		}
 		return tx
 	}

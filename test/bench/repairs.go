@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sluice/handlers/verify"
+	"sluice/app/verify"
 )
 
 // running returns a Sluice that has scored n orders, and stays up for the group's turns.

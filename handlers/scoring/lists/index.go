@@ -14,7 +14,7 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Index is a worker's copy of the lists. A match costs a few lookups however long they are.
@@ -43,15 +43,15 @@ func (x *Index) Refresh(ctx context.Context) error {
 	defer x.mu.Unlock()
 	var version int64
 	if err := x.store.DB.GetContext(ctx, &version, `SELECT version FROM list_state`); err != nil || version == x.version {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	if version < x.version { // the database was restored
 		x.version, x.entries = 0, map[uint64]int64{}
 	}
 	rows, err := x.store.DB.QueryContext(ctx, `
-		SELECT field, value, coalesce(list, ''), expires_at FROM list_entries WHERE version > $1`, middleware.Replan, x.version)
+		SELECT field, value, coalesce(list, ''), expires_at FROM list_entries WHERE version > $1`, postgres.Replan, x.version)
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	defer rows.Close()
 	for now := time.Now(); rows.Next(); {
@@ -65,7 +65,7 @@ func (x *Index) Refresh(ctx context.Context) error {
 	if rows.Err() == nil {
 		x.version = version
 	}
-	return middleware.FromPostgres(rows.Err())
+	return postgres.Classify(rows.Err())
 }
 
 func (x *Index) put(e Entry, expiry sql.NullTime, now time.Time) {

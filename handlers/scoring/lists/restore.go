@@ -8,7 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/audit"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // ChangedEntry is an entry as a change left it. A removed one has no list.
@@ -30,9 +30,9 @@ func record(ctx context.Context, tx *sqlx.Tx, version int64, change audit.Change
 	err = tx.SelectContext(ctx, &changed, `
 		UPDATE list_entries SET changed_at = statement_timestamp() WHERE version = $1
 		RETURNING field, value, coalesce(list, '') AS list, convert_to(note, 'UTF8') AS note, expires_at, changed_at`,
-		middleware.Replan, version)
+		postgres.Replan, version)
 	if err != nil {
-		return middleware.FromPostgres(err)
+		return postgres.Classify(err)
 	}
 	for i := range changed {
 		changed[i].Note = cipher.Encrypt(string(changed[i].Note))
@@ -48,7 +48,7 @@ func (s *Store) outdateLostChanges(ctx context.Context, fields, values []string)
 		INSERT INTO list_entries (field, value, version, note, changed_at)
 		SELECT DISTINCT field, value, 0, '', now() FROM unnest($1::text[], $2::text[]) AS given (field, value) WHERE awaiting_repair()
 		ORDER BY field, value ON CONFLICT (field, value) DO UPDATE SET changed_at = now()`, fields, values)
-	return middleware.FromPostgres(err)
+	return postgres.Classify(err)
 }
 
 // Restore makes lost changes again, except to entries that have changed since. It counts the notes that it could not decrypt.
@@ -76,5 +76,5 @@ func Restore(ctx context.Context, tx *sqlx.Tx, cipher audit.Cipher, changed []Ch
 		ON CONFLICT (field, value) DO UPDATE SET (list, note, expires_at, added_at, changed_at, version) =
 			(excluded.list, excluded.note, excluded.expires_at, excluded.added_at, excluded.changed_at, excluded.version)
 		WHERE coalesce(e.changed_at, e.added_at) < excluded.changed_at`, encoded, notes)
-	return unreadable, middleware.FromPostgres(err)
+	return unreadable, postgres.Classify(err)
 }

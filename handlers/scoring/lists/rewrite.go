@@ -7,7 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 const rewriteBatch = 2000
@@ -18,7 +18,7 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 	var entries []Entry
 	err = tx.SelectContext(ctx, &entries, `
 		SELECT coalesce(list, '') AS list, field, value, note FROM list_entries
-		WHERE (field, value) > ($1, $2) ORDER BY field, value LIMIT $3`, middleware.Replan, field, value, rewriteBatch)
+		WHERE (field, value) > ($1, $2) ORDER BY field, value LIMIT $3`, postgres.Replan, field, value, rewriteBatch)
 	if err != nil {
 		return "", 0, err
 	}

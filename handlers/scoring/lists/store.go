@@ -11,7 +11,7 @@ import (
 
 	"sluice/handlers/audit"
 	"sluice/handlers/order"
-	"sluice/middleware"
+	"sluice/middleware/postgres"
 )
 
 // Store keeps the lists in PostgreSQL.
@@ -83,11 +83,11 @@ func (s *Store) blockedMailboxes(ctx context.Context, entries []Entry) (map[Key]
 	fields, values := columns(mailboxes)
 	err := s.DB.SelectContext(ctx, &stored, `
 		SELECT field, value FROM list_entries JOIN unnest($1::text[], $2::text[]) AS given (field, value) USING (field, value)
-		WHERE list = 'block' AND coalesce(expires_at > now(), true)`, middleware.Replan, fields, values)
+		WHERE list = 'block' AND coalesce(expires_at > now(), true)`, postgres.Replan, fields, values)
 	for _, key := range stored {
 		blocked[key] = true
 	}
-	return blocked, middleware.FromPostgres(err)
+	return blocked, postgres.Classify(err)
 }
 
 // addition is an entry under its stored key, with the key that a block of it has.
@@ -147,7 +147,7 @@ func allowedSpellings(ctx context.Context, db sqlx.QueryerContext, entities []Ke
 		wanted[entity] = true
 	}
 	err = sqlx.SelectContext(ctx, db, &allowed, `SELECT field, value FROM list_entries WHERE list = 'allow' AND value LIKE '%@%'`)
-	return slices.DeleteFunc(allowed, func(k Key) bool { return !wanted[Key{k.Field, addressEntity(k.Value)}] }), middleware.FromPostgres(err)
+	return slices.DeleteFunc(allowed, func(k Key) bool { return !wanted[Key{k.Field, addressEntity(k.Value)}] }), postgres.Classify(err)
 }
 
 // Remove takes values off whichever list they are on.
@@ -188,9 +188,9 @@ func columns(keys []Key) (fields, values []string) {
 }
 
 func exec(ctx context.Context, tx *sqlx.Tx, sql string, args ...any) (rows int64, err error) {
-	done, err := tx.ExecContext(ctx, sql, append([]any{middleware.Replan}, args...)...)
+	done, err := tx.ExecContext(ctx, sql, append([]any{postgres.Replan}, args...)...)
 	if err != nil {
-		return 0, middleware.FromPostgres(err)
+		return 0, postgres.Classify(err)
 	}
 	return done.RowsAffected()
 }
@@ -216,11 +216,11 @@ func (s *Store) apply(ctx context.Context, c change, write func(tx *sqlx.Tx, ver
 	if err := s.outdateLostChanges(ctx, fields, values); err != nil {
 		return Changed{}, err
 	}
-	err := middleware.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
+	err := postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		// The row's lock makes versions commit in order.
 		var version int64
 		if err := tx.GetContext(ctx, &version, `UPDATE list_state SET version = version + 1 RETURNING version`); err != nil {
-			return middleware.FromPostgres(err)
+			return postgres.Classify(err)
 		}
 		changed, err := write(tx, version)
 		if err != nil {
@@ -259,8 +259,8 @@ func (s *Store) Page(ctx context.Context, f Filter, after Key, limit int) (entri
 		SELECT list, field, value, note, expires_at, added_at FROM list_entries
 		WHERE list IS NOT NULL AND (expires_at IS NULL OR expires_at > now()) AND (field, value) > ($1, $2)
 			AND ($3 = '' OR list = $3) AND ($4 = '' OR field = $4) AND ($5::text[] IS NULL OR value = ANY($5))
-		ORDER BY field, value LIMIT $6`, middleware.Replan, after.Field, after.Value, f.List, f.Field, values, limit)
-	return entries, middleware.FromPostgres(err)
+		ORDER BY field, value LIMIT $6`, postgres.Replan, after.Field, after.Value, f.List, f.Field, values, limit)
+	return entries, postgres.Classify(err)
 }
 
 // valuesMatching returns the stored spellings of the filter's value, or nil if it has none.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // flush appends a batch's entries, reads its logs and answers from them.
@@ -85,7 +85,7 @@ func (s *Store) exchange(ctx context.Context, calls calls, visits []visit, now t
 	if batches.Val() <= s.batches {
 		// Only this worker can tell, so it withdraws the voucher for all.
 		if err := s.keyspace.Redis.Unlink(ctx, s.keyspace.state()).Err(); err != nil {
-			return middleware.Outage(middleware.Redis, err)
+			return fault.Outage(fault.Redis, err)
 		}
 		return fmt.Errorf("%w: Redis was rolled back", ErrStale)
 	}
@@ -182,7 +182,7 @@ func (s *Store) renewGaps(ctx context.Context, now time.Time) error {
 	}
 	state, err := s.keyspace.Redis.HGetAll(ctx, s.keyspace.state()).Result()
 	if err != nil {
-		return middleware.Outage(middleware.Redis, err)
+		return fault.Outage(fault.Redis, err)
 	}
 	all := make([]gaps, len(s.layout.shapes))
 	for i, shape := range s.layout.shapes {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // isFull reports whether Redis refused to let a log grow beyond proto-max-bulk-len.
@@ -21,7 +21,7 @@ func (c *commands) makeRoom(ctx context.Context, client *redis.Client) error {
 			err = w.shortenAndAppend(ctx, client)
 		}
 		if err != nil {
-			return middleware.Outage(middleware.Redis, err)
+			return fault.Outage(fault.Redis, err)
 		}
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sluice/middleware"
+	"sluice/middleware/fault"
 )
 
 // ErrStale means that Redis may lack orders that PostgreSQL has. Nothing can be
@@ -87,7 +87,7 @@ func infoField(info, name string) string {
 
 func run(ctx context.Context, pipe redis.Pipeliner) error {
 	_, err := pipe.Exec(ctx)
-	return middleware.Outage(middleware.Redis, err)
+	return fault.Outage(fault.Redis, err)
 }
 
 func hourOf(at int64) int64 { return time.UnixMicro(at).Truncate(time.Hour).UnixMicro() }
@@ -102,7 +102,7 @@ func (k Keyspace) Drop(ctx context.Context) error {
 	for first := true; ; first = false {
 		if len(keys) > 0 {
 			if err := k.Redis.Unlink(ctx, keys...).Err(); err != nil {
-				return middleware.Outage(middleware.Redis, err)
+				return fault.Outage(fault.Redis, err)
 			}
 		}
 		if cursor == 0 && !first {
@@ -110,7 +110,7 @@ func (k Keyspace) Drop(ctx context.Context) error {
 		}
 		var err error
 		if keys, cursor, err = k.Redis.Scan(ctx, cursor, k.Prefix+"*", 10_000).Result(); err != nil {
-			return middleware.Outage(middleware.Redis, err)
+			return fault.Outage(fault.Redis, err)
 		}
 	}
 }

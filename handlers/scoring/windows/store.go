@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"sluice/handlers/order"
-	"sluice/middleware"
-	"sluice/middleware/batch"
+	"sluice/middleware/fault"
+	"sluice/middleware/groupcommit"
 )
 
 // errMoved is a race with an expiry or a trim. The next attempt will not meet it.
-var errMoved = middleware.Outage(middleware.Redis, errors.New("a window changed while it was read"))
+var errMoved = fault.Outage(fault.Redis, errors.New("a window changed while it was read"))
 
 // Store counts orders in one keyspace and answers for their windows.
 type Store struct {
@@ -23,8 +23,8 @@ type Store struct {
 	history  History
 	now      func() time.Time
 
-	appends *batch.Batcher[*request, struct{}]
-	late    *batch.Batcher[*request, struct{}]
+	appends *groupcommit.Batcher[*request, struct{}]
+	late    *groupcommit.Batcher[*request, struct{}]
 	gaps    atomic.Pointer[[]gaps] // by shape
 
 	// Only the flush of appends touches these.
@@ -62,8 +62,8 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 		return nil, err
 	}
 	s.cache, s.renewed = newCache(), newRenewals()
-	s.appends = batch.New(batch.Options{Max: 1024, Timeout: 30 * time.Second, Patient: true}, s.flush)
-	s.late = batch.New(batch.Options{Max: 512, Timeout: 5 * time.Minute}, s.flushLate)
+	s.appends = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: 30 * time.Second}, s.flush)
+	s.late = groupcommit.New(groupcommit.Options{Max: 512, Timeout: 5 * time.Minute}, s.flushLate)
 	return s, nil
 }
 

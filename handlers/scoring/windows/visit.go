@@ -5,10 +5,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sluice/middleware/batch"
+	"sluice/middleware/groupcommit"
 )
 
-type calls = []batch.Call[*request, struct{}]
+type calls = []groupcommit.Call[*request, struct{}]
 
 // visit is one batch's business with one log.
 type visit struct {

@@ -1,0 +1,115 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sluice/handlers/order"
+	"sluice/handlers/payment"
+	"sluice/middleware/consumer"
+)
+
+// checkPayments wants a row for each announced outcome, which is stored before
+// it is announced. Without the row, a repeat of the verdict could be charged again.
+func (r *run) checkPayments(ctx context.Context) error {
+	spans, err := r.Kafka.Spans(ctx, r.Payments.Topic)
+	if err != nil {
+		return err
+	}
+	return r.Kafka.Read(ctx, r.Payments.Topic, spans, func(records []consumer.Record) error {
+		var announced []*order.Notice
+		var ids []string
+		for _, record := range records {
+			if n, err := order.ReadNotice(record.Payload); err == nil && n.Payment != nil {
+				announced, ids = append(announced, n), append(ids, n.Order.ID)
+			}
+		}
+		stored, err := r.Payments.Find(ctx, ids)
+		if err != nil {
+			return err
+		}
+		var missing []*order.Notice
+		for _, n := range announced {
+			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, n.Payment.Status, n.Payment.Amount, n.Payment.Currency)
+			switch c := stored[n.Order.ID]; {
+			case c == nil || !c.Settled():
+				missing, stored[n.Order.ID] = append(missing, n), &payment.Charge{Payment: *n.Payment}
+				r.add(Difference{MissingPayment, n.Order.ID, said + ", and no outcome is stored", r.Repair})
+			case c.Status != n.Payment.Status || !c.Amount.Equal(n.Payment.Amount.Decimal):
+				r.add(Difference{Kind: WrongPayment, Subject: n.Order.ID, Detail: fmt.Sprintf("%s, and it is stored as %s for %s", said, c.Status, c.Amount)})
+			}
+		}
+		if !r.Repair || len(missing) == 0 {
+			return nil
+		}
+		return r.restorePayments(ctx, missing)
+	})
+}
+
+// restorePayments leaves the customer off an erased order's charge, unless checkDebits needs it to find the wallet.
+func (r *run) restorePayments(ctx context.Context, announced []*order.Notice) error {
+	ids := make([]string, len(announced))
+	for i, n := range announced {
+		ids[i] = n.Order.ID
+	}
+	rows, err := r.Orders.FindAll(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, n := range announced {
+		owed := n.Payment.Provider == payment.Wallet && n.Payment.Status == order.PaymentCompleted
+		if rows[i] != nil && rows[i].Erased() && !owed {
+			n.Order.Customer = ""
+		}
+	}
+	return r.Payments.Restore(ctx, announced)
+}
+
+// checkDebits follows checkPayments, which has brought back the outcomes but not the money.
+func (r *run) checkDebits(ctx context.Context) error {
+	charges, err := r.Payments.Undebited(ctx)
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(charges, pageSize) {
+		repaired := make([]bool, len(page))
+		if r.Repair {
+			results, err := r.Payments.Debit(ctx, page)
+			if err != nil {
+				return err
+			}
+			for i := range results {
+				repaired[i] = results[i].Refusal == nil
+			}
+		}
+		var debited []string
+		for i, c := range page {
+			if repaired[i] {
+				debited = append(debited, c.OrderID)
+			} else {
+				r.undebited[c.OrderID] = true
+			}
+			r.add(Difference{MissingDebit, c.OrderID, fmt.Sprintf("it is completed, and wallet %q has not paid its %s %s", c.Customer, c.Amount, c.Currency), repaired[i]})
+		}
+		if err := r.eraseDebited(ctx, debited); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) checkWallets(ctx context.Context) error {
+	balances, err := r.Wallets.WrongBalances(ctx)
+	if err != nil {
+		return err
+	}
+	for _, f := range balances {
+		r.add(Difference{Kind: WrongBalance, Subject: f.Subject, Detail: f.Detail})
+	}
+	transfers, err := r.Wallets.Unbalanced(ctx)
+	for _, f := range transfers {
+		r.add(Difference{Kind: UnbalancedTransfer, Subject: f.Subject, Detail: f.Detail})
+	}
+	return err
+}

@@ -1,0 +1,173 @@
+// Package verify reconciles Kafka, PostgreSQL and Redis while they are in use,
+// and brings back from Kafka what a restored database lacks.
+//
+// Nothing here waits for things to settle, or trusts a clock to tell what is in
+// flight. Each check reads its two sides in the order that makes it exact.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/jmoiron/sqlx"
+
+	"sluice/app/internal/apikey"
+	"sluice/app/internal/loss"
+	"sluice/handlers/audit"
+	"sluice/handlers/deadletter"
+	"sluice/handlers/order"
+	"sluice/handlers/payment"
+	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/sink"
+	"sluice/handlers/wallet"
+	"sluice/middleware/consumer"
+)
+
+// Kafka reads topics without joining a group.
+type Kafka interface {
+	Spans(ctx context.Context, topic string) ([]consumer.OffsetRange, error)
+	// Split reads the group's offsets first, and the topic's ends second.
+	Split(ctx context.Context, group, topic string) (passed, ahead []consumer.OffsetRange, err error)
+	Read(ctx context.Context, topic string, spans []consumer.OffsetRange, visit func([]consumer.Record) error) error
+	Compacted(ctx context.Context, topics ...string) (complaints map[string]string, err error)
+}
+
+// Feed is a topic and the group in which Sluice reads it.
+type Feed struct{ Topic, Group string }
+
+// Verifier checks one installation.
+type Verifier struct {
+	Kafka     Kafka
+	Publisher message.Publisher // needed only to repair
+	DB        *sqlx.DB
+	Orders    *sink.Store
+	Letters   *deadletter.Store
+	Epochs    *scoring.Epochs
+	Payments  *payment.Store
+	Verdicts  payment.Verdicts
+	Wallets   *wallet.Store
+	Trail     *audit.Trail
+	Keys      apikey.Store
+	Eraser    Eraser
+	Cards     order.CardKey
+	Losses    *loss.Store
+	Stuck     StuckJobs
+	Log       *slog.Logger
+
+	// Handler is the name under which orders are scored, from Incoming and Replays.
+	Handler                        string
+	Incoming, Replays, DeadLetters Feed
+	Audit                          Feed
+	Topics                         []string // all of Sluice's own
+	DecidedTopic                   string
+	Retention                      time.Duration
+}
+
+// Options say what a run does.
+type Options struct {
+	Repair bool `json:"repair,omitempty" doc:"Mend what can be mended, and let scoring resume."`
+	Limit  int  `json:"limit,omitempty" minimum:"0" doc:"Most differences of each kind to name; all are counted. 0 names all."`
+}
+
+// ErrBusy refuses a second run, which would share no work with the first and could undo its hold.
+var ErrBusy = errors.New("another verify is running on this database; try again when it has ended")
+
+// run is one pass over everything.
+type run struct {
+	*Verifier
+	Options
+	*Report
+	scratch scratch
+
+	passed  []consumer.OffsetRange // of Incoming, before anything else was read
+	decided []consumer.OffsetRange // as far as the verdicts were read
+	// horizon is the time from which no verdict can have left the decided topic.
+	horizon  time.Time
+	versions map[int64]*rules.Set
+	// undebited has the orders that a wallet has yet to pay for.
+	undebited map[string]bool
+	cipher    audit.Cipher
+}
+
+// Run checks everything once. Differences go in the report, and are not errors.
+func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
+	s, err := openScratch(ctx, v.DB)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	r := &run{
+		Verifier: v, Options: options, Report: newReport(options.Limit), scratch: s,
+		versions: map[int64]*rules.Set{}, undebited: map[string]bool{},
+	}
+
+	// Whatever the group has passed by now has its verdict or its dead letter in
+	// Kafka by now, and so within what the steps below read.
+	var ahead []consumer.OffsetRange
+	if r.passed, ahead, err = v.Kafka.Split(ctx, v.Incoming.Group, v.Incoming.Topic); err != nil {
+		return nil, err
+	}
+	r.Checked.InFlight = length(ahead)
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{
+		{"the revoked keys and what was erased", r.findChanges},
+		{"the announced verdicts", r.checkVerdicts},
+		{"the dead letters", r.checkLetters},
+		{"the replays", r.checkReplays},
+		{"the announced payments", r.checkPayments},
+		{"that wallets have paid", r.checkDebits},
+		{"the other audited changes", r.checkChanges},
+		{"the hold on scoring", r.checkHold},
+		{"the order records", r.checkRecords},
+		{"that each row was announced", r.checkAnnounced},
+		{"the counters", r.checkCounters},
+		{"the wallets", r.checkWallets},
+		{"the windows", r.checkWindows},
+		{"that Kafka deleted nothing unread", r.checkLosses},
+		{"the topics' settings", r.checkTopics},
+		{"the background jobs", r.checkJobs},
+	} {
+		v.Log.Info("verifying " + step.name)
+		if err := step.do(ctx); err != nil {
+			return nil, fmt.Errorf("verify %s: %w", step.name, err)
+		}
+	}
+	return r.Report, r.noteLostChanges(ctx)
+}
+
+func (r *run) checkCounters(ctx context.Context) error {
+	tallies, err := r.Orders.Recount(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range tallies {
+		if r.Checked.Rows += t.Rows; t.Rows == t.Counted {
+			continue
+		}
+		if r.Repair {
+			if err := r.Orders.Correct(ctx, t); err != nil {
+				return err
+			}
+		}
+		r.add(Difference{WrongCounter, string(t.Status), fmt.Sprintf("the counter says %d, and there are %d rows", t.Counted, t.Rows), r.Repair})
+	}
+	return nil
+}
+
+func length(spans []consumer.OffsetRange) (n int64) {
+	for _, span := range spans {
+		n += span.Len()
+	}
+	return n
+}
+
+func place(o consumer.Origin) string {
+	return fmt.Sprintf("%s/%d@%d", o.Topic, o.Partition, o.Offset)
+}

@@ -1,0 +1,136 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sluice/handlers/deadletter"
+	"sluice/handlers/scoring"
+	"sluice/middleware/consumer"
+)
+
+const (
+	// tailLength is how many records of each partition are looked at first.
+	tailLength = 512
+	// prompt is how soon after its scoring a verdict is first announced, as a rule.
+	prompt = 5 * time.Second
+)
+
+// Vet is the cheap test for a database that has gone back in time. If the newest
+// announced verdicts or audited changes are not stored, it holds scoring back, and returns scoring.ErrHeld.
+// Each is stored before it is announced, so no crash or race looks like that.
+func (v *Verifier) Vet(ctx context.Context) error {
+	book := v.Epochs.Rulebook
+	for {
+		state, _, err := book.Load(ctx)
+		if err != nil {
+			return err
+		}
+		if state.Held() {
+			return scoring.ErrHeld
+		}
+		lacksChanges, err := v.RevokeRevivedKeys(ctx)
+		if err != nil {
+			return err
+		}
+		missing, err := v.missingFromTail(ctx)
+		if err != nil {
+			return err
+		}
+		switch {
+		case missing != nil:
+			v.Log.Error("an announced verdict has no row", "order", missing.ID, "announced_at", place(missing.origin))
+		case lacksChanges:
+			v.Log.Error("the audit topic has changes that the database lacks", "topic", v.Audit.Topic)
+		default:
+			return v.vetLetters(ctx)
+		}
+		if err := v.placeHold(ctx, state); err != nil {
+			return err
+		}
+	}
+}
+
+// RevokeRevivedKeys reads the audit topic backwards for as long as it meets changes that the database
+// lacks, and reports whether there are any. Revocations cannot wait for the repair, so it makes those at once.
+func (v *Verifier) RevokeRevivedKeys(ctx context.Context) (lacksChanges bool, err error) {
+	unread, passed, err := v.auditSpans(ctx)
+	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
+		lacking := map[int32]bool{}
+		err = v.readChanges(ctx, cutTails(unread, n), passed, func(partition int32, changes []change) error {
+			for _, c := range changes {
+				if c.missing {
+					lacking[partition], lacksChanges = true, true
+				}
+				if c.Action != revokeKey {
+					continue
+				}
+				if err := v.Keys.RestoreRevocation(ctx, keyOf(c.Message)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		unread = slices.DeleteFunc(unread, func(s consumer.OffsetRange) bool { return !lacking[s.Partition] })
+	}
+	return lacksChanges, err
+}
+
+var errEnough = errors.New("nothing more needs to be read")
+
+// missingFromTail reads each partition back to a verdict that was new when it was
+// announced. Those that a rewind repeats are old, and would be in an old backup too.
+func (v *Verifier) missingFromTail(ctx context.Context) (missing *verdict, err error) {
+	unread, err := v.Kafka.Spans(ctx, v.DecidedTopic)
+	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
+		settled := map[int32]bool{}
+		err = v.Kafka.Read(ctx, v.DecidedTopic, cutTails(unread, n), func(records []consumer.Record) error {
+			verdicts := v.verdictsIn(records)
+			stored, err := v.Orders.Has(ctx, idsOf(verdicts))
+			if i := slices.Index(stored, false); i >= 0 {
+				missing = &verdicts[i]
+				return errEnough
+			}
+			for _, verdict := range verdicts {
+				if verdict.origin.Timestamp.Sub(verdict.ScoredAt) < prompt {
+					settled[verdict.origin.Partition] = true
+				}
+			}
+			return err
+		})
+		unread = slices.DeleteFunc(unread, func(s consumer.OffsetRange) bool { return settled[s.Partition] })
+	}
+	if missing != nil {
+		return missing, nil
+	}
+	return nil, err
+}
+
+// cutTails takes the last n offsets off each span, and returns them.
+func cutTails(spans []consumer.OffsetRange, n int64) []consumer.OffsetRange {
+	tails := slices.Clone(spans)
+	for i := range spans {
+		tails[i].From = max(spans[i].From, spans[i].To-n)
+		spans[i].To = tails[i].From
+	}
+	return tails
+}
+
+// vetLetters only warns: no verdict rests on a dead letter.
+func (v *Verifier) vetLetters(ctx context.Context) error {
+	passed, _, err := v.Kafka.Split(ctx, v.DeadLetters.Group, v.DeadLetters.Topic)
+	if err != nil {
+		return err
+	}
+	return v.eachLetter(ctx, v.DeadLetters.Topic, cutTails(passed, 1), func(records []consumer.Record, _ []consumer.DeadLetter, standings []deadletter.Standing) error {
+		for i, standing := range standings {
+			if !standing.Failed {
+				v.Log.Error("PostgreSQL lacks a dead letter that it once had, as after a restore from an older backup; run: sluice verify --repair",
+					"record", place(records[i].Origin))
+			}
+		}
+		return nil
+	})
+}

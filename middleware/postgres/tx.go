@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jmoiron/sqlx"
+)
+
+// Replan, as a query's first argument, has it planned for its values. A cached
+// plan made for an empty table, or for a rare value, scans far too much later.
+const Replan = pgx.QueryExecModeCacheDescribe
+
+// InTx runs work in one transaction, which commits if work returns nil.
+func InTx(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return Classify(err)
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after a commit
+	if err := work(tx); err != nil {
+		return err
+	}
+	return Classify(tx.Commit())
+}
+
+// ErrConflict is how work says that another transaction was first to insert one of its rows.
+var ErrConflict = errors.New("another transaction wrote the same row first")
+
+// RetryOnConflict is InTx for work that looks before it inserts. After ErrConflict
+// it is rolled back, and runs again to find the other's row.
+func RetryOnConflict(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {
+	for {
+		if err := InTx(ctx, db, work); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+// InsertAll runs an INSERT … ON CONFLICT DO NOTHING, and returns ErrConflict if it adds fewer rows than wanted.
+func InsertAll(ctx context.Context, tx *sqlx.Tx, wanted int, sql string, args ...any) error {
+	done, err := tx.ExecContext(ctx, sql, args...)
+	if err != nil {
+		return Classify(err)
+	}
+	if n, _ := done.RowsAffected(); n < int64(wanted) { // pgx always knows
+		return ErrConflict
+	}
+	return nil
+}
