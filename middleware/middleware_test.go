@@ -125,7 +125,8 @@ func (s subscriber) acks(ctx context.Context, batch []*consumer.Delivery) bool {
 func TestAValueIsMarkedOnlyOnceItHasSucceeded(t *testing.T) {
 	f, calls := newFixture(), map[string]int{}
 	h := f.handle(t, func(_ context.Context, value string) error {
-		if calls[value]++; calls[value] == 1 {
+		calls[value]++
+		if calls[value] == 1 {
 			return errors.New("the publish failed")
 		}
 		return nil
@@ -188,7 +189,8 @@ func TestAnOutageIsWaitedOutWithTheStatedBackoff(t *testing.T) {
 				f.Healthy = func(context.Context) error { return c.health }
 				var at []time.Time
 				h := f.retry("test")(func(*message.Message) ([]*message.Message, error) {
-					if at = append(at, time.Now()); time.Since(start) < time.Hour {
+					at = append(at, time.Now())
+					if time.Since(start) < time.Hour {
 						return nil, c.err
 					}
 					return nil, nil
@@ -238,7 +240,8 @@ func TestAServersFaultThatAHandlerLeavesUnmarkedMakesNoDeadLetter(t *testing.T) 
 			t.Parallel()
 			f, attempts := newFixture(), 0
 			h := f.handle(t, func(context.Context, string) error {
-				if attempts++; attempts <= MaxFaults {
+				attempts++
+				if attempts <= MaxFaults {
 					return fmt.Errorf("store: %w", failure)
 				}
 				return nil

@@ -21,7 +21,8 @@ func (r *router) auditRoutes() {
 func (r *router) listAudit(ctx context.Context, in *auditRequest) (page Page[audit.Event], err error) {
 	before := &sink.Place{}
 	if in.Cursor != "" {
-		if before, err = decodeCursor(in.Cursor); err != nil {
+		before, err = decodeCursor(in.Cursor)
+		if err != nil {
 			return page, errCursor
 		}
 	}

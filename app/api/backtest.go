@@ -105,11 +105,13 @@ func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error
 
 // comparison returns the live version too, if the plan compares with it.
 func (t trials) comparison(ctx context.Context, in BacktestRequest) (plan backtest.Plan, version int64, err error) {
-	if plan, err = t.plan(ctx, in.TrialRequest); err != nil {
+	plan, err = t.plan(ctx, in.TrialRequest)
+	if err != nil {
 		return plan, 0, err
 	}
 	if in.Against != "" {
-		if plan.Against, err = t.Epochs.Rulebook.Parse([]byte(in.Against)); err != nil {
+		plan.Against, err = t.Epochs.Rulebook.Parse([]byte(in.Against))
+		if err != nil {
 			err = invalid(order.FieldError{Field: "against", Message: err.Error()})
 		}
 		return plan, 0, err
@@ -140,7 +142,8 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 		if err != nil {
 			return err
 		}
-		if _, err = w.Write(append(data, '\n')); err != nil || line.Trial != nil {
+		_, err = w.Write(append(data, '\n'))
+		if err != nil || line.Trial != nil {
 			return err
 		}
 		return control.Flush()
@@ -156,7 +159,8 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 	}
 	// A caller that has gone, or has stopped reading, ends the context, and so the backtest.
 	plan.Progress = func(orders int) { _ = send(BacktestLine{Done: orders}) }
-	if err = errors.Join(err, send(first)); err == nil {
+	err = errors.Join(err, send(first))
+	if err == nil {
 		last.Evaluation, err = t.evaluate(out.Context(), plan, version, each)
 	}
 	if err != nil && out.Context().Err() == nil {

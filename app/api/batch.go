@@ -54,10 +54,12 @@ func splitLines(data []byte) (items []item, err error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
 			continue
 		}
-		if items = append(items, item{data: line, line: number}); len(items) > MaxBatchOrders {
+		items = append(items, item{data: line, line: number})
+		if len(items) > MaxBatchOrders {
 			return nil, errBatchOrders
 		}
 	}
@@ -69,7 +71,8 @@ func splitArray(data []byte) (items []item, err error) {
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	for _, err = d.ReadToken(); err == nil && d.PeekKind() != ']'; {
 		var value jsontext.Value
-		if value, err = d.ReadValue(); err != nil {
+		value, err = d.ReadValue()
+		if err != nil {
 			break
 		}
 		end := int(d.InputOffset())
@@ -80,7 +83,8 @@ func splitArray(data []byte) (items []item, err error) {
 	}
 	if err == nil {
 		_, _ = d.ReadToken() // the bracket that was just seen
-		if _, err = d.ReadToken(); errors.Is(err, io.EOF) {
+		_, err = d.ReadToken()
+		if errors.Is(err, io.EOF) {
 			return items, nil
 		}
 	}

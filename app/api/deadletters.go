@@ -64,12 +64,14 @@ type listLettersRequest struct {
 func (r *router) listLetters(ctx context.Context, in *listLettersRequest) (page Page[deadletter.Letter], err error) {
 	var before int64
 	if in.Cursor != "" {
-		if before, err = strconv.ParseInt(in.Cursor, 10, 64); err != nil {
+		before, err = strconv.ParseInt(in.Cursor, 10, 64)
+		if err != nil {
 			return page, errCursor
 		}
 	}
 	var more bool
-	if page.Items, more, err = r.Letters.List(ctx, in.Filter, before, in.Limit); more {
+	page.Items, more, err = r.Letters.List(ctx, in.Filter, before, in.Limit)
+	if more {
 		page.NextCursor = strconv.FormatInt(page.Items[len(page.Items)-1].ID, 10)
 	}
 	return page, err

@@ -79,7 +79,8 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		f.table.Load().mux.ServeHTTP(reply, r)
 	}
-	if step.EndRequest(r.Pattern, reply.status); isInternal(r.Context()) {
+	step.EndRequest(r.Pattern, reply.status)
+	if isInternal(r.Context()) {
 		return
 	}
 	method, route, matched := strings.Cut(r.Pattern, " ")

@@ -76,7 +76,8 @@ func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, e
 
 func (r *router) waiting(ctx context.Context, _ *struct{}) (w Waiting, err error) {
 	w.Stuck = r.Stuck()
-	if w.Reviews, err = r.Orders.Waiting(ctx, MaxWaiting); err == nil {
+	w.Reviews, err = r.Orders.Waiting(ctx, MaxWaiting)
+	if err == nil {
 		w.DeadLetters, err = r.Letters.Count(ctx, deadletter.Filter{})
 	}
 	return w, err

@@ -45,7 +45,8 @@ func (r *router) listEntries(ctx context.Context, in *listEntriesRequest) (page 
 	}
 	var after lists.Key
 	after.Field, after.Value, _ = strings.Cut(string(cursor), " ")
-	if page.Items, err = r.Lists.Page(ctx, in.Filter, after, in.Limit+1); len(page.Items) > in.Limit {
+	page.Items, err = r.Lists.Page(ctx, in.Filter, after, in.Limit+1)
+	if len(page.Items) > in.Limit {
 		page.Items = page.Items[:in.Limit]
 		last := page.Items[in.Limit-1]
 		page.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(last.Field + " " + last.Value))

@@ -33,7 +33,8 @@ func (r *router) config() huma.Config {
 
 func (r *router) describeRole(_ *huma.OpenAPI, op *huma.Operation) {
 	role := roleOf(op)
-	if op.Extensions = map[string]any{"x-role": role}; role == apikey.Anyone {
+	op.Extensions = map[string]any{"x-role": role}
+	if role == apikey.Anyone {
 		return
 	}
 	op.Security = []map[string][]string{{"key": {string(role)}}}

@@ -139,11 +139,13 @@ func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Pa
 	f := sink.Filter{Live: in.Live, Since: in.Since, Until: in.Until, Like: order.Order{
 		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
 	}}
-	if f.Like.Card, err = r.Intake().Cards.Protect(in.Card); err != nil {
+	f.Like.Card, err = r.Intake().Cards.Protect(in.Card)
+	if err != nil {
 		return page, invalid(order.FieldError{Field: "card", Message: err.Error()})
 	}
 	if in.Cursor != "" {
-		if f.After, err = decodeCursor(in.Cursor); err != nil {
+		f.After, err = decodeCursor(in.Cursor)
+		if err != nil {
 			return page, errCursor
 		}
 	}
@@ -198,7 +200,8 @@ func (r *router) stats(ctx context.Context, _ *struct{}) (s Stats, err error) {
 	if lag, err := r.Lag(lagCtx); err == nil {
 		s.Lag = &lag
 	}
-	if s.ByStatus, err = r.Orders.Counts(ctx); err != nil {
+	s.ByStatus, err = r.Orders.Counts(ctx)
+	if err != nil {
 		return s, err
 	}
 	for _, n := range s.ByStatus {

@@ -113,7 +113,8 @@ func TestASteadyUploadAndALongHandlerOutlastTheLimits(t *testing.T) {
 	const limit, pieces = 2 * time.Second, 25
 	addr := serving(t, true, limits{limit, limit, 10}, func(w http.ResponseWriter, r *http.Request) {
 		_, err := io.Copy(io.Discard, r.Body)
-		if time.Sleep(limit * 5 / 4); err != nil || r.Context().Err() != nil {
+		time.Sleep(limit * 5 / 4)
+		if err != nil || r.Context().Err() != nil {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})

@@ -42,7 +42,8 @@ func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
 		return err
 	}
 	var request api.BacktestStreamRequest
-	if request.TrialRequest, err = c.request(source); err != nil {
+	request.TrialRequest, err = c.request(source)
+	if err != nil {
 		return err
 	}
 	other, against, err := c.other(ctx, len(c.Files) > 0 && urlTyped(line))
@@ -104,7 +105,8 @@ func (c *backtestCommand) other(ctx context.Context, live bool) (v scoring.Versi
 		source, set, err = server.ReadRules(c.Against)
 		v.Source = string(source)
 	case live:
-		if err = c.client().Call(ctx, http.MethodGet, "/rules/live", nil, &v); err == nil {
+		err = c.client().Call(ctx, http.MethodGet, "/rules/live", nil, &v)
+		if err == nil {
 			set, err = rules.Parse([]byte(v.Source))
 		}
 	}

@@ -38,7 +38,8 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 	log := textLog(os.Stderr, c.LogLevel, isTerminal(os.Stderr))
 	if c.Demo {
 		var release func() error
-		if c.Data, release, err = embedded.Scratch(c.Data, "demo"); err != nil {
+		c.Data, release, err = embedded.Scratch(c.Data, "demo")
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, release()) }()

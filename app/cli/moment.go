@@ -47,7 +47,8 @@ func (e *expiry) UnmarshalText(text []byte) error {
 	} else if m.UnmarshalText(text) != nil {
 		return errors.New("must be a time (2026-03-01T12:00:00Z), a day (2026-03-01) or a while from now (90m, 2h, 3d)")
 	}
-	if e.at = &m.at; !m.at.After(time.Now()) {
+	e.at = &m.at
+	if !m.at.After(time.Now()) {
 		return errors.New("must be in the future")
 	}
 	return nil
@@ -59,7 +60,8 @@ type moment struct{ at time.Time }
 func (m *moment) UnmarshalText(text []byte) (err error) {
 	s := string(text)
 	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
-		if m.at, err = time.Parse(layout, s); err == nil {
+		m.at, err = time.Parse(layout, s)
+		if err == nil {
 			return nil
 		}
 	}

@@ -32,7 +32,8 @@ func (s *share) UnmarshalText(text []byte) error {
 		number += "e-2"
 	}
 	value, err := strconv.ParseFloat(number, 64)
-	if *s = share(value); err == nil && value >= 0 && value < 1 {
+	*s = share(value)
+	if err == nil && value >= 0 && value < 1 {
 		return nil
 	}
 	return errors.New("must be a share below the whole, such as 1% or 0.01")
@@ -49,7 +50,8 @@ func (c *trainCommand) Run(ctx context.Context) error {
 		return err
 	}
 	request := api.TrainRequest{ReviewRate: (*float64)(&c.ReviewRate)}
-	if request.TrialRequest, err = c.request(source); err != nil {
+	request.TrialRequest, err = c.request(source)
+	if err != nil {
 		return err
 	}
 	if err := spare(c.Out, c.Files...); err != nil {

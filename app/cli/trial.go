@@ -35,10 +35,12 @@ func (f *trialFlags) request(source []byte) (r api.TrialRequest, err error) {
 		return r, fmt.Errorf("--timezone: %w", err)
 	}
 	r.Source, r.AsOf = string(source), f.AsOf.at
-	if r.From, _, err = period("--from", f.From, zone); err != nil {
+	r.From, _, err = period("--from", f.From, zone)
+	if err != nil {
 		return r, err
 	}
-	if _, r.To, err = period("--to", f.To, zone); err == nil && f.To != "" && !r.To.After(r.From) {
+	_, r.To, err = period("--to", f.To, zone)
+	if err == nil && f.To != "" && !r.To.After(r.From) {
 		err = errors.New("--to is before --from")
 	}
 	return r, err
@@ -49,10 +51,12 @@ func period(flag, text string, zone *time.Location) (start, after time.Time, err
 	if text == "" {
 		return start, after, nil
 	}
-	if start, err = time.ParseInLocation(time.DateOnly, text, zone); err == nil {
+	start, err = time.ParseInLocation(time.DateOnly, text, zone)
+	if err == nil {
 		return start, start.AddDate(0, 0, 1), nil
 	}
-	if start, err = time.Parse(time.RFC3339Nano, text); err != nil {
+	start, err = time.Parse(time.RFC3339Nano, text)
+	if err != nil {
 		err = fmt.Errorf("%s must be a day (2026-03-01) or a time (2026-03-01T12:00:00Z)", flag)
 	}
 	return start, start.Add(time.Microsecond), err
@@ -75,7 +79,8 @@ func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, again
 	if err != nil {
 		return nil, err
 	}
-	if plan.From, plan.To = r.From, r.To; !r.AsOf.IsZero() {
+	plan.From, plan.To = r.From, r.To
+	if !r.AsOf.IsZero() {
 		plan.AsOf = r.AsOf
 	}
 	bar := importer.NewProgress(os.Stderr, "Scoring", rows.Len())

@@ -67,7 +67,8 @@ func (c Client) call(ctx context.Context, method, path string, header http.Heade
 	var data []byte
 	if body != nil {
 		header.Set("Content-Type", "application/json")
-		if data, err = json.Marshal(body); err != nil {
+		data, err = json.Marshal(body)
+		if err != nil {
 			return err
 		}
 	}

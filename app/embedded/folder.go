@@ -76,7 +76,8 @@ func renameDurably(from, to string) error {
 
 // folderWithPassword makes a server's folder, and returns the password that is kept there.
 func folderWithPassword(path string) (dir, password string, err error) {
-	if dir, err = makeFolder(path); err != nil {
+	dir, err = makeFolder(path)
+	if err != nil {
 		return "", "", err
 	}
 	password, err = secret(filepath.Join(dir, "password"))

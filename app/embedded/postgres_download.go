@@ -58,7 +58,8 @@ func downloadCache() (string, error) {
 	base := "/var/cache"
 	if os.Geteuid() != 0 {
 		var err error
-		if base, err = os.UserCacheDir(); err != nil {
+		base, err = os.UserCacheDir()
+		if err != nil {
 			return "", err
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // Scratch returns an empty data folder that lies within another and shares
 // nothing with it. What its last user left there is deleted.
 func Scratch(within, name string) (dir string, release func() error, err error) {
-	if _, err = makeFolder(within); err != nil {
+	_, err = makeFolder(within)
+	if err != nil {
 		return "", nil, err
 	}
 	dir = filepath.Join(within, name)

@@ -65,7 +65,8 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context, dir string, cfg Config) (err error) {
-	if s.CardKey, err = secret(filepath.Join(dir, "card.key")); err != nil {
+	s.CardKey, err = secret(filepath.Join(dir, "card.key"))
+	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)

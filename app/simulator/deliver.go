@@ -30,7 +30,8 @@ func deliver(ctx context.Context, c client.Client, batch []Sample, counts *tally
 		}
 		reply, err := c.PostBatch(ctx, lines, client.Batch{Wait: verdictWait})
 		if err == nil {
-			if batch, err = settle(batch, reply, counts); err != nil || len(batch) == 0 {
+			batch, err = settle(batch, reply, counts)
+			if err != nil || len(batch) == 0 {
 				return err
 			}
 			err = fmt.Errorf("%d orders have no verdict; see GET /ready", len(batch))

@@ -108,7 +108,8 @@ func (t *tally) add(sent *Sample, scored *order.Scored) {
 	}
 	for _, reason := range scored.Reasons {
 		hits := t.rules[reason.Rule]
-		if hits.Rule = reason.Rule; sent.Kind == Ordinary {
+		hits.Rule = reason.Rule
+		if sent.Kind == Ordinary {
 			hits.Ordinary++
 		} else {
 			hits.Attacks++

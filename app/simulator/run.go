@@ -48,7 +48,8 @@ func Run(ctx context.Context, c client.Client, o Options) (Report, error) {
 	var err error
 	for sent := 0; err == nil && (o.Count == 0 || sent < o.Count); {
 		var size int
-		if size, err = o.due(ctx, start, sent); err != nil {
+		size, err = o.due(ctx, start, sent)
+		if err != nil {
 			break
 		}
 		batch := make([]Sample, size)

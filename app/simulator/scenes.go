@@ -10,7 +10,8 @@ import (
 // so never calls Next. A card tester's tries are a pause apart.
 func (g *Generator) Scene(kind Kind, now time.Time, pause time.Duration) []Sample {
 	var acts []Sample
-	switch now = now.UTC().Truncate(time.Microsecond); kind {
+	now = now.UTC().Truncate(time.Microsecond)
+	switch kind {
 	case CardTesting:
 		acts = g.cardTesting()
 	case AccountTakeover:

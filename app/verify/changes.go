@@ -164,7 +164,8 @@ func (r *run) redoAll(ctx context.Context, messages []audit.Message) (err error)
 	if _, err := r.hold(ctx); err != nil { // whose end rebuilds the windows
 		return err
 	}
-	if r.cipher, err = audit.LoadCipher(ctx, r.DB); err != nil {
+	r.cipher, err = audit.LoadCipher(ctx, r.DB)
+	if err != nil {
 		return err
 	}
 	return postgres.InTx(ctx, r.DB, func(tx *sqlx.Tx) error {

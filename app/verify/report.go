@@ -92,7 +92,8 @@ func newReport(limit int) *Report {
 
 func (r *Report) add(d Difference) {
 	count := r.Counts[d.Kind]
-	if count.Found++; d.Repaired {
+	count.Found++
+	if d.Repaired {
 		count.Repaired++
 	}
 	r.Counts[d.Kind], r.OK = count, r.OK && d.Repaired

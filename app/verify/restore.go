@@ -56,7 +56,8 @@ func (r *run) restore(ctx context.Context, verdicts []verdict) error {
 func (r *run) rulesOf(ctx context.Context, v verdict) (set *rules.Set, err error) {
 	set, known := r.versions[v.RulesVersion]
 	if !known {
-		if set, err = r.Epochs.Rulebook.AsOf(ctx, v.RulesVersion, v.ScoredAt); err == nil && set == nil {
+		set, err = r.Epochs.Rulebook.AsOf(ctx, v.RulesVersion, v.ScoredAt)
+		if err == nil && set == nil {
 			_, set, err = r.Epochs.Rulebook.Load(ctx)
 		}
 		r.versions[v.RulesVersion] = set
@@ -99,7 +100,8 @@ func (r *run) checkHold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if state, _, err = book.Load(ctx); err != nil {
+	state, _, err = book.Load(ctx)
+	if err != nil {
 		return err
 	}
 	if len(lost) > 0 {

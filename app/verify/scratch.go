@@ -37,7 +37,8 @@ func openScratch(ctx context.Context, db *sqlx.DB) (scratch, error) {
 		return scratch{}, postgres.Classify(err)
 	}
 	s, locked := scratch{conn}, false
-	switch err = postgres.Classify(conn.GetContext(ctx, &locked, `SELECT pg_try_advisory_lock($1)`, runLock)); {
+	err = postgres.Classify(conn.GetContext(ctx, &locked, `SELECT pg_try_advisory_lock($1)`, runLock))
+	switch {
 	case err != nil:
 	case !locked:
 		err = ErrBusy

@@ -50,7 +50,8 @@ const disorder = time.Minute
 
 // checkVerdicts needs no care for what is in flight: a verdict is stored before it is announced.
 func (r *run) checkVerdicts(ctx context.Context) (err error) {
-	if r.decided, err = r.Kafka.Spans(ctx, r.DecidedTopic); err != nil {
+	r.decided, err = r.Kafka.Spans(ctx, r.DecidedTopic)
+	if err != nil {
 		return err
 	}
 	// A partition that has dropped records vouches only from its oldest on.
@@ -73,7 +74,8 @@ func (r *run) checkVerdicts(ctx context.Context) (err error) {
 	})
 	r.horizon = time.Now().Add(-r.Retention)
 	for _, at := range oldest {
-		if at = at.Add(disorder); at.After(r.horizon) {
+		at = at.Add(disorder)
+		if at.After(r.horizon) {
 			r.horizon = at
 		}
 	}
@@ -100,7 +102,8 @@ func (r *run) compareVerdicts(ctx context.Context, verdicts []verdict) error {
 		if err := r.missingRows(ctx, missing); err != nil {
 			return err
 		}
-		if rows, err = r.Orders.FindAll(ctx, ids); err != nil {
+		rows, err = r.Orders.FindAll(ctx, ids)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +115,8 @@ func (r *run) compareVerdicts(ctx context.Context, verdicts []verdict) error {
 		if rows[i].Erased() {
 			v.Scored = v.Erase()
 		}
-		if announced, stored = v.AppendJSON(announced[:0]), asScored(rows[i]).AppendJSON(stored[:0]); !bytes.Equal(announced, stored) {
+		announced, stored = v.AppendJSON(announced[:0]), asScored(rows[i]).AppendJSON(stored[:0])
+		if !bytes.Equal(announced, stored) {
 			r.add(Difference{Kind: WrongVerdict, Subject: v.ID, Detail: fmt.Sprintf("%s announces %s; the row differs, and has %s",
 				place(v.origin), summary(v.Scored), summary(&rows[i].Scored))})
 		}

@@ -109,7 +109,8 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 	// Whatever the group has passed by now has its verdict or its dead letter in
 	// Kafka by now, and so within what the steps below read.
 	var ahead []consumer.OffsetRange
-	if r.passed, ahead, err = v.Kafka.Split(ctx, v.Incoming.Group, v.Incoming.Topic); err != nil {
+	r.passed, ahead, err = v.Kafka.Split(ctx, v.Incoming.Group, v.Incoming.Topic)
+	if err != nil {
 		return nil, err
 	}
 	r.Checked.InFlight = length(ahead)
@@ -148,7 +149,8 @@ func (r *run) checkCounters(ctx context.Context) error {
 		return err
 	}
 	for _, t := range tallies {
-		if r.Checked.Rows += t.Rows; t.Rows == t.Counted {
+		r.Checked.Rows += t.Rows
+		if t.Rows == t.Counted {
 			continue
 		}
 		if r.Repair {

@@ -93,7 +93,8 @@ func (r *run) spillDues(ctx context.Context, audit *windows.Audit) error {
 		return err
 	}
 	err := audit.Each(ctx, func(d windows.Due) error {
-		if rows = append(rows, []any{d.Log, d.Shape, d.Entry, d.At, d.Order}); len(rows) < duesPerBatch {
+		rows = append(rows, []any{d.Log, d.Shape, d.Entry, d.At, d.Order})
+		if len(rows) < duesPerBatch {
 			return nil
 		}
 		return spill()
@@ -117,7 +118,8 @@ func (r *run) compareDues(ctx context.Context, audit *windows.Audit) error {
 			return err
 		}
 		r.Checked.WindowEntries++
-		if dues = append(dues, d); len(dues) < duesPerBatch {
+		dues = append(dues, d)
+		if len(dues) < duesPerBatch {
 			continue
 		}
 		if err := audit.Compare(ctx, dues); err != nil {

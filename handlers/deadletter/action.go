@@ -94,7 +94,8 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 			if err := tx.SelectContext(ctx, &ids, pageSQL(w, "ASC", pageSize)+` ORDER BY id`, w.planned()...); err != nil {
 				return postgres.Classify(err)
 			}
-			if more = len(ids) > 0; !more {
+			more = len(ids) > 0
+			if !more {
 				p.After = 0
 				return nil
 			}
@@ -146,7 +147,8 @@ func (a Action) allowed(l *Letter) error {
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters []Letter) error {
 	ids, replays := make([]int64, len(letters)), []*message.Message{}
 	for i := range letters {
-		if ids[i] = letters[i].ID; action == Replay {
+		ids[i] = letters[i].ID
+		if action == Replay {
 			replays = append(replays, letters[i].replay().Message(ctx))
 		}
 	}
@@ -181,7 +183,8 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 func (a Action) change(letters []Letter) audit.Change {
 	subjects, edited := make([]string, len(letters)), 0
 	for i, l := range letters {
-		if subjects[i] = fmt.Sprint("dead-letter:", l.ID); a == Replay && l.Edited != nil {
+		subjects[i] = fmt.Sprint("dead-letter:", l.ID)
+		if a == Replay && l.Edited != nil {
 			edited++
 		}
 	}

@@ -86,7 +86,8 @@ func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err
 	n := len(labels)
 	ids, references, frauds, times, delays := make([]string, n), make([]string, n), make([]bool, n), make([]*time.Time, n), make([]int64, n)
 	for i, l := range labels {
-		if ids[i], references[i], frauds[i], delays[i] = l.ID, l.Reference, l.Fraud, l.DelaySeconds; !l.KnownAt.IsZero() {
+		ids[i], references[i], frauds[i], delays[i] = l.ID, l.Reference, l.Fraud, l.DelaySeconds
+		if !l.KnownAt.IsZero() {
 			times[i] = &l.KnownAt
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 		if err := audit.CheckRepaired(ctx, tx); err != nil {
 			return err
 		}
-		if decided, err = decide(ctx, tx, id, review); err != nil {
+		decided, err = decide(ctx, tx, id, review)
+		if err != nil {
 			return err
 		}
 		if decided.Status == order.Confirmed {

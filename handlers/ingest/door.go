@@ -103,7 +103,8 @@ func (d *Door) claim(ctx context.Context, subs []*Submission) {
 		switch {
 		case s.Err != nil:
 		case !mine.Repeats(first.hash, first.createdAt):
-			if s.Err = ErrIDTaken; s.Key != "" && claims[i].id == order.DeriveID("key", s.Key) {
+			s.Err = ErrIDTaken
+			if s.Key != "" && claims[i].id == order.DeriveID("key", s.Key) {
 				s.Err = ErrKeyTaken
 			}
 		case isID:

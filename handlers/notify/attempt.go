@@ -65,7 +65,8 @@ func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
 	case a.Status/100 == 3:
 		a.Error = "redirects are not followed"
 	}
-	if step.SetHTTPStatus(a.Status); err == nil && a.Status/100 != 2 {
+	step.SetHTTPStatus(a.Status)
+	if err == nil && a.Status/100 != 2 {
 		err = errNotTaken
 	}
 	step.End(err)

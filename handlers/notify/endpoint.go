@@ -74,7 +74,8 @@ func (s *Store) Remove(ctx context.Context, id int64) (*Endpoint, error) {
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrNotFound
 		}
-		if e.CreatedAt = e.CreatedAt.UTC(); err != nil {
+		e.CreatedAt = e.CreatedAt.UTC()
+		if err != nil {
 			return postgres.Classify(err)
 		}
 		return record(ctx, tx, "webhook.remove", id, e.URL)

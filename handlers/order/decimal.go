@@ -23,7 +23,8 @@ func ParseDecimal(s string) (Decimal, error) {
 	digits, exponent := s, 0
 	if at := strings.IndexAny(s, "eE"); at >= 0 {
 		var err error
-		if exponent, err = strconv.Atoi(s[at+1:]); err != nil || exponent < -19 || exponent > 19 {
+		exponent, err = strconv.Atoi(s[at+1:])
+		if err != nil || exponent < -19 || exponent > 19 {
 			return Decimal{}, errNotDecimal
 		}
 		digits = s[:at]

@@ -95,7 +95,8 @@ func basePrice(f Facts) Value {
 }
 
 func canonicalCountry(country string) string {
-	if country = strings.TrimSpace(country); len(country) <= 3 {
+	country = strings.TrimSpace(country)
+	if len(country) <= 3 {
 		return strings.ToUpper(country)
 	}
 	return country

@@ -50,7 +50,8 @@ func textReader(field func(*Order) *string) func(*parser, Raw) error {
 }
 
 func (p *parser) id(raw Raw) (err error) {
-	if p.order.ID, err = raw.field(); err != nil || p.order.ID == "" {
+	p.order.ID, err = raw.field()
+	if err != nil || p.order.ID == "" {
 		return err
 	}
 	return CheckID(p.order.ID)

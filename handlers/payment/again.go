@@ -33,7 +33,8 @@ func (s *Service) AskAgain(ctx context.Context) error {
 			return err
 		}
 		var claimed []*Charge
-		if claimed, more, err = s.claimDue(ctx, room); err != nil {
+		claimed, more, err = s.claimDue(ctx, room)
+		if err != nil {
 			s.repeatCalls.release(room)
 			return err
 		}
@@ -144,7 +145,8 @@ func (s *Service) CountOpen(ctx context.Context) error {
 		return postgres.Classify(err)
 	}
 	s.open.WithLabelValues(string(order.PaymentPending)).Set(float64(pending))
-	if s.open.WithLabelValues(string(order.PaymentHeld)).Set(float64(held)); held > 0 {
+	s.open.WithLabelValues(string(order.PaymentHeld)).Set(float64(held))
+	if held > 0 {
 		s.Log.Warn("payments are held for a person; GET /payments?status=held lists them", "held", held)
 	}
 	return nil

@@ -53,7 +53,8 @@ func (c *Charge) Announced() bool { return c.Settled() && !c.erased() }
 // never begun is stored as refused, so that no late copy of its verdict can begin it.
 func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {
 	for _, c := range dues {
-		if c.Customer = ""; !c.Settled() {
+		c.Customer = ""
+		if !c.Settled() {
 			c.set(order.PaymentRefused, "", neverCharged)
 		}
 	}

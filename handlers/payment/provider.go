@@ -97,7 +97,8 @@ func chargeLocally(ctx context.Context, tx *sqlx.Tx, charges []*Charge) error {
 	}
 	results, err := wallet.Post(ctx, tx, transfers)
 	for i, r := range results {
-		if paying[i].set(order.PaymentCompleted, r.ID, ""); r.Refusal != nil {
+		paying[i].set(order.PaymentCompleted, r.ID, "")
+		if r.Refusal != nil {
 			paying[i].set(order.PaymentRefused, "", r.Refusal.Code)
 		}
 	}

@@ -32,7 +32,8 @@ var seldom = rate.Sometimes{Interval: 10 * time.Second}
 // claim keeps other processes from asking while this one does. Should one ask
 // all the same, the key makes that harmless.
 func (r *Remote) claim(c *Charge, keyUnusedUntil time.Time) {
-	if c.Asks++; c.AskUntil == nil {
+	c.Asks++
+	if c.AskUntil == nil {
 		// Less the timeout, as a call may reach the provider that long after it was sent.
 		c.AskUntil = new(keyUnusedUntil.Add(r.KeyLife - r.Timeout))
 	}

@@ -38,7 +38,8 @@ func (r Resolution) objections(ctx context.Context, tx *sqlx.Tx, held ...*Charge
 // Resolve ends the hold on a charge.
 func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *Charge, err error) {
 	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
-		if c, err = one(ctx, tx, orderID, "FOR UPDATE"); err != nil {
+		c, err = one(ctx, tx, orderID, "FOR UPDATE")
+		if err != nil {
 			return err
 		}
 		if c.Status != order.PaymentHeld {

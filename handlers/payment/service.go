@@ -97,7 +97,8 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 	if s.Provider == HTTP {
 		// Before the row is made, so that time spent here counts as waiting.
 		var err error
-		if room, err = s.firstCalls.acquire(ctx, 1); err != nil {
+		room, err = s.firstCalls.acquire(ctx, 1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -153,10 +154,12 @@ func (s *Service) openAll(ctx context.Context, calls []groupcommit.Call[verdict,
 		var added []*Charge
 		for i := range calls {
 			call := &calls[i]
-			if call.Out, call.Err = (opened{Charge: known[ids[i]]}), nil; call.Out.Charge != nil {
+			call.Out, call.Err = (opened{Charge: known[ids[i]]}), nil
+			if call.Out.Charge != nil {
 				continue
 			}
-			if call.Out.Charge, call.Err = s.draft(call.In, chosen); call.Out.Charge != nil {
+			call.Out.Charge, call.Err = s.draft(call.In, chosen)
+			if call.Out.Charge != nil {
 				call.Out.ours, known[ids[i]], added = true, call.Out.Charge, append(added, call.Out.Charge)
 			}
 		}

@@ -57,11 +57,13 @@ func (es *Epochs) with(ctx context.Context, work func(*epoch) error) (err error)
 	for range 2 {
 		e := es.current.Load()
 		if e == nil || es.doubts.Load() != es.vetted.Load() {
-			if e, err = es.await(ctx); err != nil {
+			e, err = es.await(ctx)
+			if err != nil {
 				return err
 			}
 		}
-		if err = work(e); !outdated(err) {
+		err = work(e)
+		if !outdated(err) {
 			return es.doubt(err)
 		}
 		es.current.CompareAndSwap(e, nil)

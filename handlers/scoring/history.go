@@ -64,7 +64,8 @@ func (h History) stream(ctx context.Context, withFeedback bool, visit func(Store
 		if row.Erased() {
 			return nil
 		}
-		if rows = append(rows, row); len(rows) < 2000 {
+		rows = append(rows, row)
+		if len(rows) < 2000 {
 			return nil
 		}
 		return flush()
@@ -82,7 +83,8 @@ func (h History) subjects(ctx context.Context, rows []*sink.Row, withFeedback bo
 		for i, row := range rows {
 			ids[i] = row.ID
 		}
-		if given, err = h.feedback.OfAll(ctx, ids); err != nil {
+		given, err = h.feedback.OfAll(ctx, ids)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -23,7 +23,8 @@ const rebuildLock = 0x511ce001
 func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
 	err = es.building(ctx, func(*sqlx.Tx) error {
 		var stale error
-		if e, stale = es.open(ctx); !errors.Is(stale, windows.ErrStale) {
+		e, stale = es.open(ctx)
+		if !errors.Is(stale, windows.ErrStale) {
 			return stale
 		}
 		if err := es.fill(ctx, stale); err != nil {

@@ -91,7 +91,8 @@ func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *si
 		row.Status = row.Verdict
 		_, step := tracing.Start(ctx, "store order", in.ID)
 		stored, err = s.Orders.Insert(ctx, row, e.Number)
-		if step.End(err); err != nil {
+		step.End(err)
+		if err != nil {
 			return err
 		}
 		if stored == row {

@@ -70,7 +70,8 @@ func fieldsOf(runs ...[]byte) [][]byte {
 	for _, b := range runs {
 		for len(b) > 0 {
 			size := binary.BigEndian.Uint32(b)
-			if b = b[4:]; size == math.MaxUint32 {
+			b = b[4:]
+			if size == math.MaxUint32 {
 				fields = append(fields, nil)
 				continue
 			}

@@ -75,10 +75,12 @@ func Erase(ctx context.Context, tx *sqlx.Tx, rows []*Row) (erased []string, err 
 	ids, reasons, reviews := make([]string, len(rows)), make([][]byte, len(rows)), make([][]byte, len(rows))
 	for i, row := range rows {
 		left := row.Erase()
-		if ids[i], reasons[i] = row.ID, left.Reasons.AppendJSON(nil); left.Review == nil {
+		ids[i], reasons[i] = row.ID, left.Reasons.AppendJSON(nil)
+		if left.Review == nil {
 			continue
 		}
-		if reviews[i], err = json.Marshal(left.Review); err != nil {
+		reviews[i], err = json.Marshal(left.Review)
+		if err != nil {
 			return nil, err
 		}
 	}

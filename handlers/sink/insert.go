@@ -35,7 +35,8 @@ func (s *Store) Insert(ctx context.Context, row *Row, epoch int64) (*Row, error)
 	if err != nil {
 		return row, err // a batch may yet read the tuple
 	}
-	if tuples.Put(t); inserted {
+	tuples.Put(t)
+	if inserted {
 		return row, nil
 	}
 	holder, err := s.Find(ctx, row.ID)

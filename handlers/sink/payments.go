@@ -38,7 +38,8 @@ func (p *Payments) saveAll(ctx context.Context, calls []groupcommit.Call[*order.
 	ids, payments := make([]string, len(calls)), make([][]byte, len(calls))
 	for i, call := range calls {
 		ids[i] = call.In.Order.ID
-		if payments[i], err = json.Marshal(call.In.Payment); err != nil {
+		payments[i], err = json.Marshal(call.In.Payment)
+		if err != nil {
 			return err
 		}
 	}

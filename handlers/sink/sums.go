@@ -56,7 +56,8 @@ func (s *sums) hit(r *Row, rule string) {
 	if i < 0 {
 		i, s.Rules = len(s.Rules), append(s.Rules, hits{Version: r.RulesVersion, Rule: rule})
 	}
-	if s.Rules[i].Hits++; !r.History {
+	s.Rules[i].Hits++
+	if !r.History {
 		s.Rules[i].Live++
 	}
 }

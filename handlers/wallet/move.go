@@ -47,7 +47,8 @@ func (s *Store) move(ctx context.Context, key string, t Transfer) (*Transfer, er
 	if !t.Amount.IsPos() || t.Amount.GreaterThan(maxAmount.Decimal) {
 		return nil, refuse("amount", "must be more than zero, and at most "+maxAmount.String())
 	}
-	if t.ID = order.NewID(); key != "" {
+	t.ID = order.NewID()
+	if key != "" {
 		t.ID = order.DeriveID("transfer", key)
 	}
 	result, err := s.moves.Do(ctx, request{t, audit.ActorOf(ctx, audit.Anonymous)})
@@ -72,7 +73,8 @@ func (s *Store) moveAll(ctx context.Context, calls []groupcommit.Call[request, R
 		}
 		var changes []audit.Change
 		for i, r := range results {
-			if calls[i].Out = r; r.Refusal != nil || r.Repeat {
+			calls[i].Out = r
+			if r.Refusal != nil || r.Repeat {
 				continue
 			}
 			subjects := []string{"transfer:" + r.ID, "wallet:" + cmp.Or(r.From, r.To)}

@@ -88,7 +88,8 @@ func (b *books) post(t Transfer) Result {
 		return Result{Refusal: refusal}
 	}
 	own := b.wallets[cmp.Or(t.From, t.To)]
-	if t.Refused = t.From != "" && own.Balance.LessThan(t.Amount.Decimal); !t.Refused {
+	t.Refused = t.From != "" && own.Balance.LessThan(t.Amount.Decimal)
+	if !t.Refused {
 		b.enter(t.ID, t.From, order.Decimal{Decimal: t.Amount.Neg()})
 		b.enter(t.ID, t.To, t.Amount)
 	}

@@ -48,7 +48,8 @@ func (s *Store) Create(ctx context.Context, id, code string) (*Wallet, error) {
 	if err := order.CheckID(id); err != nil {
 		return nil, refuse("id", err.Error())
 	}
-	if code = strings.ToUpper(strings.TrimSpace(code)); code == "" || !currency.IsValid(code) {
+	code = strings.ToUpper(strings.TrimSpace(code))
+	if code == "" || !currency.IsValid(code) {
 		return nil, refuse("currency", "must be an ISO 4217 code such as USD")
 	}
 	if _, err := s.db.ExecContext(ctx, `INSERT INTO payments.wallets (id, currency) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, code); err != nil {

@@ -35,7 +35,8 @@ func Emit(ctx context.Context, topic, key string, value any) (err error) {
 	}
 	payload, isBytes := value.([]byte)
 	if !isBytes {
-		if payload, err = json.Marshal(value); err != nil {
+		payload, err = json.Marshal(value)
+		if err != nil {
 			return fault.Permanent(err)
 		}
 	}

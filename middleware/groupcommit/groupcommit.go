@@ -93,7 +93,8 @@ func (b *Batcher[In, Out]) alone(ctx context.Context, in In) (Out, error) {
 	b.serve(ctx, calls)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.running = len(b.queue) > 0; b.running {
+	b.running = len(b.queue) > 0
+	if b.running {
 		go b.run()
 	}
 	return calls[0].Out, calls[0].Err
@@ -104,7 +105,8 @@ func (b *Batcher[In, Out]) alone(ctx context.Context, in In) (Out, error) {
 func (b *Batcher[In, Out]) DoAll(ctx context.Context, ins []In) (outs []Out, err error) {
 	outs = make([]Out, len(ins))
 	for i, ticket := range b.StartAll(ins) {
-		if outs[i], err = ticket.Wait(ctx); err != nil {
+		outs[i], err = ticket.Wait(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

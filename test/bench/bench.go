@@ -71,11 +71,13 @@ func (b *bench) dropFixtures() error {
 // newBench returns a bench whose servers must be cleaned up even if it fails.
 func newBench(ctx context.Context, o options) (b *bench, err error) {
 	b = &bench{options: o, made: map[string]any{}}
-	if b.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "sluice-bench-")
+	if err != nil {
 		return b, err
 	}
 	b.servers.add(func() error { return os.RemoveAll(b.dir) })
-	if b.sluice, err = rig.Build(b.dir); err != nil {
+	b.sluice, err = rig.Build(b.dir)
+	if err != nil {
 		return b, err
 	}
 	for _, start := range []func(context.Context) error{b.startKafka, b.startPostgres, b.startRedis} {
@@ -92,7 +94,8 @@ func (b *bench) startKafka(context.Context) (err error) {
 	if !b.Embedded {
 		broker = servers.KafkaOptions{Real: true, JVMFlags: []string{"-XX:TieredStopAtLevel=4"}}
 	}
-	if b.kafka, err = servers.StartKafka(filepath.Join(b.dir, "kafka"), broker); err != nil {
+	b.kafka, err = servers.StartKafka(filepath.Join(b.dir, "kafka"), broker)
+	if err != nil {
 		return err
 	}
 	b.servers.add(b.kafka.Kill)
@@ -116,7 +119,8 @@ func (b *bench) startPostgres(ctx context.Context) (err error) {
 }
 
 func (b *bench) startRedis(context.Context) (err error) {
-	if b.redis, err = servers.StartRedis(filepath.Join(b.dir, "redis"), servers.RedisOptions{Real: true}); err != nil {
+	b.redis, err = servers.StartRedis(filepath.Join(b.dir, "redis"), servers.RedisOptions{Real: true})
+	if err != nil {
 		return err
 	}
 	b.servers.add(b.redis.Kill)

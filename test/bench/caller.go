@@ -62,7 +62,8 @@ func (c *caller) post(headers string, body []byte, want int) error {
 	}
 	defer resp.Body.Close()
 	c.reply.Reset()
-	if _, err = c.reply.ReadFrom(resp.Body); err == nil && resp.StatusCode != want {
+	_, err = c.reply.ReadFrom(resp.Body)
+	if err == nil && resp.StatusCode != want {
 		err = fmt.Errorf("a request was answered with %s: %.300s", resp.Status, &c.reply)
 	}
 	return err

@@ -13,7 +13,8 @@ import (
 
 // clockFromFirst starts the clock at the first finished order, which leaves out start-up.
 func (t *turn) clockFromFirst(ctx context.Context) (clock stopwatch, first int, err error) {
-	if first, err = t.until(ctx, func(done int) bool { return done > 0 }); err != nil {
+	first, err = t.until(ctx, func(done int) bool { return done > 0 })
+	if err != nil {
 		return clock, 0, err
 	}
 	return t.startClock(), first, nil
@@ -52,7 +53,8 @@ func (t *turn) drainAwhile(ctx context.Context, w workload, start func() error) 
 
 // openOn opens a turn that reads a shared backlog.
 func (t *turn) openOn(ctx context.Context, w workload, orders int) (err error) {
-	if t.ordersTopic, err = t.backlog(ctx, w, orders); err != nil {
+	t.ordersTopic, err = t.backlog(ctx, w, orders)
+	if err != nil {
 		return err
 	}
 	return t.open(ctx)
@@ -130,7 +132,8 @@ func drainBusy(ctx context.Context, t *turn) (result, error) {
 		s.orders = t.shoppers("a").paced(opening, shortestWindow/time.Duration(t.Window)).with(func(o *order.Order) {
 			o.IP, o.Merchant = "203.0.113.7", "the-merchant"
 		})
-		if s.site, err = t.newSite(ctx, &t.fixtures, ""); err != nil {
+		s.site, err = t.newSite(ctx, &t.fixtures, "")
+		if err != nil {
 			return s, err
 		}
 		filling := t.newTurn()

@@ -35,7 +35,8 @@ func readHandbook(dir string, n int) (orders []simulator.Sample, err error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", file, i+2, err)
 			}
-			if orders = append(orders, simulator.Sample{Order: o}); len(orders) == n {
+			orders = append(orders, simulator.Sample{Order: o})
+			if len(orders) == n {
 				return orders, nil
 			}
 		}

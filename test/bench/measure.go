@@ -89,10 +89,12 @@ func (b *bench) takeTurns(ctx context.Context, contenders []contender) (all reco
 			if err != nil {
 				err = fmt.Errorf("%w%s", err, t.logs())
 			}
-			if err = errors.Join(err, t.end.run()); ctx.Err() != nil {
+			err = errors.Join(err, t.end.run())
+			if ctx.Err() != nil {
 				return all
 			}
-			if r.err = err; err != nil {
+			r.err = err
+			if err != nil {
 				fmt.Fprintf(os.Stderr, "run %d: %s failed: %v\n", run+1, r.name, err)
 				continue
 			}

@@ -58,7 +58,8 @@ func (b *bench) comparePages(ctx context.Context, out io.Writer) error {
 // serveStored starts Sluice on n stored orders, and adds what else the pages
 // show: today's orders, a dead letter and a wallet.
 func (t *turn) serveStored(ctx context.Context, n int) (err error) {
-	if t.site, err = t.storedSite(ctx, n); err != nil {
+	t.site, err = t.storedSite(ctx, n)
+	if err != nil {
 		return err
 	}
 	if err := t.open(ctx); err != nil {

@@ -158,7 +158,8 @@ func get(ctx context.Context, api client.Client, path string) (p page, err error
 	}
 	defer resp.Body.Close()
 	p.isHTML = strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html")
-	if p.body, err = io.ReadAll(resp.Body); err == nil && resp.StatusCode != http.StatusOK {
+	p.body, err = io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
 		err = fmt.Errorf("%s answered %s: %.200s", path, resp.Status, p.body)
 	}
 	return p, err

@@ -130,7 +130,8 @@ func accept(start design, l load) play {
 		}
 		r := clock.stop(accepted)
 		records, err := t.published(ctx, t.ordersTopic)
-		if records -= t.warmUps; err == nil && records != accepted {
+		records -= t.warmUps
+		if err == nil && records != accepted {
 			err = fmt.Errorf("%d orders were accepted, but Kafka has %d", accepted, records)
 		}
 		return r, err

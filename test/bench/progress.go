@@ -17,7 +17,8 @@ const (
 func (t *turn) until(ctx context.Context, enough func(done int) bool) (int, error) {
 	for last, moved := 0, time.Now(); ; time.Sleep(pollEvery) {
 		done, err := t.done(ctx)
-		if done -= t.warmUps; err != nil || enough(done) {
+		done -= t.warmUps
+		if err != nil || enough(done) {
 			return done, err
 		}
 		if done != last {

@@ -42,7 +42,8 @@ func verifyStored(n int) play {
 		}
 		r := clock.stop(n)
 		var report verify.Report
-		if err = json.Unmarshal(out, &report); err == nil && (report.Checked.Rows != int64(n) || report.Checked.WindowEntries == 0) {
+		err = json.Unmarshal(out, &report)
+		if err == nil && (report.Checked.Rows != int64(n) || report.Checked.WindowEntries == 0) {
 			err = fmt.Errorf("of %d orders, verify checked %+v", n, report.Checked)
 		}
 		return r, err
@@ -101,7 +102,8 @@ func replay(n int) play {
 		if err != nil {
 			return result{}, err
 		}
-		if t.site, err = t.newSite(ctx, &t.end, template); err != nil {
+		t.site, err = t.newSite(ctx, &t.end, template)
+		if err != nil {
 			return result{}, err
 		}
 		if err := t.open(ctx); err != nil {

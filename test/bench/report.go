@@ -44,7 +44,8 @@ func compare(sluice, baseline *record, f figure, goal target, runs int) []string
 	}
 	cells, finished := make([]string, 5), runs
 	for i, side := range sides {
-		if finished = min(finished, len(side.turns)); side.err != nil {
+		finished = min(finished, len(side.turns))
+		if side.err != nil {
 			cells[i] = failed
 		} else if len(side.turns) > 0 {
 			cells[i] = f.show(f.over(side.turns))

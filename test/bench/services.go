@@ -19,7 +19,8 @@ import (
 // transfers has 64 clients each send one after another, among ten wallets.
 func transfers(ctx context.Context, t *turn) (r result, err error) {
 	const clients, wallets = 64, 10
-	if err = t.open(ctx); err == nil {
+	err = t.open(ctx)
+	if err == nil {
 		err = t.serveAPI(ctx, "admin", "--roles=api,audit")
 	}
 	for i := 0; i < wallets && err == nil; i++ {

@@ -66,7 +66,8 @@ func (b *bench) storedTemplate(ctx context.Context, n int) (template string, err
 	}
 	fmt.Fprintf(os.Stderr, "storing %s orders\n", commas(n))
 	start, t := time.Now(), b.newTurn()
-	if err = t.fill(ctx, n); err == nil {
+	err = t.fill(ctx, n)
+	if err == nil {
 		err = b.freeze(ctx, t.site, template)
 	}
 	fmt.Fprintf(os.Stderr, "that took %.0f s\n", time.Since(start).Seconds())
@@ -83,7 +84,8 @@ func (b *bench) storedSite(ctx context.Context, n int) (s *site, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s, err = b.newSite(ctx, &b.fixtures, template); err != nil {
+	s, err = b.newSite(ctx, &b.fixtures, template)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := s.db.ExecContext(ctx, `ALTER TABLE orders RENAME TO hidden; CREATE TABLE orders (LIKE hidden)`); err != nil {

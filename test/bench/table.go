@@ -105,7 +105,8 @@ func (o *options) choose(table []group) (chosen []group, err error) {
 		for _, r := range g {
 			names = append(names, r.name)
 		}
-		if g = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !o.wants(r.name) }); len(g) > 0 {
+		g = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !o.wants(r.name) })
+		if len(g) > 0 {
 			chosen = append(chosen, g)
 		}
 	}

@@ -51,7 +51,8 @@ func (t *turn) topic(kind string) string { return t.name + "." + kind }
 // open makes the turn's topics, and an empty site unless it has been given one.
 func (t *turn) open(ctx context.Context) (err error) {
 	if t.site == nil {
-		if t.site, err = t.newSite(ctx, &t.end, ""); err != nil {
+		t.site, err = t.newSite(ctx, &t.end, "")
+		if err != nil {
 			return err
 		}
 	}

@@ -93,7 +93,8 @@ func (t *turn) share(ctx context.Context, workers int, orders []simulator.Sample
 		err = t.open(ctx)
 	}
 	for i := 0; i < workers && err == nil; i++ {
-		if err = t.serve("--roles=score", "--rules", file); err == nil {
+		err = t.serve("--roles=score", "--rules", file)
+		if err == nil {
 			err = t.last().AwaitReady(ctx)
 		}
 	}
@@ -104,11 +105,13 @@ func (t *turn) share(ctx context.Context, workers int, orders []simulator.Sample
 	if err != nil {
 		return r, err
 	}
-	if r, err = t.feed(ctx, orders); err != nil {
+	r, err = t.feed(ctx, orders)
+	if err != nil {
 		return r, err
 	}
 	r.sharing.partitions = partitions
-	if r.sharing.orders, err = t.scoredByEach(ctx); err != nil {
+	r.sharing.orders, err = t.scoredByEach(ctx)
+	if err != nil {
 		return r, err
 	}
 	err = t.db.QueryRowContext(ctx, `
@@ -127,7 +130,8 @@ func (t *turn) awaitMembers(ctx context.Context, workers int) (partitions []int,
 	defer func() { t.done = scored }()
 	t.done = func(ctx context.Context) (int, error) {
 		groups, err := t.admin.DescribeGroups(ctx, t.name)
-		if partitions = nil; groups[t.name].State != "Stable" {
+		partitions = nil
+		if groups[t.name].State != "Stable" {
 			return 0, err
 		}
 		for _, member := range groups[t.name].Members {

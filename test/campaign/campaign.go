@@ -63,7 +63,8 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	if len(report.Findings) > 0 {
 		err = errors.Join(errors.New("the audit failed"), c.save("findings.json", report.Findings))
 	}
-	if err = errors.Join(err, s.stopSluice()); err != nil {
+	err = errors.Join(err, s.stopSluice())
+	if err != nil {
 		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
 	return nil

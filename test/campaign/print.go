@@ -35,7 +35,8 @@ func (c *campaign) print(report audit.Report, e audit.Evidence) {
 			dropped += f.dropped
 			recoveries = append(recoveries, max(0, orders.allScored(f.mended).Sub(f.struck)))
 		}
-		if slices.Sort(recoveries); len(recoveries) > 0 {
+		slices.Sort(recoveries)
+		if len(recoveries) > 0 {
 			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\t%.1f s\t%.1f s\n", k.name, len(recoveries), inFlight, scoring, dropped,
 				recoveries[len(recoveries)/2].Seconds(), slices.Max(recoveries).Seconds())
 		}

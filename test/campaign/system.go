@@ -71,10 +71,12 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 	if err != nil {
 		return err
 	}
-	if s.ingestKey, err = program.NewKey(s.postgres.URL(), "ingest"); err != nil {
+	s.ingestKey, err = program.NewKey(s.postgres.URL(), "ingest")
+	if err != nil {
 		return err
 	}
-	if s.adminKey, err = program.NewKey(s.postgres.URL(), "admin"); err != nil {
+	s.adminKey, err = program.NewKey(s.postgres.URL(), "admin")
+	if err != nil {
 		return err
 	}
 	rules := filepath.Join(dir, "rules.yaml")
@@ -146,7 +148,8 @@ func (s *system) startServers(dir string) (settings []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.redis, err = servers.StartRedis(filepath.Join(dir, "redis"), servers.RedisOptions{Real: true}); err != nil {
+	s.redis, err = servers.StartRedis(filepath.Join(dir, "redis"), servers.RedisOptions{Real: true})
+	if err != nil {
 		return nil, err
 	}
 	databaseURL, databaseErr := s.linkURL(postgresLink, s.postgres.URL())

@@ -88,7 +88,8 @@ func TestABacktestOfStoredOrdersRepeatsLiveScoring(t *testing.T) {
 	var waiting []string
 	for i := range 150 {
 		o := n.score(`"id":"o%d","customer":"c%d","merchant":"m%d","card":"k%d","price":%d`, i, random.IntN(4), random.IntN(3), random.IntN(30), random.IntN(100))
-		if live = append(live, o); o.Status == "review" {
+		live = append(live, o)
+		if o.Status == "review" {
 			waiting = append(waiting, o.ID)
 		}
 		// Now and then about the next order, which is not there yet.

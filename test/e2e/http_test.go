@@ -85,7 +85,8 @@ func (n *node) try(method, path, body string, headers ...string) (response, erro
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if req.Header.Add(name, value); name == "Host" {
+		req.Header.Add(name, value)
+		if name == "Host" {
 			req.Host = value
 		}
 	}

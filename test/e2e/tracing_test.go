@@ -44,7 +44,8 @@ func newOutside(t *testing.T) *outside {
 			}
 			return
 		}
-		if o.parents[r.URL.Path] = append(o.parents[r.URL.Path], r.Header.Get("traceparent")); len(o.parents[r.URL.Path]) == 1 {
+		o.parents[r.URL.Path] = append(o.parents[r.URL.Path], r.Header.Get("traceparent"))
+		if len(o.parents[r.URL.Path]) == 1 {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}

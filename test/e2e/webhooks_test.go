@@ -62,7 +62,8 @@ func (n *node) addEndpoint(status int, types string) *endpoint {
 		assert.NoError(n.t, json.Unmarshal(body, &event))
 		assert.Equal(n.t, event.ID, r.Header.Get("webhook-id"))
 		assert.Equal(n.t, "/hook", r.URL.Path, "a redirect was followed")
-		if e.requests++; status == http.StatusOK {
+		e.requests++
+		if status == http.StatusOK {
 			e.taken[event.Order.ID+" "+event.Type] = event.ID
 		}
 		w.Header().Set("Location", "/elsewhere")

@@ -20,8 +20,10 @@ func (c *KafkaCluster) Rebalance(ctx context.Context) error {
 	}
 	defer client.Close()
 	for {
-		if err = inSync(ctx, client); err == nil {
-			if _, err = kadm.NewClient(client).ElectLeaders(ctx, kadm.ElectPreferredReplica, nil); err == nil {
+		err = inSync(ctx, client)
+		if err == nil {
+			_, err = kadm.NewClient(client).ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+			if err == nil {
 				return nil
 			}
 		}

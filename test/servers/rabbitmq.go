@@ -39,7 +39,8 @@ func StartRabbit(dir string, _ struct{}) (*RabbitServer, error) {
 	var ports [3]int
 	for i := range ports {
 		var err error
-		if ports[i], err = child.FreePort(); err != nil {
+		ports[i], err = child.FreePort()
+		if err != nil {
 			return nil, err
 		}
 	}

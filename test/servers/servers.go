@@ -47,7 +47,8 @@ func runTests(m *testing.M) (err error) {
 	if mode := os.Getenv(modeVariable); mode != "" && mode != "embedded" && !Real() {
 		return fmt.Errorf("%s is %q; want embedded or real", modeVariable, mode)
 	}
-	if shared.dir, err = os.MkdirTemp("", "sluice-test-"); err != nil {
+	shared.dir, err = os.MkdirTemp("", "sluice-test-")
+	if err != nil {
 		return err
 	}
 	shared.postgres = lazily(func() (*PostgresServer, error) {

@@ -29,7 +29,8 @@ func FreePort() (int, error) {
 		ports.next = (ports.next + 1) % portCount
 		port := firstPort + ports.next
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", Loopback(port)); err == nil {
+		listener, err = net.Listen("tcp", Loopback(port))
+		if err == nil {
 			return port, listener.Close()
 		}
 	}

@@ -52,7 +52,8 @@ func (h histogram) curve() []CurvePoint {
 	points := []CurvePoint{}
 	var above Counts
 	for _, score := range slices.Backward(slices.Sorted(maps.Keys(h))) {
-		if above = above.plus(h[score], 1); h[score].Fraud+h[score].Genuine > 0 {
+		above = above.plus(h[score], 1)
+		if h[score].Fraud+h[score].Genuine > 0 {
 			points = append(points, CurvePoint{Threshold: score, Counts: above, Precision: *share(above.Fraud, above.Fraud+above.Genuine)})
 		}
 	}

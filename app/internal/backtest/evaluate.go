@@ -64,7 +64,8 @@ func (e *evaluator) addRule(rule rules.Rule) int {
 }
 
 func (e *evaluator) add(t *Trial) {
-	if e.Last = t.CreatedAt; e.All.Orders == 0 {
+	e.Last = t.CreatedAt
+	if e.All.Orders == 0 {
 		e.First = t.CreatedAt
 	}
 	e.All.add(t)
@@ -113,7 +114,8 @@ func (e *evaluator) addHit(t *Trial, reason *order.Reason) {
 }
 
 func (c *Comparison) add(t *Trial) {
-	if addVerdict(t, t.Against, &c.Declined, &c.Review, &c.Flagged); t.Against == t.Verdict {
+	addVerdict(t, t.Against, &c.Declined, &c.Review, &c.Flagged)
+	if t.Against == t.Verdict {
 		return
 	}
 	i := slices.IndexFunc(c.Changes, func(v VerdictChange) bool { return v.From == t.Against && v.To == t.Verdict })
@@ -121,7 +123,8 @@ func (c *Comparison) add(t *Trial) {
 		i, c.Changes = len(c.Changes), append(c.Changes, VerdictChange{From: t.Against, To: t.Verdict})
 	}
 	change := &c.Changes[i]
-	if change.add(t); len(change.Examples) < examplesPerChange {
+	change.add(t)
+	if len(change.Examples) < examplesPerChange {
 		change.Examples = append(change.Examples, t.ID)
 	}
 }

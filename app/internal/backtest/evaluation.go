@@ -100,7 +100,8 @@ type VerdictChange struct {
 }
 
 func (c *Counts) add(truth Truth) {
-	switch c.Orders++; truth {
+	c.Orders++
+	switch truth {
 	case Fraud:
 		c.Fraud++
 	case Genuine:
@@ -118,7 +119,8 @@ func (t *Tally) add(trial *Trial) {
 	if trial.Unconverted != nil {
 		t.Unconverted.Add(*trial.Unconverted)
 	}
-	switch t.Counts.add(trial.Truth); trial.Truth {
+	t.Counts.add(trial.Truth)
+	switch trial.Truth {
 	case Fraud:
 		addAmount(&t.FraudAmount, trial)
 	case Genuine:

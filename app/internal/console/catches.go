@@ -33,7 +33,8 @@ func loadCatches(v *visit, since time.Time) []*catch {
 		page := get[api.Page[*order.Scored]](v, "/orders", url.Values{
 			"status": {string(status)}, "live": {"true"}, "since": {since.Format(time.RFC3339)}, "limit": {strconv.Itoa(catchSample)},
 		})
-		if stopped = append(stopped, page.Items...); page.NextCursor != "" && stopped[len(stopped)-1].CreatedAt.After(cut) {
+		stopped = append(stopped, page.Items...)
+		if page.NextCursor != "" && stopped[len(stopped)-1].CreatedAt.After(cut) {
 			cut = stopped[len(stopped)-1].CreatedAt
 		}
 	}

@@ -70,7 +70,8 @@ func (c Console) Pages() []api.Mount {
 func (c Console) serve(p page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, status := c.newVisit(w, r), http.StatusOK
-		if v.Section = p.section; r.Method == http.MethodPost {
+		v.Section = p.section
+		if r.Method == http.MethodPost {
 			next, err := v.submit(p.act)
 			if err != nil {
 				problem := problemOf(err)

@@ -49,7 +49,8 @@ func loadEditor(v *visit) any {
 	// A failure shows above the editor, as the error page would lose the draft.
 	if err != nil {
 		problem := problemOf(err)
-		if p.Mistakes = problem.Mistakes; p.Mistakes == nil {
+		p.Mistakes = problem.Mistakes
+		if p.Mistakes == nil {
 			v.Notice = notice{Text: problem.Detail, Bad: true}
 		}
 	}
@@ -75,7 +76,8 @@ func (p *editorPage) draft() {
 
 func (p *editorPage) backtest() (err error) {
 	var request api.BacktestRequest
-	if request.From, request.To, err = days(p.Form("from"), p.Form("to")); err != nil {
+	request.From, request.To, err = days(p.Form("from"), p.Form("to"))
+	if err != nil {
 		return err
 	}
 	request.Source = p.Source

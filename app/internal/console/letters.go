@@ -136,7 +136,8 @@ func settleLetter(v *visit) (redirect, error) {
 		edit := api.Edit{Payload: []byte(p.Draft())}
 		if current.Base64 {
 			var err error
-			if edit.Payload, err = base64.StdEncoding.DecodeString(p.Draft()); err != nil {
+			edit.Payload, err = base64.StdEncoding.DecodeString(p.Draft())
+			if err != nil {
 				return redirect{}, invalid("this payload is edited as base64: " + err.Error())
 			}
 		}

@@ -41,7 +41,8 @@ func loadQueue(v *visit) any {
 	if at > 0 {
 		p.Previous = v.With("id", p.Items[at-1].ID)
 	}
-	if p.Next = v.Pager(p.NextCursor).Next; at+1 < len(p.Items) {
+	p.Next = v.Pager(p.NextCursor).Next
+	if at+1 < len(p.Items) {
 		p.Next = v.With("id", p.Items[at+1].ID)
 	}
 	p.Open = readOrder(v, id)

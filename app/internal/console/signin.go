@@ -32,7 +32,8 @@ func (c Console) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func startSession(v *visit) (redirect, error) {
-	if v.api.APIKey = strings.TrimSpace(v.Form("key")); v.api.APIKey == "" {
+	v.api.APIKey = strings.TrimSpace(v.Form("key"))
+	if v.api.APIKey == "" {
 		return redirect{}, invalid("enter an API key")
 	}
 	return redirect{}, v.post("/session", nil, nil)

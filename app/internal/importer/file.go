@@ -36,7 +36,8 @@ func (m mapping) open(ctx context.Context, opts Options) ([]file, error) {
 	for i, name := range opts.Files {
 		group.Go(func() error {
 			f := &files[i]
-			if f.Table, errs[i] = table.ReadFile(ctx, name, m.want()); errs[i] == nil {
+			f.Table, errs[i] = table.ReadFile(ctx, name, m.want())
+			if errs[i] == nil {
 				f.bindings, errs[i] = m.bind(f.Table, format)
 			}
 			return nil
@@ -58,7 +59,8 @@ func (f *file) values(row table.Row, into map[string]table.Value) (causes []stri
 	clear(into)
 	for _, b := range f.bindings {
 		v, err := b.Parse(row)
-		if into[b.field] = v; err != nil {
+		into[b.field] = v
+		if err != nil {
 			causes = append(causes, b.field+" "+err.Error())
 		}
 	}

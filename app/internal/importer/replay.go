@@ -112,7 +112,8 @@ func (rs *Rows) replay(index []entry, intake order.Intake, reported *int, visit 
 			}
 			continue
 		}
-		if contents[id] = content; row.Label != Unlabelled {
+		contents[id] = content
+		if row.Label != Unlabelled {
 			past.Labels = []order.Label{{Fraud: row.Label == Fraud, KnownAt: cmp.Or(row.KnownAt, backtest.Never)}}
 		}
 		if err := visit(past); err != nil {

@@ -75,7 +75,8 @@ func Load(ctx context.Context, opts Options) (*Rows, error) {
 		delete(m.columns, fieldHistory) // all of it is history
 	}
 	rs, total := &Rows{live: opts.Live, labelDelay: opts.LabelDelay}, 0
-	if rs.files, err = m.open(ctx, opts); err != nil {
+	rs.files, err = m.open(ctx, opts)
+	if err != nil {
 		return nil, err
 	}
 	for _, f := range rs.files {
@@ -103,7 +104,8 @@ func (rs *Rows) survey(n int) {
 	var withoutTime int
 	var sign string
 	for row := range f.Rows() {
-		if d.read(f, row); len(d.causes) > 0 {
+		d.read(f, row)
+		if len(d.causes) > 0 {
 			report.Refuse(f.Name, row.Line, d.causes...)
 			continue
 		}
@@ -113,7 +115,8 @@ func (rs *Rows) survey(n int) {
 			withoutTime++
 		}
 		if d.label != Unlabelled {
-			if rs.labels++; !d.labelKnownAt(rs.labelDelay).IsZero() {
+			rs.labels++
+			if !d.labelKnownAt(rs.labelDelay).IsZero() {
 				rs.timedLabels++
 			}
 		}

@@ -38,7 +38,8 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 		var problem *api.Problem
 		switch {
 		case err == nil:
-			if batch, err = r.record(batch, results); len(batch) == 0 {
+			batch, err = r.record(batch, results)
+			if len(batch) == 0 {
 				return nil
 			}
 		case ctx.Err() != nil:
@@ -108,7 +109,8 @@ func (r *run) call(ctx context.Context, path string, body, reply any) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		err := r.client.Call(ctx, http.MethodPost, path, body, reply)
-		if r.noteReached(err); err != nil && !r.worthRetrying(err) {
+		r.noteReached(err)
+		if err != nil && !r.worthRetrying(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err

@@ -131,7 +131,8 @@ func (a *Admin) bounds(ctx context.Context, topics ...string) (b bounds, err err
 	if len(topics) == 0 {
 		return b, nil // kadm would list all
 	}
-	if b.starts, err = a.admin.ListStartOffsets(ctx, topics...); err == nil {
+	b.starts, err = a.admin.ListStartOffsets(ctx, topics...)
+	if err == nil {
 		b.ends, err = a.admin.ListEndOffsets(ctx, topics...)
 	}
 	return b, err

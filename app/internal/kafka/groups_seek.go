@@ -65,7 +65,8 @@ func (g Groups) seek(ctx context.Context, name string, s Seek) (m Moves, err err
 	if err != nil {
 		return m, err
 	}
-	if m.Moves, err = g.plan(ctx, name, s); err != nil {
+	m.Moves, err = g.plan(ctx, name, s)
+	if err != nil {
 		return m, err
 	}
 	offsets, skipped := kadm.Offsets{}, int64(0)

@@ -231,7 +231,8 @@ func TestPublishesAreBatchedAcknowledgedByAllAndEndWithTheirDeadline(t *testing.
 		assert.NoError(t, batch.ReadFrom(request.Topics[0].Partitions[0].Records))
 		assert.EqualValues(t, -1, request.Acks)
 		assert.GreaterOrEqual(t, batch.ProducerID, int64(0), "the producer is idempotent")
-		if requests.Add(1); silent.Load() {
+		requests.Add(1)
+		if silent.Load() {
 			cluster.SleepControl(func() { <-answer })
 		}
 		return nil, nil, false

@@ -33,7 +33,8 @@ func (a *Admin) GroupOffsets(ctx context.Context, reads map[string]string) (all 
 	}
 	// In this order, a group that is seen stopped has committed all that it read below the starts.
 	var b bounds
-	if b.starts, err = a.admin.ListStartOffsets(ctx, topics...); err != nil {
+	b.starts, err = a.admin.ListStartOffsets(ctx, topics...)
+	if err != nil {
 		return nil, err
 	}
 	running, err := a.running(ctx, groups)
@@ -41,7 +42,8 @@ func (a *Admin) GroupOffsets(ctx context.Context, reads map[string]string) (all 
 		return nil, err
 	}
 	committed := a.admin.FetchManyOffsets(ctx, groups...)
-	if b.ends, err = a.admin.ListEndOffsets(ctx, topics...); err != nil {
+	b.ends, err = a.admin.ListEndOffsets(ctx, topics...)
+	if err != nil {
 		return nil, err
 	}
 	for _, group := range groups {

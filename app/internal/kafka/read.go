@@ -40,7 +40,8 @@ func (a *Admin) Split(ctx context.Context, group, topic string) (passed, ahead [
 	if err != nil {
 		return nil, nil, fault.Outage(fault.Kafka, err)
 	}
-	if ahead, err = a.Spans(ctx, topic); err != nil {
+	ahead, err = a.Spans(ctx, topic)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, p := range position[:min(len(position), len(ahead))] {

@@ -35,7 +35,8 @@ type sending struct {
 
 func (s *sending) answer(_ *kgo.Record, err error) {
 	s.err = err
-	if s.answered.Store(true); s.round.unanswered.Add(-1) == 0 {
+	s.answered.Store(true)
+	if s.round.unanswered.Add(-1) == 0 {
 		s.round.end()
 	}
 }

@@ -50,7 +50,8 @@ func NewSubscriber(cfg Config, group string, log *slog.Logger) (*Subscriber, err
 		return nil, err
 	}
 	s := &Subscriber{log: log.With("group", group), messages: make(chan *message.Message, maxRunning)}
-	if s.admin, err = NewAdmin(cfg); err != nil {
+	s.admin, err = NewAdmin(cfg)
+	if err != nil {
 		return nil, err
 	}
 	s.closing, s.close = context.WithCancel(context.Background())

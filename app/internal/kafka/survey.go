@@ -35,7 +35,8 @@ func (g Groups) Survey(ctx context.Context, topics []string, reads map[string]st
 	}
 	s = Survey{Topics: map[string][]Partition{}, Groups: map[string]Group{}}
 	for _, topic := range topics {
-		if s.Topics[topic], err = b.position(topic, nil); err != nil {
+		s.Topics[topic], err = b.position(topic, nil)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -47,7 +48,8 @@ func (g Groups) Survey(ctx context.Context, topics []string, reads map[string]st
 		if err := committed[name].Err; err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return s, fmt.Errorf("group %s: %w", name, err)
 		}
-		if group.Partitions, err = b.position(topic, committed[name].Fetched); err != nil {
+		group.Partitions, err = b.position(topic, committed[name].Fetched)
+		if err != nil {
 			return s, err
 		}
 		for _, p := range group.Partitions {

@@ -35,7 +35,8 @@ func (e *Eraser) Expire(ctx context.Context, before time.Time, dryRun bool) (Exp
 		before = reached
 	}
 	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}, expiry: newExpiry(before)}
-	if r.horizon, err = e.horizon(ctx); err != nil {
+	r.horizon, err = e.horizon(ctx)
+	if err != nil {
 		return Expiry{}, err
 	}
 	// Letters first: a replay holds its order until its letter is erased.

@@ -47,7 +47,8 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 		case r.expiry != nil && r.inKafka(row, due):
 			left.InKafka++
 		default:
-			if b.rows = append(b.rows, row); due != nil {
+			b.rows = append(b.rows, row)
+			if due != nil {
 				b.charges = append(b.charges, due)
 			}
 		}

@@ -50,7 +50,8 @@ func (r *run) findHeld(ctx context.Context) error {
 		r.expiry.read[topic] = spans
 		err = r.Kafka.Read(ctx, topic, spans, func(records []consumer.Record) (err error) {
 			if topic == r.Replays.Topic {
-				if records, err = r.replayable(ctx, records); err != nil {
+				records, err = r.replayable(ctx, records)
+				if err != nil {
 					return err
 				}
 			}

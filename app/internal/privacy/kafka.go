@@ -25,7 +25,8 @@ func (e *Eraser) horizon(ctx context.Context) (time.Time, error) {
 	spans, err := e.Kafka.Spans(ctx, e.DecidedTopic)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var first *consumer.Record
-		if first, err = e.first(ctx, e.DecidedTopic, spans[i:i+1]); first != nil && first.Timestamp.Before(oldest) {
+		first, err = e.first(ctx, e.DecidedTopic, spans[i:i+1])
+		if first != nil && first.Timestamp.Before(oldest) {
 			oldest = first.Timestamp
 		}
 	}

@@ -101,7 +101,8 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 	}
 	if !r.report.DryRun {
 		err = r.Epochs.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
-			if ids, err = remove(ctx, tx, b.rows); err != nil || len(ids) == 0 {
+			ids, err = remove(ctx, tx, b.rows)
+			if err != nil || len(ids) == 0 {
 				return err
 			}
 			if err := feedback.Erase(ctx, tx, ids); err != nil {

@@ -81,7 +81,8 @@ func (t topology) declare(exchange, queue string, args amqp.Table, keys []string
 		}
 		return err
 	}
-	if err = t.onChannel(bind); missing(err) {
+	err = t.onChannel(bind)
+	if missing(err) {
 		err = t.onChannel(func(ch *amqp.Channel) error {
 			if _, err := ch.QueueDeclare(queue, true, false, false, false, args); err != nil {
 				return err

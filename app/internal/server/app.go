@@ -54,7 +54,8 @@ func New(cfg Config, setups ...Setup) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.listener, err = net.Listen("tcp", a.cfg.Listen); err != nil {
+	a.listener, err = net.Listen("tcp", a.cfg.Listen)
+	if err != nil {
 		a.clients.close()
 		return nil, fmt.Errorf("cannot serve HTTP (choose another address with --listen): %w", err)
 	}
@@ -74,11 +75,13 @@ func prepare(cfg Config) (a *App, err error) {
 	a.metrics.MustRegister(stuckCollector{a.health.Stuck})
 	a.signals = scoring.NewSignals(a.metrics)
 	if cfg.Rules != "" {
-		if a.rules, a.ruleSet, err = ReadRules(cfg.Rules); err != nil {
+		a.rules, a.ruleSet, err = ReadRules(cfg.Rules)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if a.clients, err = newClients(cfg.Servers); err != nil {
+	a.clients, err = newClients(cfg.Servers)
+	if err != nil {
 		return nil, err
 	}
 	a.followers = a.newFollowers()

@@ -22,7 +22,8 @@ func (a *App) await(ctx context.Context, server string, step func() error) error
 		if err == nil || ctx.Err() != nil {
 			return struct{}{}, err
 		}
-		if err = explain(server, err); fault.IsPermanent(err) {
+		err = explain(server, err)
+		if fault.IsPermanent(err) {
 			return struct{}{}, backoff.Permanent(err)
 		}
 		seldom.Do(func() { a.log.Warn("waiting for a server", "server", server, "error", err) })

@@ -16,13 +16,16 @@ type clients struct {
 }
 
 func newClients(s Servers) (c clients, err error) {
-	if c.kafka, err = s.Kafka.Config(); err != nil {
+	c.kafka, err = s.Kafka.Config()
+	if err != nil {
 		return c, err
 	}
-	if c.db, err = openDatabase(s.DatabaseURL); err != nil {
+	c.db, err = openDatabase(s.DatabaseURL)
+	if err != nil {
 		return c, err
 	}
-	if c.redis, err = openRedis(s.RedisURL, s.RedisCA); err != nil {
+	c.redis, err = openRedis(s.RedisURL, s.RedisCA)
+	if err != nil {
 		return c, err
 	}
 	c.admin, err = kafka.NewAdmin(c.kafka)

@@ -23,7 +23,8 @@ func WithGroups(servers KafkaServers, topics Topics, use func(kafka.Groups) erro
 		return err
 	}
 	defer admin.Close()
-	if err = use(kafka.Groups{Admin: admin, Own: topics.ownsGroup}); fault.IsOutage(err) {
+	err = use(kafka.Groups{Admin: admin, Own: topics.ownsGroup})
+	if fault.IsOutage(err) {
 		return explain(fault.Kafka, err)
 	}
 	return err
@@ -70,7 +71,8 @@ func (a *App) watchGroups() func(context.Context) error {
 					continue
 				}
 				counts[group.Name]++
-				if present[m.ID] = true; !reported[m.ID] {
+				present[m.ID] = true
+				if !reported[m.ID] {
 					a.log.Error("a foreign client has joined Sluice's consumer group and takes its records; give it a group of its own, then run sluice verify",
 						"group", group.Name, "client_id", m.ClientID, "host", m.Host)
 				}

@@ -74,7 +74,8 @@ func trustRedis(config *tls.Config, authority string) (err error) {
 	if config == nil {
 		return errors.New("SLUICE_REDIS_CA is set, so SLUICE_REDIS_URL must start with rediss://")
 	}
-	if config.RootCAs, err = readAuthority(authority); err != nil {
+	config.RootCAs, err = readAuthority(authority)
+	if err != nil {
 		return fmt.Errorf("SLUICE_REDIS_CA: %w", err)
 	}
 	return nil

@@ -27,7 +27,8 @@ func (k KafkaServers) Config() (cfg kafka.Config, err error) {
 		return cfg, nil
 	}
 	cfg.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	if cfg.TLS.RootCAs, err = readAuthority(k.CA); err != nil {
+	cfg.TLS.RootCAs, err = readAuthority(k.CA)
+	if err != nil {
 		return cfg, fmt.Errorf("SLUICE_KAFKA_CA: %w", err)
 	}
 	if k.Cert != "" {

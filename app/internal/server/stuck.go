@@ -64,7 +64,8 @@ func (a *App) stuckNow(ctx context.Context, repair bool) ([]health.Stuck, error)
 		}
 		var idle []health.Stuck
 		if a.listener == nil && !repair { // workers may be stopped for a repair
-			if idle, err = a.unattended(ctx); err != nil {
+			idle, err = a.unattended(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -36,7 +36,8 @@ func newGrid(c *column, truths []backtest.Truth) *grid {
 		if math.IsNaN(v) || truths[i] == backtest.Unknown {
 			continue
 		}
-		if all = append(all, v); truths[i] == backtest.Fraud {
+		all = append(all, v)
+		if truths[i] == backtest.Fraud {
 			frauds = append(frauds, v)
 		}
 	}

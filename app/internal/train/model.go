@@ -58,7 +58,8 @@ func fit(ctx context.Context, grids []*grid, truths []backtest.Truth) (*model, e
 }
 
 func (g *group) add(truth backtest.Truth) {
-	if g.orders++; truth == backtest.Fraud {
+	g.orders++
+	if truth == backtest.Fraud {
 		g.frauds++
 	}
 }
@@ -120,7 +121,8 @@ func (m *model) propose(grids []*grid, truths []backtest.Truth) (steps []step) {
 				continue
 			}
 			p, cell := expected[group], &cells[g.cells[i]]
-			if *cell = cell.plus(residue{1, -p, p * (1 - p)}, 1); truths[i] == backtest.Fraud {
+			*cell = cell.plus(residue{1, -p, p * (1 - p)}, 1)
+			if truths[i] == backtest.Fraud {
 				cell.missed++
 			}
 		}
@@ -160,7 +162,8 @@ func bestCut(g *grid, cells []residue, from, to int) (best proposal) {
 		below = below.plus(cells[cut-1], 1)
 		above := whole.plus(below, -1)
 		if gain := below.worth() + above.worth() - whole.worth(); gain > best.gain && min(below.orders, above.orders) >= minBinOrders {
-			if best = (proposal{step{g, uint16(cut)}, gain}); cut == absentCell+1 {
+			best = (proposal{step{g, uint16(cut)}, gain})
+			if cut == absentCell+1 {
 				best.from = absentCell
 			}
 		}

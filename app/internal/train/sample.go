@@ -63,7 +63,8 @@ func (c *column) add(v order.Value) {
 	case v.Kind == order.Bool:
 		number = 0
 	}
-	if c.values = append(c.values, number); v.Kind != order.Absent {
+	c.values = append(c.values, number)
+	if v.Kind != order.Absent {
 		c.kinds |= 1 << v.Kind
 	}
 }

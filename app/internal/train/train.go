@@ -38,7 +38,8 @@ type Trained struct {
 func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate float64) (*Trained, error) {
 	t, s := &Trained{}, newSample(plan.Rules.FeatureNames())
 	err := plan.Replay(ctx, func(trial *backtest.Trial) error {
-		if t.Last = trial.CreatedAt; len(s.truths) == 0 {
+		t.Last = trial.CreatedAt
+		if len(s.truths) == 0 {
 			t.First = trial.CreatedAt
 		}
 		s.add(trial)

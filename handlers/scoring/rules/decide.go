@@ -51,7 +51,8 @@ func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reas
 	for i := range s.rules {
 		switch r := &s.rules[i]; {
 		case r.when(w.slots):
-			if w.fired = append(w.fired, firing{rule: r}); !r.shadow {
+			w.fired = append(w.fired, firing{rule: r})
+			if !r.shadow {
 				d.Score += r.points
 				actions |= r.action
 			}
@@ -87,7 +88,8 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (
 		slots[slot] = windowed[i]
 	}
 	for i, signal := range s.signals {
-		if slots[signal.slot] = (order.Value{}); len(s.windowSlots)+i < len(windowed) {
+		slots[signal.slot] = (order.Value{})
+		if len(s.windowSlots)+i < len(windowed) {
 			slots[signal.slot] = windowed[len(s.windowSlots)+i]
 		}
 	}
@@ -95,7 +97,8 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (
 		slots[s.features+i] = s.fields[i].Read(f)
 	}
 	for _, d := range s.derived {
-		if slots[d.slot] = d.value(slots); failure(slots).Kind != order.Absent {
+		slots[d.slot] = d.value(slots)
+		if failure(slots).Kind != order.Absent {
 			failed = append(failed, order.Reason{Rule: s.names[d.slot], Action: "review", Reason: "The feature failed: " + failure(slots).Text})
 			*failure(slots) = order.Value{}
 		}
@@ -151,7 +154,8 @@ func (s *Set) explain(w *scratch, into *order.Decision) {
 		}
 		n = len(r.reads)
 		reason := order.Reason{Rule: r.name, Points: r.points, Action: r.actionName, Reason: r.reason, Values: free[:n:n]}
-		if free = free[n:]; r.failure != "" {
+		free = free[n:]
+		if r.failure != "" {
 			reason.Points, reason.Action, reason.Reason = 0, "review", "The rule failed: "+r.failure
 		}
 		if r.shadow {

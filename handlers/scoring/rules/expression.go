@@ -66,7 +66,8 @@ func (e *expression) fail(n ast.Node, format string, args ...any) term {
 
 func (e *expression) term(node ast.Node) term {
 	// Counted here and not in the tree, which shares the middle of a < b < c.
-	if e.terms++; e.terms > maxTerms {
+	e.terms++
+	if e.terms > maxTerms {
 		e.add(e.source.at, "the expression has more than the limit of %d parts", maxTerms)
 		return mistaken
 	}

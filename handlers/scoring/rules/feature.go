@@ -69,7 +69,8 @@ func (l *loader) readFeature(f *feature, n *node) {
 		l.readSignal(f, keys)
 		return
 	}
-	if f.expr = keys["expr"]; f.expr == nil {
+	f.expr = keys["expr"]
+	if f.expr == nil {
 		f.term.kind = order.Number
 		l.set.windows = append(l.set.windows, l.readWindowed(n, keys))
 		l.set.windowSlots = append(l.set.windowSlots, f.slot)
@@ -126,7 +127,8 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 	if agg == nil {
 		return w
 	}
-	switch w.Agg, isAgg = windows.AggregateNamed(agg.text); {
+	w.Agg, isAgg = windows.AggregateNamed(agg.text)
+	switch {
 	case !isAgg:
 		l.unknown(agg.at, "aggregate", agg.text, windows.AggregateNames())
 	case w.Agg.Input == windows.NoInput && of != nil:

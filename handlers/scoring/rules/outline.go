@@ -102,7 +102,8 @@ func WithShadow(source []byte, name string, shadow bool) ([]byte, error) {
 func splice(lines [][]rune, at position, drop int, insert string) []byte {
 	texts := make([]string, len(lines))
 	for i, line := range lines {
-		if texts[i] = string(line); i+1 == at.line && at.column-1+drop <= len(line) {
+		texts[i] = string(line)
+		if i+1 == at.line && at.column-1+drop <= len(line) {
 			texts[i] = string(line[:at.column-1]) + insert + string(line[at.column-1+drop:])
 		}
 	}

@@ -114,7 +114,8 @@ func (l *loader) readThresholds(n *node) {
 	}
 	if n := scores["review"]; n != nil {
 		score, ok := l.whole(n, "the review threshold")
-		if l.set.review = score; ok && score > l.set.decline {
+		l.set.review = score
+		if ok && score > l.set.decline {
 			l.add(n.at, "the review threshold (%d) is above the decline threshold (%d), so no score would reach review", score, l.set.decline)
 		}
 	}

@@ -67,7 +67,8 @@ func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
 		r.points, _ = l.whole(points, "points")
 	}
 	if act != nil {
-		if r.action, r.actionName = actionsByName[act.text], act.text; r.action == 0 {
+		r.action, r.actionName = actionsByName[act.text], act.text
+		if r.action == 0 {
 			l.unknown(act.at, "action", act.text, slices.Sorted(maps.Keys(actionsByName)))
 		}
 	}

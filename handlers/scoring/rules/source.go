@@ -33,7 +33,8 @@ func (l *loader) readSource(source []byte) ast.Node {
 	}
 	text := newlines.Replace(strings.TrimPrefix(string(source), "\ufeff"))
 	text = idleIndent.ReplaceAllString(text, "$1")
-	if l.checkLines(text); len(l.list) > 0 {
+	l.checkLines(text)
+	if len(l.list) > 0 {
 		return nil
 	}
 	// The YAML library has panicked on odd input before, and a bad file must not end a server.
@@ -43,7 +44,8 @@ func (l *loader) readSource(source []byte) ast.Node {
 		}
 	}()
 	tokens := lexer.Tokenize(text)
-	if l.checkShape(tokens); len(l.list) > 0 {
+	l.checkShape(tokens)
+	if len(l.list) > 0 {
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -86,7 +88,8 @@ func (l *loader) checkShape(tokens token.Tokens) {
 			brackets = max(0, brackets-1)
 		case token.MappingValueType:
 			if t.Prev != nil {
-				if column = t.Prev.Position.Column; len(t.Prev.Value) > 4*maxNameBytes {
+				column = t.Prev.Position.Column
+				if len(t.Prev.Value) > 4*maxNameBytes {
 					l.add(positionOf(t), "the key before this colon is too long; names have at most %d characters", maxNameBytes)
 					return
 				}
@@ -102,7 +105,8 @@ func (l *loader) checkShape(tokens token.Tokens) {
 			if len(open) == 0 || open[len(open)-1].column < column {
 				open = append(open, level{column: column})
 			}
-			if open[len(open)-1].entries++; open[len(open)-1].entries > maxEntries {
+			open[len(open)-1].entries++
+			if open[len(open)-1].entries > maxEntries {
 				l.add(positionOf(t), "more than %d entries; the limits are %d features and %d rules", maxEntries, maxFeatures, maxRules)
 				return
 			}

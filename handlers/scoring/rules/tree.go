@@ -99,13 +99,15 @@ func (l *loader) fillMapping(n *node, members []*ast.MappingValueNode) {
 			seen[key.text] = key.at.line
 			n.pairs = append(n.pairs, pair{key, value})
 		}
-		if l.merging += len(merged); l.merging > maxExpandedBytes {
+		l.merging += len(merged)
+		if l.merging > maxExpandedBytes {
 			n.size = maxExpandedBytes + 1
 			return
 		}
 	}
 	for _, from := range merged {
-		if l.merging += len(from.pairs); l.merging > maxExpandedBytes {
+		l.merging += len(from.pairs)
+		if l.merging > maxExpandedBytes {
 			n.size = maxExpandedBytes + 1
 			return
 		}

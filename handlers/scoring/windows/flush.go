@@ -69,7 +69,8 @@ func (s *Store) exchange(ctx context.Context, calls calls, visits []visit, now t
 			expiry = shape.expiry()
 		}
 		name := s.commands.append(ctx, pipe, s.keyspace, shape, v.key, v.entries, expiry)
-		if v.known = s.cache.get(v.key, now); v.known != nil {
+		v.known = s.cache.get(v.key, now)
+		if v.known != nil {
 			// The head is read second: if it is unchanged, the tail was of the same log.
 			v.tail = pipe.GetRange(ctx, string(*name), int64(len(v.known.data)), -1)
 			v.head = pipe.GetRange(ctx, string(*name), 0, int64(v.known.size-1))

@@ -109,7 +109,8 @@ func (k Keyspace) Drop(ctx context.Context) error {
 			return nil
 		}
 		var err error
-		if keys, cursor, err = k.Redis.Scan(ctx, cursor, k.Prefix+"*", 10_000).Result(); err != nil {
+		keys, cursor, err = k.Redis.Scan(ctx, cursor, k.Prefix+"*", 10_000).Result()
+		if err != nil {
 			return fault.Outage(fault.Redis, err)
 		}
 	}

@@ -27,7 +27,8 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 
 		deliver := func(s Subject, k kind) {
 			for _, l := range []*log{&scanned, &indexed} {
-				if extend(l, shape.appendEntries(nil, k, &s, 0)); k == added {
+				extend(l, shape.appendEntries(nil, k, &s, 0))
+				if k == added {
 					values := make([]order.Value, len(features))
 					new(reader).answer(l, l.find(s.id()), &s, values)
 					require.Equal(t, first[s.ID], texts(values), "indexed: %v", l == &indexed)
@@ -54,7 +55,8 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 				s := counted[i]
 				counted = slices.Delete(counted, i, i+1)
 				deliver(s, retracted)
-				if deliver(s, retracted); rapid.Bool().Draw(t, "replayed") {
+				deliver(s, retracted)
+				if rapid.Bool().Draw(t, "replayed") {
 					s = Subject{Facts: order.Facts{Order: s.Order}, Hash: s.Hash}
 					first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
 					deliver(s, added)

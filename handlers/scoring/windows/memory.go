@@ -47,7 +47,8 @@ func (m *Memory) Add(subject *Subject, values []order.Value) {
 		}
 		l.newest = max(l.newest, at)
 		l.trimFor(at)
-		if m.append(l, added, subject); values != nil {
+		m.append(l, added, subject)
+		if values != nil {
 			m.reader.answer(&l.log, l.find(subject.id()), subject, values)
 		}
 		m.recount(l)

@@ -176,7 +176,8 @@ func ratio(sum *big.Rat, count int) string {
 }
 
 func sortedAt(ns []*big.Rat, i int) string {
-	if slices.SortFunc(ns, (*big.Rat).Cmp); len(ns) == 0 {
+	slices.SortFunc(ns, (*big.Rat).Cmp)
+	if len(ns) == 0 {
 		return ""
 	}
 	return decimal(ns[(i+len(ns))%len(ns)])

@@ -35,7 +35,8 @@ type answer struct {
 // own. Whatever was appended later, the answer stays the same.
 func (r *reader) answer(l *log, own *row, subject *Subject, values []order.Value) {
 	at := subject.time()
-	if l.scans++; l.index == nil && (l.scans > scansPerIndex && len(l.rows) >= minIndexed || len(l.rows) >= minPinned) {
+	l.scans++
+	if l.index == nil && (l.scans > scansPerIndex && len(l.rows) >= minIndexed || len(l.rows) >= minPinned) {
 		l.index = &index{log: l}
 	}
 	r.log = l

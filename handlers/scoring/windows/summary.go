@@ -43,7 +43,8 @@ type summary struct {
 }
 
 func (s *summary) add(n int64) {
-	if s.count++; s.count == 1 {
+	s.count++
+	if s.count == 1 {
 		s.min, s.max = n, n
 	}
 	s.min, s.max = min(s.min, n), max(s.max, n)

@@ -117,7 +117,8 @@ func (t *tree) remove(p point) {
 		t.points = slices.Delete(t.points, i, i+1)
 	} else {
 		i := t.childFor(p)
-		if t.children[i].remove(p); t.children[i].sum.count == 0 {
+		t.children[i].remove(p)
+		if t.children[i].sum.count == 0 {
 			t.children = slices.Delete(t.children, i, i+1)
 		}
 	}

@@ -56,10 +56,12 @@ func (s Servers) Gather(ctx context.Context) (e Evidence, err error) {
 	if err := s.readTables(ctx, &e); err != nil {
 		return e, fmt.Errorf("read PostgreSQL: %w", err)
 	}
-	if e.Events, err = s.readEvents(ctx); err != nil {
+	e.Events, err = s.readEvents(ctx)
+	if err != nil {
 		return e, fmt.Errorf("read %s: %w", decidedTopic, err)
 	}
-	if e.Stats, err = s.readStats(ctx); err != nil {
+	e.Stats, err = s.readStats(ctx)
+	if err != nil {
 		return e, fmt.Errorf("read /stats: %w", err)
 	}
 	return e, nil

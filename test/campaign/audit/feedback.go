@@ -82,7 +82,8 @@ func (r *Report) checkLists(changes []*ListChange, stored []Entry, rows []*Row) 
 	history := listHistory(groupBy(changes, (*ListChange).entity))
 	found := map[entity]string{}
 	for _, entry := range stored {
-		if found[entry.entity()] = entry.List; history[entry.entity()] == nil {
+		found[entry.entity()] = entry.List
+		if history[entry.entity()] == nil {
 			r.add(WrongList, "%s %s was never listed", entry.Field, entry.Value)
 		}
 	}

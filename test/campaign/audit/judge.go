@@ -63,7 +63,8 @@ func (r *Report) checkRow(o *Order, row *Row) {
 		if reply.Verdict == nil {
 			continue
 		}
-		if r.Verdicts++; !reply.Verdict.equal(row.Verdict) {
+		r.Verdicts++
+		if !reply.Verdict.equal(row.Verdict) {
 			r.add(Conflict, "%s: a reply said %+v, the row says %+v", row.ID, *reply.Verdict, row.Verdict)
 		}
 	}

@@ -45,7 +45,8 @@ func (r *Report) JudgeFollowers(e Evidence) {
 func (r *Report) checkWebhook(order, kind string, sent []Webhook) {
 	taken := false
 	for _, w := range sent {
-		if taken = taken || w.Taken; w.Forged != "" {
+		taken = taken || w.Taken
+		if w.Forged != "" {
 			r.add(WrongWebhook, "%s of %s: %s", kind, order, w.Forged)
 		} else if w.ID != sent[0].ID {
 			r.add(WrongWebhook, "%s of %s was sent as %s and as %s", kind, order, sent[0].ID, w.ID)

@@ -74,7 +74,8 @@ func (r *Report) checkCounts(rows []stored, last int64, later []time.Time) {
 	// A count was taken before any row with a higher one was scored.
 	takenBy := make([]time.Time, len(rows))
 	for i, row := range slices.Backward(rows) {
-		if takenBy[i] = row.ScoredAt; i+1 < len(rows) && takenBy[i+1].Before(takenBy[i]) {
+		takenBy[i] = row.ScoredAt
+		if i+1 < len(rows) && takenBy[i+1].Before(takenBy[i]) {
 			takenBy[i] = takenBy[i+1]
 		}
 	}

@@ -24,7 +24,8 @@ func (s Steps) frame(highest float64) (d drawing, top float64) {
 func scale(highest float64) (step float64, steps int) {
 	for power := 1.0; ; power *= 10 {
 		for _, factor := range []float64{1, 2, 2.5, 5} {
-			if step = factor * power; step == math.Trunc(step) && 4*step >= highest {
+			step = factor * power
+			if step == math.Trunc(step) && 4*step >= highest {
 				return step, max(1, int(math.Ceil(highest/step)))
 			}
 		}

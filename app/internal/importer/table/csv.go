@@ -44,7 +44,8 @@ func (t *Table) readCSV(ls *lines, want Want) error {
 		}
 	}
 	r := csvReader{header: h, source: ls}
-	if r.usualWidth = len(want.Header); want.Header == nil {
+	r.usualWidth = len(want.Header)
+	if want.Header == nil {
 		r.usualWidth = r.sampleWidth()
 	}
 	var packed []byte
@@ -81,7 +82,8 @@ func (r *csvReader) sampleWidth() int {
 	for n := range sampleLines {
 		l, _ := r.source.peek(n)
 		if cells, err := split(nil, l.text, r.separator); err == nil && len(cells) > 1 {
-			if votes[len(cells)]++; votes[len(cells)] > votes[usual] {
+			votes[len(cells)]++
+			if votes[len(cells)] > votes[usual] {
 				usual = len(cells)
 			}
 		}
@@ -116,12 +118,14 @@ func (r *csvReader) join(first line) (line, int) {
 		if !ok || width(first) >= r.usualWidth && width(l) == r.usualWidth && r.usualWidth > 1 {
 			break
 		}
-		if texts = append(texts, l.text); !strings.Contains(l.text, `"`) {
+		texts = append(texts, l.text)
+		if !strings.Contains(l.text, `"`) {
 			continue
 		}
 		record := line{first.number, strings.Join(texts, "\n"), l.ended}
 		var err error
-		if r.cells, err = split(r.cells[:0], record.text, r.separator); err == nil && r.fits() {
+		r.cells, err = split(r.cells[:0], record.text, r.separator)
+		if err == nil && r.fits() {
 			return record, n + 1
 		}
 		if !errors.Is(err, errOpenQuote) {

@@ -59,7 +59,8 @@ func (t *Table) readJSONStream(r io.Reader, array bool, want Want) error {
 			_, err = stream.ReadToken()
 		} else {
 			var value jsontext.Value
-			if value, err = stream.ReadValue(); err == nil {
+			value, err = stream.ReadValue()
+			if err == nil {
 				err = o.add(line{number: n, ended: true}, value)
 				n++
 			}

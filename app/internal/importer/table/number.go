@@ -84,7 +84,8 @@ func parseNumber(text string, mark byte) (Value, bool) {
 	}
 	integer, fraction, _ := strings.Cut(parts[4], string(mark))
 	if integer != "" && !isDigits(integer) {
-		if integer = groups.Replace(integer); !grouped.MatchString(integer) {
+		integer = groups.Replace(integer)
+		if !grouped.MatchString(integer) {
 			return Value{}, false
 		}
 	}

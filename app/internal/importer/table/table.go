@@ -90,7 +90,8 @@ func (t *Table) Rows() iter.Seq[Row] {
 		for i, chunk := range t.chunks {
 			for rest := chunk; rest != ""; {
 				var row Row
-				if row, rest = unpack(Ref(i<<offsetBits+len(chunk)-len(rest)), rest); !yield(row) {
+				row, rest = unpack(Ref(i<<offsetBits+len(chunk)-len(rest)), rest)
+				if !yield(row) {
 					return
 				}
 			}

@@ -112,7 +112,8 @@ func (t *Table) infer(column int) Kind {
 		}
 		_, err := parseBool(c)
 		bools = bools && err == nil && len(c.text) > 1
-		if numbers = numbers && isQuantity(c.text); !numbers && !bools {
+		numbers = numbers && isQuantity(c.text)
+		if !numbers && !bools {
 			return Text
 		}
 	}
