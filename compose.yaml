@@ -1,5 +1,5 @@
 # Sluice on real servers, on one machine: docker compose up --build --wait
-# docs/compose.md lists the profiles, and the settings that go in .env.
+# docs/operations/compose.md lists the profiles, and the settings that go in .env.
 # Only the profile tls is reachable from other machines.
 
 x-service: &service

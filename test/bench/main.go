@@ -1,5 +1,5 @@
 // Bench times Sluice beside its baselines, in turns on the same servers, and
-// prints the tables of docs/performance.md, which gives the method.
+// prints the tables of docs/operations/performance.md, which gives the method.
 package main
 
 import (
@@ -17,7 +17,7 @@ import (
 )
 
 type options struct {
-	Only     []string      `help:"Rows to measure, by the names in docs/performance.md. By default, all but transfers and ledger." placeholder:"NAME"`
+	Only     []string      `help:"Rows to measure, by the names in docs/operations/performance.md. By default, all but transfers and ledger." placeholder:"NAME"`
 	Runs     int           `help:"Turns that each contender gets." default:"5"`
 	Orders   int           `help:"Orders in the main backlog. The smaller inputs are fractions of it." default:"150000"`
 	Turn     time.Duration `help:"Length of a turn that is bounded by time, and of a profile." default:"3s"`

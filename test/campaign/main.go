@@ -2,7 +2,7 @@
 
 // Command campaign sends orders through Sluice while it breaks the processes,
 // the servers and the connections between them, then has the outcome audited.
-// See docs/fault-campaign.md.
+// See docs/internals/fault-campaign.md.
 package main
 
 import (

@@ -64,7 +64,7 @@ func securedKafka(t *testing.T, server, client identity) *servers.KafkaBroker {
 	}).Brokers[0]
 }
 
-// provision does what docs/connections.md asks of a cluster's owner.
+// provision does what docs/operations/connections.md asks of a cluster's owner.
 func (s *system) provision(admin *kadm.Client) {
 	ctx := s.Context()
 	topics := []string{s.name("orders"), s.name("orders.decided"), s.name("payments"), s.name("audit"), s.name("dead-letters"), s.name("replays")}

@@ -25,7 +25,7 @@ func TestTheProgramInTheManualWorksInAnotherModule(t *testing.T) {
 		require.NoError(t, err)
 		return string(text)
 	}
-	source := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read("docs/handlers.md"))[1]
+	source := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read("docs/guides/handlers.md"))[1]
 	assert.LessOrEqual(t, strings.Count(source, "\n"), 15)
 	s.file("main.go", strings.Replace(source, `"orders.decided"`, "a.Topics().DecidedTopic", 1))
 	s.file("go.mod", "module shop\n\ngo 1.26.0\n\nrequire sluice v0.0.0\n\nreplace sluice => "+root+"\n")

@@ -26,7 +26,7 @@ func (s *system) databaseName() string { return query[string](s, `SELECT current
 
 // grantAsDocumented runs the statements of the manual, in a database that gives nothing to PUBLIC.
 func (s *system) grantAsDocumented(role string) {
-	manual, err := os.ReadFile("../../docs/connections.md")
+	manual, err := os.ReadFile("../../docs/operations/connections.md")
 	require.NoError(s, err)
 	statements := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)
 	require.NotNil(s, statements)

@@ -166,7 +166,7 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 }
 
 func TestDocumentedExamples(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/rules.md")
+	page, err := os.ReadFile("../../../docs/reference/rules.md")
 	require.NoError(t, err)
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
 	require.NotEmpty(t, examples)
