@@ -21,7 +21,7 @@ type endpoint struct {
 
 // serveWithinLimits runs a route's handler, or returns why it may not. It may replace
 // the request's body. Key is nil for a route that needs none.
-func (f *Front) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseWriter, req *http.Request) error {
+func (s *Server) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseWriter, req *http.Request) error {
 	ctx := req.Context()
 	page, isPageCall := ctx.Value(usageKey{}).(*usage)
 	if isPageCall { // the page itself was counted
@@ -34,16 +34,16 @@ func (f *Front) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseWr
 	if e.maxBodyBytes == 0 {
 		ignoreBody(w, req)
 	}
-	req.Body = f.paced(w, req)
+	req.Body = s.paced(w, req)
 	var q *quota
 	if key != nil {
-		q = f.quotas.of(key.ID, f.Limits.RateLimit)
+		q = s.quotas.of(key.ID, s.Limits.RateLimit)
 	} else {
 		// Strangers share one quota for each route, so a slow body must arrive before it counts.
 		if err := bufferBody(req, min(e.maxBodyBytes, maxKeylessBodyBytes), func(int64) error { return nil }); err != nil {
 			return err
 		}
-		q = f.quotas.of(e.Pattern, 0)
+		q = s.quotas.of(e.Pattern, 0)
 	}
 	u, err := q.begin()
 	if err != nil {

@@ -179,7 +179,7 @@ func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*train.Train
 	}
 	defer t.turn.Release(1)
 	trained, err := train.Train(ctx, plan, []byte(in.Body.Source), *in.Body.ReviewRate)
-	if why, ok := errors.AsType[train.Unlearnable](err); ok {
+	if why, ok := errors.AsType[train.DataError](err); ok {
 		return nil, newProblem(http.StatusUnprocessableEntity, why.Error())
 	}
 	return trained, err

@@ -26,13 +26,13 @@ func confine(h http.Header) {
 }
 
 // refuseForeign keeps web pages from using a browser's cookie, or its reach into this network.
-func (f *Front) refuseForeign(r *http.Request) *Problem {
+func (s *Server) refuseForeign(r *http.Request) *Problem {
 	// The library lets every GET pass. Only following a link may, which shows the other site nothing.
 	judged := http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
-	if f.origins.Check(&judged) != nil && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
+	if s.origins.Check(&judged) != nil && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
 		return newProblem(http.StatusForbidden, "requests from another site's pages are refused")
 	}
-	if f.Dev && !IsLoopback(r.Host) {
+	if s.Dev && !IsLoopback(r.Host) {
 		return newProblem(http.StatusForbidden, "sluice dev answers only under localhost or a loopback address")
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 )
 
 func TestDevAnswersOnlyThisMachinesOwnPagesAndPrograms(t *testing.T) {
-	f := newTestFront(true)
+	f := newTestServer(true)
 	f.Open(&Backend{})
 	for request, want := range map[string]int{
 		"GET localhost:8080":                                                   200,
@@ -43,7 +43,7 @@ func TestDevAnswersOnlyThisMachinesOwnPagesAndPrograms(t *testing.T) {
 }
 
 func TestCallsFromAPageAreNotCountedAsRequests(t *testing.T) {
-	f := newTestFront(false)
+	f := newTestServer(false)
 	req := httptest.NewRequest(http.MethodGet, "/health", nil)
 	f.ServeHTTP(httptest.NewRecorder(), req)
 	f.ServeHTTP(httptest.NewRecorder(), req.WithContext(Internal(t.Context())))

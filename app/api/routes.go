@@ -63,7 +63,7 @@ type Mount struct {
 
 // router registers routes, and describes them in /openapi.json.
 type router struct {
-	*Front
+	*Server
 	*Backend
 	served *table
 	api    huma.API
@@ -71,8 +71,8 @@ type router struct {
 	windowUpdates *groupcommit.Batcher[struct{}, struct{}]
 }
 
-func (f *Front) routes(b *Backend) *table {
-	r := &router{Front: f, Backend: b, served: &table{}}
+func (s *Server) routes(b *Backend) *table {
+	r := &router{Server: s, Backend: b, served: &table{}}
 	r.api = huma.NewAPI(r.config(), adapter{r})
 	r.documentRoute()
 	r.probeRoutes()
@@ -106,7 +106,7 @@ func (f *Front) routes(b *Backend) *table {
 type adapter struct{ *router }
 
 func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
-	op.BodyReadTimeout = 0 // huma's 5 seconds for any size would replace the limits of Front
+	op.BodyReadTimeout = 0 // huma's 5 seconds for any size would replace the limits of Server
 	a.addOperation(op, func(w http.ResponseWriter, req *http.Request) { handle(humago.NewContext(op, req, w)) })
 }
 

@@ -21,14 +21,14 @@ import (
 // patience only keeps a broken test from hanging.
 const patience = 20 * time.Second
 
-func newTestFront(dev bool) *Front {
-	return NewFront(Process{Dev: dev, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
+func newTestServer(dev bool) *Server {
+	return NewServer(Process{Dev: dev, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
 }
 
-// serving returns the address of a Front that has the handler at /page.
+// serving returns the address of a Server that has the handler at /page.
 func serving(t *testing.T, dev bool, l limits, page http.HandlerFunc) string {
 	t.Parallel()
-	f := newTestFront(dev)
+	f := newTestServer(dev)
 	f.limits = l
 	f.Open(&Backend{Pages: []Mount{{"/page", apikey.Analyst, page}, {"/sign-in", apikey.Anyone, page}}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -76,7 +76,7 @@ func within[T any](t *testing.T, from <-chan T) (value T) {
 func TestARouteWithoutARoleCannotBeServed(t *testing.T) {
 	for _, role := range []apikey.Role{"", "root"} {
 		assert.PanicsWithValue(t, `the route "GET /new" has no role`, func() {
-			newTestFront(true).Open(&Backend{Pages: []Mount{{"GET /new", role, http.NotFoundHandler()}}})
+			newTestServer(true).Open(&Backend{Pages: []Mount{{"GET /new", role, http.NotFoundHandler()}}})
 		})
 	}
 }

@@ -63,7 +63,7 @@ func (r *router) endSession(w http.ResponseWriter, req *http.Request) error {
 	return nil
 }
 
-// setSession is Lax so that a link to an order works from a chat or a mail. Front refuses all else that another site starts.
+// setSession is Lax so that a link to an order works from a chat or a mail. Server refuses all else that another site starts.
 func setSession(w http.ResponseWriter, req *http.Request, token string, seconds int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: sessionCookie, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,

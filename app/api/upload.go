@@ -14,12 +14,12 @@ const (
 )
 
 // paced returns the request's body. A large one gets the time that it needs, as long as it keeps coming.
-func (f *Front) paced(w http.ResponseWriter, req *http.Request) io.ReadCloser {
+func (s *Server) paced(w http.ResponseWriter, req *http.Request) io.ReadCloser {
 	if 0 <= req.ContentLength && req.ContentLength <= smallBodyBytes {
 		return req.Body
 	}
-	deadline := time.Now().Add(f.limits.read)
-	return &upload{ReadCloser: req.Body, maxPause: f.limits.read, control: http.NewResponseController(w), deadline: deadline}
+	deadline := time.Now().Add(s.limits.read)
+	return &upload{ReadCloser: req.Body, maxPause: s.limits.read, control: http.NewResponseController(w), deadline: deadline}
 }
 
 // upload is a body whose every byte buys time for the next.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/internal/backtest"
 )
 
@@ -17,15 +19,15 @@ func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
 	if e.AveragePrecision != nil {
 		ranking = fmt.Sprintf("Average precision of the score: %.3f", *e.AveragePrecision)
 		if e.All.Unknown > 0 {
-			ranking += ", over only the " + count(e.All.Fraud+e.All.Genuine, "known order")
+			ranking += ", over only the " + format.Count(e.All.Fraud+e.All.Genuine, "known order")
 		}
 	} else if e.All.Fraud > 0 {
 		ranking = "No order is known to be genuine, so precision says nothing; see genuine_after and --as-of."
 	}
 	return errors.Join(
-		say(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
-			e.All.Fraud, money(e.All.FraudAmount, e.Currency), e.Currency+e.All.Footnote(), e.All.Genuine, e.All.Unknown),
-		say(w, "%s", ranking),
+		printLine(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", format.Count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
+			e.All.Fraud, format.Amount(e.All.FraudAmount, e.Currency), e.Currency+e.All.Footnote(), e.All.Genuine, e.All.Unknown),
+		printLine(w, "%s", ranking),
 		columns(w, verdictRows(e.Currency, e.Declined, e.Review, e.Flagged)...),
 		columns(w, ruleRows(e)...),
 		showComparison(w, e, against),
@@ -53,8 +55,8 @@ func shareRange(r *backtest.Range) string {
 
 func catchCells(c backtest.Catch, currency string) []any {
 	return []any{
-		grouped(c.Orders), grouped(c.Fraud), grouped(c.Unknown), shareRange(c.PrecisionRange), shareRange(c.RecallRange),
-		money(c.FraudAmount, currency) + c.Footnote(), money(c.GenuineAmount, currency) + c.Footnote(),
+		format.Number(c.Orders), format.Number(c.Fraud), format.Number(c.Unknown), shareRange(c.PrecisionRange), shareRange(c.RecallRange),
+		format.Amount(c.FraudAmount, currency) + c.Footnote(), format.Amount(c.GenuineAmount, currency) + c.Footnote(),
 	}
 }
 
@@ -85,7 +87,7 @@ func ruleRows(e *backtest.Evaluation) [][]any {
 			gain = fmt.Sprintf("%+.3f", *r.AveragePrecisionGain)
 		}
 		row := append([]any{r.Name, effect(r.Rule)}, catchCells(r.Hits, e.Currency)...)
-		row = append(row, money(r.GenuineDeclined, e.Currency)+r.Hits.Footnote(), gain, grouped(r.Changed))
+		row = append(row, format.Amount(r.GenuineDeclined, e.Currency)+r.Hits.Footnote(), gain, format.Number(r.Changed))
 		if r.Skipped() {
 			row = append(append(row[:2], "skipped"), slices.Repeat([]any{none}, len(header))...)
 		}
@@ -107,8 +109,8 @@ func showComparison(w io.Writer, e *backtest.Evaluation, name string) error {
 	}
 	rows := [][]any{{}, {"WOULD CHANGE", "ORDERS", "FRAUD", "UNKNOWN", "FRAUD MONEY", "GENUINE MONEY", "SUCH AS"}}
 	for _, v := range c.Changes {
-		rows = append(rows, []any{fmt.Sprint(v.From, " to ", v.To), grouped(v.Orders), grouped(v.Fraud), grouped(v.Unknown),
-			money(v.FraudAmount, e.Currency) + v.Footnote(), money(v.GenuineAmount, e.Currency) + v.Footnote(),
+		rows = append(rows, []any{fmt.Sprint(v.From, " to ", v.To), format.Number(v.Orders), format.Number(v.Fraud), format.Number(v.Unknown),
+			format.Amount(v.FraudAmount, e.Currency) + v.Footnote(), format.Amount(v.GenuineAmount, e.Currency) + v.Footnote(),
 			shorten(strings.Join(v.Examples, " "), 80)})
 	}
 	return errors.Join(

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 
+	"sluice/app/internal/format"
+
 	"github.com/schollz/progressbar/v3"
 
 	"sluice/app/api"
@@ -85,7 +87,7 @@ func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Acti
 	}
 	if c.DryRun {
 		return c.print(total, func(w io.Writer) error {
-			return columns(w, []any{fmt.Sprintf("Would %s %s. Nothing was changed.", action, count(total.Matched, "dead letter"))})
+			return columns(w, []any{fmt.Sprintf("Would %s %s. Nothing was changed.", action, format.Count(total.Matched, "dead letter"))})
 		})
 	}
 	bar := progressbar.NewOptions64(max(1, total.Matched), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
@@ -101,7 +103,7 @@ func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Acti
 	}
 	_ = bar.Finish()
 	return c.print(total, func(w io.Writer) error {
-		text := fmt.Sprintf("%s %sed.", count(total.Done, "dead letter"), action)
+		text := fmt.Sprintf("%s %sed.", format.Count(total.Done, "dead letter"), action)
 		if total.Skipped > 0 {
 			text += fmt.Sprintf(" %d left unchanged; %s one by its id to see why.", total.Skipped, action)
 		}

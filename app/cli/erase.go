@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/api"
 	"sluice/app/internal/privacy"
 )
@@ -49,7 +51,7 @@ func unconfirmed(a privacy.Account) bool { return !a.Selected }
 func askAbout(accounts []privacy.Account) (customers []string) {
 	for _, a := range accounts {
 		question := fmt.Sprintf("The account %q matches, with %s and %s. Type yes to erase it too: ",
-			a.Customer, count(a.Orders, "order"), count(a.DeadLetters, "dead letter"))
+			a.Customer, format.Count(a.Orders, "order"), format.Count(a.DeadLetters, "dead letter"))
 		if a.Selected || agrees(question) {
 			customers = append(customers, a.Customer)
 		}
@@ -59,7 +61,7 @@ func askAbout(accounts []privacy.Account) (customers []string) {
 
 func showCustomerErasure(w io.Writer, e privacy.CustomerErasure) error {
 	if len(e.Accounts) == 0 {
-		return say(w, "Nothing was found: no order or dead letter has this customer or e-mail address, or all are erased already.")
+		return printLine(w, "Nothing was found: no order or dead letter has this customer or e-mail address, or all are erased already.")
 	}
 	rows := [][]any{{"ACCOUNT", "ORDERS", "DEAD LETTERS", "ERASE"}}
 	for _, a := range e.Accounts {

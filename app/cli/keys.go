@@ -82,9 +82,9 @@ func (c *keysCreateCommand) Run(ctx context.Context, line *kong.Context) error {
 		}
 		return c.print(made, func(w io.Writer) error {
 			if isTerminal(os.Stderr) {
-				_ = say(os.Stderr, "Made the %s key %s. Keep it now: it is not shown again.", made.Role, made.Name)
+				_ = printLine(os.Stderr, "Made the %s key %s. Keep it now: it is not shown again.", made.Role, made.Name)
 			}
-			return say(w, "%s", made.Secret)
+			return printLine(w, "%s", made.Secret)
 		})
 	})
 }
@@ -99,7 +99,7 @@ func (c *keysListCommand) Run(ctx context.Context, line *kong.Context) error {
 		}
 		return c.print(api.Page[apikey.Key]{Items: all}, func(w io.Writer) error {
 			if len(all) == 0 {
-				return say(w, "There are no keys. Make one with: sluice keys create --role admin")
+				return printLine(w, "There are no keys. Make one with: sluice keys create --role admin")
 			}
 			rows := [][]any{{"ID", "NAME", "ROLE", "CREATED", "REVOKED"}}
 			for _, key := range all {
@@ -128,6 +128,6 @@ func (c *keysRevokeCommand) Run(ctx context.Context, line *kong.Context) error {
 		if err != nil {
 			return err
 		}
-		return c.print(key, func(w io.Writer) error { return say(w, "The %s key %s is revoked.", key.Role, key.Name) })
+		return c.print(key, func(w io.Writer) error { return printLine(w, "The %s key %s is revoked.", key.Role, key.Name) })
 	})
 }

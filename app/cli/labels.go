@@ -46,11 +46,11 @@ func (c *labelsSetCommand) Run(ctx context.Context) error {
 	return c.print(result, func(w io.Writer) error {
 		switch {
 		case result.Unmatched > 0:
-			return say(w, "No stored order matches %s. The label is kept, and counts once its order arrives.", c.ID)
+			return printLine(w, "No stored order matches %s. The label is kept, and counts once its order arrives.", c.ID)
 		case result.Unchanged > 0:
-			return say(w, "%s was already labelled %s.", c.ID, c.Label)
+			return printLine(w, "%s was already labelled %s.", c.ID, c.Label)
 		default:
-			return say(w, "%s is labelled %s.", c.ID, c.Label)
+			return printLine(w, "%s is labelled %s.", c.ID, c.Label)
 		}
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/api"
 	"sluice/app/internal/importer"
 	"sluice/app/internal/importer/table"
@@ -75,7 +77,7 @@ func (e entities) change(ctx context.Context, r remote, path string, request any
 		return err
 	}
 	err := r.print(result, func(w io.Writer) error {
-		rows := [][]any{{english.Sprintf(summary, result.Changed, len(e.Values)-result.Changed-len(result.Refused))}}
+		rows := [][]any{{format.Sprintf(summary, result.Changed, len(e.Values)-result.Changed-len(result.Refused))}}
 		for _, refusal := range result.Refused {
 			rows = append(rows, []any{"Refused " + table.Mask(e.Values[refusal.Index]) + ": " + refusal.Error})
 		}

@@ -51,6 +51,6 @@ func (c *lossesAcknowledgeCommand) Run(ctx context.Context) error {
 		return err
 	}
 	return c.print(closed, func(w io.Writer) error {
-		return say(w, "Acknowledged %d of the losses.", len(closed.Items))
+		return printLine(w, "Acknowledged %d of the losses.", len(closed.Items))
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 
+	"sluice/app/internal/format"
+
 	"sluice/handlers/payment"
 )
 
@@ -27,7 +29,7 @@ func (c *paymentsListCommand) Run(ctx context.Context) error {
 		empty:  "There are no such payments.",
 		header: []any{"ORDER", "STATUS", "CODE", "AMOUNT", "CUSTOMER", "SINCE"},
 		row: func(p payment.Charge) []any {
-			return []any{p.OrderID, p.Status, p.Code, money(p.Amount, p.Currency) + " " + p.Currency, shorten(p.Customer, 40), p.At}
+			return []any{p.OrderID, p.Status, p.Code, format.Amount(p.Amount, p.Currency) + " " + p.Currency, shorten(p.Customer, 40), p.At}
 		},
 	}.show(ctx, c.remote, c.paging)
 }
@@ -59,7 +61,7 @@ func (c *paymentsResolveCommand) Run(ctx context.Context) error {
 		verb = "Would resolve"
 	}
 	err := c.print(result, func(w io.Writer) error {
-		rows := [][]any{{fmt.Sprintf("%s %s.", verb, count(result.Resolved, "payment"))}}
+		rows := [][]any{{fmt.Sprintf("%s %s.", verb, format.Count(result.Resolved, "payment"))}}
 		for _, s := range result.Skipped {
 			rows = append(rows, []any{fmt.Sprintf("Skipped order %s, because %s.", s.OrderID, s.Reason)})
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/api"
 	"sluice/app/internal/privacy"
 )
@@ -80,10 +82,10 @@ func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {
 		verb = dryVerb
 	}
 	rows := [][]any{{fmt.Sprintf("%s %s, %s (%d open) and %s.",
-		verb, count(e.Orders, "order"), count(e.DeadLetters, "dead letter"), e.OpenDeadLetters, count(e.Webhooks, "undelivered webhook"))}}
-	say := func(orders int, format string) {
+		verb, format.Count(e.Orders, "order"), format.Count(e.DeadLetters, "dead letter"), e.OpenDeadLetters, format.Count(e.Webhooks, "undelivered webhook"))}}
+	say := func(orders int, text string) {
 		if orders > 0 {
-			rows = append(rows, []any{fmt.Sprintf(format, count(orders, "order"))})
+			rows = append(rows, []any{fmt.Sprintf(text, format.Count(orders, "order"))})
 		}
 	}
 	say(e.Left.InKafka, "Left: %s that Kafka still holds.")

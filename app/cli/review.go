@@ -9,6 +9,8 @@ import (
 	"os/user"
 	"strings"
 
+	"sluice/app/internal/format"
+
 	"github.com/alecthomas/kong"
 
 	"sluice/app/api"
@@ -36,7 +38,7 @@ func (c *reviewListCommand) Run(ctx context.Context) error {
 			for _, reason := range o.Reasons {
 				fired = append(fired, reason.Rule)
 			}
-			return []any{o.ID, o.CreatedAt, shorten(o.Customer, 40), money(o.Amount(), o.Currency) + " " + o.Currency, o.Score, shorten(strings.Join(fired, ", "), 100)}
+			return []any{o.ID, o.CreatedAt, shorten(o.Customer, 40), format.Amount(o.Amount(), o.Currency) + " " + o.Currency, o.Score, shorten(strings.Join(fired, ", "), 100)}
 		},
 	}.show(ctx, c.remote, c.paging)
 }
@@ -54,7 +56,7 @@ func (c *reviewDecideCommand) Run(ctx context.Context, line *kong.Context) error
 	if err := c.client().Call(ctx, http.MethodPost, orderPath(c.ID, "review"), request, &decided); err != nil {
 		return err
 	}
-	return c.print(decided, func(w io.Writer) error { return say(w, "Order %s is %s.", decided.ID, decided.Status) })
+	return c.print(decided, func(w io.Writer) error { return printLine(w, "Order %s is %s.", decided.ID, decided.Status) })
 }
 
 // userName is empty for a user whom the system has no name for, as in some containers.

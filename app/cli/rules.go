@@ -46,7 +46,7 @@ func (c *rulesCheckCommand) Run() error {
 	}
 	s := set.Summary()
 	return c.print(checkResult{Valid: true, Summary: &s}, func(w io.Writer) error {
-		return say(w, "%s: ok. Rules: %d. Features: %d, over %s. Amounts are in %s.",
+		return printLine(w, "%s: ok. Rules: %d. Features: %d, over %s. Amounts are in %s.",
 			cmp.Or(path, "built-in rules"), s.Rules, s.Features, cmp.Or(strings.Join(s.Entities, ", "), "no entity"), s.Currency)
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/api"
 	"sluice/app/internal/server"
 	"sluice/handlers/scoring"
@@ -45,7 +47,7 @@ func (r remote) goLive(ctx context.Context, path string, request any) error {
 	if err := r.client().Call(ctx, http.MethodPost, path, request, &v); err != nil {
 		return err
 	}
-	return r.print(v, func(w io.Writer) error { return say(w, "Version %s is live.", strconv.FormatInt(v.Version, 10)) })
+	return r.print(v, func(w io.Writer) error { return printLine(w, "Version %s is live.", strconv.FormatInt(v.Version, 10)) })
 }
 
 type rulesListCommand struct{ remote }
@@ -65,7 +67,7 @@ func versionTable(w io.Writer, versions ...scoring.Version) error {
 		if v.Live {
 			state = "live"
 		}
-		rows = append(rows, []any{v.Version, v.CreatedAt, grouped(v.Orders), state})
+		rows = append(rows, []any{v.Version, v.CreatedAt, format.Number(v.Orders), state})
 	}
 	return columns(w, rows...)
 }
@@ -95,7 +97,7 @@ func (c *rulesShowCommand) Run(ctx context.Context) error {
 		}
 		rows := [][]any{{}, {"RULE", "EFFECT", "HITS", "OF ORDERS"}}
 		for _, r := range v.Rules {
-			rows = append(rows, []any{r.Name, effect(r.Rule), grouped(r.Hits), percent(new(float64(r.Hits) / float64(max(1, v.Orders))))})
+			rows = append(rows, []any{r.Name, effect(r.Rule), format.Number(r.Hits), percent(new(float64(r.Hits) / float64(max(1, v.Orders))))})
 		}
 		if err := versionTable(w, v); err != nil {
 			return err

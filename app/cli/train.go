@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/api"
 	"sluice/app/internal/backtest"
 	"sluice/app/internal/importer"
@@ -78,7 +80,7 @@ func (c *trainCommand) Run(ctx context.Context) error {
 func (c *trainCommand) show(w io.Writer, t *train.Trained) error {
 	rows := [][]any{{}, {"WHEN", "POINTS", "ORDERS", "FRAUD"}}
 	for _, b := range t.Bins {
-		rows = append(rows, []any{b.When, b.Points, grouped(b.Orders), grouped(b.Frauds)})
+		rows = append(rows, []any{b.When, b.Points, format.Number(b.Orders), format.Number(b.Frauds)})
 	}
 	rows = append(rows, nil)
 	if len(t.Unused) > 0 {
@@ -91,11 +93,11 @@ func (c *trainCommand) show(w io.Writer, t *train.Trained) error {
 		rows = append(rows, []any{"Replaces the points of: " + strings.Join(t.Replaced, ", ")})
 	}
 	return errors.Join(
-		say(w, "Learnt from %d frauds and %d genuine orders, %s to %s; left out %d unknown.",
+		printLine(w, "Learnt from %d frauds and %d genuine orders, %s to %s; left out %d unknown.",
 			t.Fraud, t.Genuine, t.First.Format(time.DateOnly), t.Last.Format(time.DateOnly), t.Unknown),
 		columns(w, rows...),
-		say(w, "Thresholds: review at %d (%.2f%% of these orders), decline at %d (%.2f%%).",
+		printLine(w, "Thresholds: review at %d (%.2f%% of these orders), decline at %d (%.2f%%).",
 			t.Thresholds.Review, 100*t.Thresholds.ReviewRate, t.Thresholds.Decline, 100*t.Thresholds.DeclineRate),
-		say(w, "Wrote %s. Backtest it on later days before you apply it.", c.Out),
+		printLine(w, "Wrote %s. Backtest it on later days before you apply it.", c.Out),
 	)
 }

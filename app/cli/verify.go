@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 
+	"sluice/app/internal/format"
+
 	"github.com/alecthomas/kong"
 
 	"sluice/app"
@@ -54,10 +56,10 @@ func showReport(w io.Writer, r *verify.Report) error {
 		}
 		rows = append(rows, []any{d.Kind, d.Subject, d.Detail})
 	}
-	say := func(format string, args ...any) { rows = append(rows, []any{fmt.Sprintf(format, args...)}) }
+	say := func(text string, args ...any) { rows = append(rows, []any{fmt.Sprintf(text, args...)}) }
 	say("Checked %s, %s, %s, %s and %s in the windows. Records not yet handled: %d.",
-		count(r.Checked.Records, "order record"), count(r.Checked.Verdicts, "verdict"), count(r.Checked.DeadLetters, "dead-letter record"),
-		count(r.Checked.Rows, "row"), count(r.Checked.WindowEntries, "place"), r.Checked.InFlight)
+		format.Count(r.Checked.Records, "order record"), format.Count(r.Checked.Verdicts, "verdict"), format.Count(r.Checked.DeadLetters, "dead-letter record"),
+		format.Count(r.Checked.Rows, "row"), format.Count(r.Checked.WindowEntries, "place"), r.Checked.InFlight)
 	for _, note := range r.Notes {
 		say("Note: %s.", note)
 	}

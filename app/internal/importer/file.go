@@ -26,7 +26,7 @@ func (m mapping) open(ctx context.Context, opts Options) ([]file, error) {
 	if first := slices.Index(opts.Files, "-"); first >= 0 && slices.Contains(opts.Files[first+1:], "-") {
 		return nil, errors.New("standard input can be read only once")
 	}
-	format, err := table.NewFormat(opts.Dates, opts.Decimal, opts.Timezone)
+	cellFormat, err := table.NewFormat(opts.Dates, opts.Decimal, opts.Timezone)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (m mapping) open(ctx context.Context, opts Options) ([]file, error) {
 			f := &files[i]
 			f.Table, errs[i] = table.ReadFile(ctx, name, m.want())
 			if errs[i] == nil {
-				f.bindings, errs[i] = m.bind(f.Table, format)
+				f.bindings, errs[i] = m.bind(f.Table, cellFormat)
 			}
 			return nil
 		})

@@ -10,6 +10,8 @@ import (
 	"sort"
 	"time"
 
+	"sluice/app/internal/format"
+
 	"github.com/zeebo/xxh3"
 
 	"sluice/app/internal/backtest"
@@ -56,7 +58,7 @@ func (rs *Rows) checkLabelTimes() error {
 		return errors.New("the rules read labels, which count only from when they became known; " +
 			"say when with --label-delay (such as 7d) or --map known_at=COLUMN")
 	case untimed > 0:
-		rs.Report.Files[0].note("features do not see the %s without known_at; --label-delay gives them one", count(untimed, "label"))
+		rs.Report.Files[0].note("features do not see the %s without known_at; --label-delay gives them one", format.Count(untimed, "label"))
 	}
 	return nil
 }

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
+	"sluice/app/internal/format"
 
 	"sluice/app/internal/importer/table"
 )
@@ -105,21 +104,19 @@ func (r *Report) sort() {
 	r.places = nil
 }
 
-var english = message.NewPrinter(language.English)
-
 // WriteText writes the report for a terminal, with long lists shortened.
 func (r Report) WriteText(w io.Writer) error {
 	var b strings.Builder
 	say := sayTo(&b)
-	say("Read %s: %d stored, %d already there, %d refused.", count(r.Read, "row"), r.Stored, r.AlreadyThere, r.Refused)
+	say("Read %s: %d stored, %d already there, %d refused.", format.Count(r.Read, "row"), r.Stored, r.AlreadyThere, r.Refused)
 	if left := r.Read - r.Stored - r.AlreadyThere - r.Refused; left > 0 {
-		say("Stopped with %s not confirmed. Run the same import again to finish.", count(left, "row"))
+		say("Stopped with %s not confirmed. Run the same import again to finish.", format.Count(left, "row"))
 	}
 	if r.Labels > 0 {
-		say("Stored %s.", count(r.Labels, "label"))
+		say("Stored %s.", format.Count(r.Labels, "label"))
 	}
 	if r.Unmatched > 0 {
-		say("No stored order matches %s. Such a label is kept, and counts once its order arrives.", count(r.Unmatched, "label"))
+		say("No stored order matches %s. Such a label is kept, and counts once its order arrives.", format.Count(r.Unmatched, "label"))
 	}
 	r.sayDetails(say)
 	_, err := io.WriteString(w, b.String())
@@ -131,7 +128,7 @@ func (r Report) WriteDetails(w io.Writer) error {
 	var b strings.Builder
 	say := sayTo(&b)
 	if r.Refused > 0 {
-		say("Left out %d of %s.", r.Refused, count(r.Read, "row"))
+		say("Left out %d of %s.", r.Refused, format.Count(r.Read, "row"))
 	}
 	r.sayDetails(say)
 	_, err := io.WriteString(w, b.String())
@@ -139,8 +136,8 @@ func (r Report) WriteDetails(w io.Writer) error {
 }
 
 func sayTo(b *strings.Builder) func(string, ...any) {
-	return func(format string, args ...any) {
-		b.WriteString(table.Printable(english.Sprintf(format, args...)) + "\n")
+	return func(text string, args ...any) {
+		b.WriteString(table.Printable(format.Sprintf(text, args...)) + "\n")
 	}
 }
 
@@ -156,7 +153,7 @@ func (r Report) sayDetails(say func(string, ...any)) {
 	shortened, causes := len(r.Refusals) > shownCauses, 0
 	for _, refusal := range r.Refusals[:min(len(r.Refusals), shownCauses)] {
 		say("")
-		say("%s: %s", count(refusal.Count, "row"), refusal.Cause)
+		say("%s: %s", format.Count(refusal.Count, "row"), refusal.Cause)
 		for _, f := range refusal.Files[:min(len(refusal.Files), shownFiles)] {
 			say("  %s, %s", f.File, listLines(f.Lines))
 			shortened = shortened || len(f.Lines) > shownLines || len(refusal.Files) > shownFiles
@@ -183,15 +180,8 @@ func listLines(lines []int) string {
 	case len(lines) == 1:
 		return "line " + shown[0]
 	case len(lines) > shownLines:
-		return english.Sprintf("lines %s and %d more", strings.Join(shown, ", "), len(lines)-shownLines)
+		return format.Sprintf("lines %s and %d more", strings.Join(shown, ", "), len(lines)-shownLines)
 	default:
 		return "lines " + strings.Join(shown, ", ")
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return english.Sprintf("%d %s", n, noun)
 }

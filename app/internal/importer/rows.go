@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"sluice/app/internal/format"
+
 	"sluice/app/internal/importer/table"
 	"sluice/handlers/order"
 )
@@ -124,7 +126,7 @@ func (rs *Rows) survey(n int) {
 		rs.index = append(rs.index, e)
 	}
 	if withoutTime > 0 {
-		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column", count(withoutTime, "row"))
+		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column", format.Count(withoutTime, "row"))
 	}
 	if sign != "" {
 		about.note("prices marked %s are taken in the base currency, as the sign has several meanings", sign)

@@ -29,7 +29,7 @@ type App struct {
 	ruleSet  *rules.Set
 	metrics  *prometheus.Registry
 	listener net.Listener
-	front    *api.Front
+	front    *api.Server
 	health   *health.Monitor
 	ready    chan struct{}
 	held     atomic.Bool // scoring waits for a repair
@@ -120,7 +120,7 @@ func (a *App) Run(ctx context.Context) error {
 		return errors.Join(err, a.listener.Close())
 	}
 	defer stopTracing()
-	a.front = api.NewFront(api.Process{
+	a.front = api.NewServer(api.Process{
 		Dev: a.cfg.Dev, Log: a.log, Metrics: a.metrics, Probe: a.probeAll, Held: a.heldBecause, Stuck: a.health.Stuck, Limits: a.cfg.Limits,
 	})
 	// Workers outlive ctx, so that requests which are being answered still get their verdicts.

@@ -13,10 +13,10 @@ import (
 // MinExamples is the fewest frauds, and the fewest genuine orders, to learn from.
 const MinExamples = 20
 
-// Unlearnable says why the orders give no scorecard.
-type Unlearnable string
+// DataError says why the orders give no scorecard.
+type DataError string
 
-func (u Unlearnable) Error() string { return string(u) }
+func (e DataError) Error() string { return string(e) }
 
 // Trained is a scorecard, and what it was learnt from.
 type Trained struct {
@@ -60,7 +60,7 @@ func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate fl
 		return nil, err
 	}
 	if len(c.bins) == 0 {
-		return nil, Unlearnable("no feature tells the frauds from the genuine orders; add features, or train on a longer period")
+		return nil, DataError("no feature tells the frauds from the genuine orders; add features, or train on a longer period")
 	}
 	t.Bins, t.Thresholds = c.bins, c.thresholds(reviewRate)
 	for _, signal := range plan.Rules.Signals() {
@@ -78,9 +78,9 @@ func (t *Trained) enough() error {
 	const format = "too few %s to learn from: the period has %d frauds, %d genuine orders and %d unknown, and training needs %d of each of the first two; %s"
 	switch {
 	case t.Fraud < MinExamples:
-		return Unlearnable(fmt.Sprintf(format, "frauds", t.Fraud, t.Genuine, t.Unknown, MinExamples, "take a longer period, or add labels"))
+		return DataError(fmt.Sprintf(format, "frauds", t.Fraud, t.Genuine, t.Unknown, MinExamples, "take a longer period, or add labels"))
 	case t.Genuine < MinExamples:
-		return Unlearnable(fmt.Sprintf(format, "genuine orders", t.Fraud, t.Genuine, t.Unknown, MinExamples,
+		return DataError(fmt.Sprintf(format, "genuine orders", t.Fraud, t.Genuine, t.Unknown, MinExamples,
 			"an order without a label counts only once it is older than genuine_after"))
 	}
 	return nil

@@ -16,13 +16,13 @@ import (
 func (t *Trained) write(source []byte, set *rules.Set) error {
 	var document yaml.Node
 	if err := yaml.Unmarshal(source, &document); err != nil {
-		return Unlearnable("the rules file cannot be rewritten: " + err.Error())
+		return DataError("the rules file cannot be rewritten: " + err.Error())
 	}
 	root := document.Content[0]
 	list, names := &yaml.Node{Kind: yaml.SequenceNode}, map[string]bool{}
 	var old struct{ Rules []yaml.Node }
 	if err := root.Decode(&old); err != nil {
-		return Unlearnable("the rules file cannot be rewritten: " + err.Error())
+		return DataError("the rules file cannot be rewritten: " + err.Error())
 	}
 	for i, rule := range set.Rules() {
 		replaced := !rule.Shadow && rule.Points != 0
@@ -59,7 +59,7 @@ func (t *Trained) write(source []byte, set *rules.Set) error {
 	}
 	t.Source = out.String()
 	if _, err := rules.Parse([]byte(t.Source)); err != nil {
-		return Unlearnable("the scorecard does not fit into this rules file: " + err.Error())
+		return DataError("the scorecard does not fit into this rules file: " + err.Error())
 	}
 	return nil
 }

@@ -17,14 +17,14 @@ type Route struct {
 	Role    apikey.Role
 }
 
-// table is what a Front serves.
+// table is what a Server serves.
 type table struct {
 	mux    http.ServeMux
 	routes []Route
 }
 
-// Routes lists all that the Front serves, pages included.
-func (f *Front) Routes() []Route { return f.table.Load().routes }
+// Routes lists all that the Server serves, pages included.
+func (s *Server) Routes() []Route { return s.table.Load().routes }
 
 // add is the only way into the table, so every route is behind the gate and within the limits.
 func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request, *Problem)) {
@@ -34,7 +34,7 @@ func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request,
 	r.served.routes = append(r.served.routes, Route{e.Pattern, e.Role})
 	r.served.mux.HandleFunc(e.Pattern, func(w http.ResponseWriter, req *http.Request) {
 		ctx := req.Context()
-		key, err := r.admit(req, e.Role)
+		key, err := r.authorize(req, e.Role)
 		if err == nil {
 			if key != nil && !r.Dev {
 				ctx = context.WithValue(audit.WithActor(ctx, key.Name), callerKey{}, key)
@@ -51,8 +51,8 @@ func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request,
 
 const errNoKey = apikey.Refusal("this needs an API key, sent as Authorization: Bearer KEY")
 
-// admit returns the caller's key, or nil if the route needs none.
-func (r *router) admit(req *http.Request, needed apikey.Role) (key *apikey.Key, err error) {
+// authorize returns the caller's key, or nil if the route needs none.
+func (r *router) authorize(req *http.Request, needed apikey.Role) (key *apikey.Key, err error) {
 	switch {
 	case needed == apikey.Anyone:
 		return nil, nil

@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+// limits keep slow and numerous callers from using up the process. None bounds
+// how long a handler works: a wait for a verdict, a backtest or a verify.
+type limits struct {
+	// read is the time for a request's headers and a small body, and the longest pause in a large one.
+	read time.Duration
+	// write is the time for a caller to take the next piece of a reply.
+	write       time.Duration
+	connections int
+}
+
+var defaultLimits = limits{read: 15 * time.Second, write: time.Minute, connections: 4096}
+
+const (
+	maxHeaderBytes = 32 << 10
+	idleTimeout    = 2 * time.Minute
+)
+
+func (s *Server) newHTTPServer() *http.Server {
+	return &http.Server{
+		Handler:        s,
+		ReadTimeout:    s.limits.read,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ConnContext:    withConn,
+		ConnState:      trackState,
+		ErrorLog:       slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+
+		DisableGeneralOptionsHandler: true,
+	}
+}
+
+// Serve answers until ctx ends, and then the requests under way. A wait for a verdict is cut short after a moment.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	server := s.newHTTPServer()
+	failed := make(chan error, 1)
+	bounded := &listener{Listener: l, limits: s.limits, life: ctx, open: map[*conn]struct{}{}}
+	go func() { failed <- server.Serve(bounded) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	s.open.Store(false)
+	defer time.AfterFunc(2*time.Second, s.close).Stop()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 6*time.Second)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		return server.Close()
+	}
+	return nil
+}
