@@ -145,13 +145,13 @@ type placement struct {
 
 // place validates, accepts and, if asked, waits for each order.
 func (r *router) place(ctx context.Context, wait time.Duration, items []item) []placement {
-	intake, now, role := r.Intake(), time.Now(), r.caller(ctx).Role
+	validator, now, role := r.Validator(), time.Now(), r.caller(ctx).Role
 	placements, subs := make([]placement, len(items)), make([]*ingest.Submission, 0, len(items))
 	errorsListed := 0
 	for i, item := range items {
 		p := &placements[i]
 		p.Line = item.line
-		o, err := intake.Parse(item.data, now)
+		o, err := validator.Parse(item.data, now)
 		items[i].data = nil // lets go of the body
 		switch {
 		case err != nil:

@@ -67,7 +67,7 @@ func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, e
 	span := spans[in.Span]
 	since := time.Now().Truncate(span.step).Add(span.step - span.length)
 	counted, err := r.Orders.Activity(ctx, since, span.step)
-	a := Activity{Currency: r.Intake().Currency, StepSeconds: int64(span.step.Seconds()), Steps: []ActivityStep{}, Rules: append([]sink.RuleCount{}, counted.Rules...)}
+	a := Activity{Currency: r.Validator().Currency, StepSeconds: int64(span.step.Seconds()), Steps: []ActivityStep{}, Rules: append([]sink.RuleCount{}, counted.Rules...)}
 	for _, step := range counted.Steps {
 		a.Steps = append(a.Steps, ActivityStep{step, r.Pipeline.PeakLag(step.Start, span.step)})
 	}

@@ -139,7 +139,7 @@ func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Pa
 	f := sink.Filter{Live: in.Live, Since: in.Since, Until: in.Until, Like: order.Order{
 		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
 	}}
-	f.Like.Card, err = r.Intake().Cards.Protect(in.Card)
+	f.Like.Card, err = r.Validator().Cards.Protect(in.Card)
 	if err != nil {
 		return page, invalid(order.FieldError{Field: "card", Message: err.Error()})
 	}

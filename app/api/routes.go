@@ -29,24 +29,24 @@ import (
 
 // Backend is what the API acts on.
 type Backend struct {
-	Intake   func() order.Intake
-	Door     *ingest.Door
-	Waiter   *ingest.Waiter
-	Orders   *sink.Store
-	Letters  *deadletter.Store
-	Groups   kafka.Groups
-	Verifier *verify.Verifier
-	Feedback *feedback.Store
-	Epochs   *scoring.Epochs
-	Lists    *lists.Store
-	Wallets  *wallet.Store
-	Payments *payment.Store
-	Paid     *sink.Payments
-	Webhooks *notify.Store
-	Trail    *audit.Trail
-	Ledger   *ledger.Store
-	Losses   *loss.Store
-	Keys     *apikey.Ring
+	Validator func() order.Validator
+	Door      *ingest.Door
+	Waiter    *ingest.Waiter
+	Orders    *sink.Store
+	Letters   *deadletter.Store
+	Groups    kafka.Groups
+	Verifier  *verify.Verifier
+	Feedback  *feedback.Store
+	Epochs    *scoring.Epochs
+	Lists     *lists.Store
+	Wallets   *wallet.Store
+	Payments  *payment.Store
+	Paid      *sink.Payments
+	Webhooks  *notify.Store
+	Trail     *audit.Trail
+	Ledger    *ledger.Store
+	Losses    *loss.Store
+	Keys      *apikey.Ring
 	Insight
 	Privacy
 	Pages []Mount

@@ -21,7 +21,7 @@ func schemaName(t reflect.Type, hint string) string {
 	return strings.ToUpper(owner[:1]) + owner[1:] + name
 }
 
-// These types only describe JSON in /openapi.json. order.Intake does the parsing.
+// These types only describe JSON in /openapi.json. order.Validator does the parsing.
 
 type newOrder struct {
 	Customer   string     `json:"customer" minLength:"1" doc:"Your id for the shopper; for a guest, the e-mail address."`

@@ -39,7 +39,7 @@ func TestOrdersAreValidCompleteAndRepeatable(t *testing.T) {
 		for range 100 {
 			s := first.Next()
 			require.Equal(t, s, second.Next())
-			o, err := order.Intake{Currency: "JPY"}.Parse(s.JSON(), time.Now())
+			o, err := order.Validator{Currency: "JPY"}.Parse(s.JSON(), time.Now())
 			require.NoError(t, err)
 			require.NotContains(t, []string{o.ID, o.Product, o.Merchant, o.Card, o.Email, o.Device, o.Country}, "")
 			ip := netip.MustParseAddr(o.IP)

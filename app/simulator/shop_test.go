@@ -45,7 +45,7 @@ func (s *shop) score(o *order.Order) *order.Scored {
 	values := make([]order.Value, len(s.set.Windows()))
 	s.memory.Add(&subject, values)
 	decision := s.set.Decide(subject.Facts, values)
-	subject.Revision, subject.Fate = 1, &order.Fate{Verdict: decision.Verdict, Standing: decision.Verdict}
+	subject.Revision, subject.Lifecycle = 1, &order.Lifecycle{Verdict: decision.Verdict, Status: decision.Verdict}
 	s.memory.Revise(&subject)
 	s.scored[o.ID] = &order.Scored{Order: *o, Decision: decision}
 	return s.scored[o.ID]
@@ -62,7 +62,7 @@ func (s *shop) serve(t *testing.T) client.Client {
 		s.requests++
 		var reply api.BatchReply
 		for line := range bytes.Lines(body) {
-			o, err := order.Intake{Currency: "USD"}.Parse(line, time.Now())
+			o, err := order.Validator{Currency: "USD"}.Parse(line, time.Now())
 			if !assert.NoError(t, err) {
 				return
 			}

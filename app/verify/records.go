@@ -41,7 +41,7 @@ func (r *run) storedAs(record consumer.Record, row *sink.Row) bool {
 		return false
 	}
 	// The default currency is the one that it had when it was scored.
-	o, err := ingest.Decode(order.Intake{Currency: row.Currency, Cards: r.Cards}, record)
+	o, err := ingest.Decode(order.Validator{Currency: row.Currency, Cards: r.Cards}, record)
 	if err != nil {
 		return len(r.Cards) == 0 // without the key, a full number cannot be compared
 	}

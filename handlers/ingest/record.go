@@ -23,10 +23,10 @@ func encode(ctx context.Context, o *order.Order, payload []byte) *message.Messag
 }
 
 // Decode validates a record of the orders topic, whoever wrote it.
-func Decode(intake order.Intake, r consumer.Record) (order.Hashed, error) {
-	intake.Record = true
+func Decode(validator order.Validator, r consumer.Record) (order.Hashed, error) {
+	validator.Record = true
 	now := time.Now()
-	o, err := intake.Parse(r.Payload, now)
+	o, err := validator.Parse(r.Payload, now)
 	if err != nil {
 		return order.Hashed{}, err
 	}

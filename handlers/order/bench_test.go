@@ -9,7 +9,7 @@ func BenchmarkParse(b *testing.B) {
 		`"created_at":"2026-03-01T11:00:00.123456Z"}`)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := intake.Parse(data, now); err != nil {
+		if _, err := validator.Parse(data, now); err != nil {
 			b.Fatal(err)
 		}
 	}

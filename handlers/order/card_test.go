@@ -19,14 +19,14 @@ const (
 	token = "4111111111111112"
 )
 
-var keyless = order.Intake{Currency: "USD"}
+var keyless = order.Validator{Currency: "USD"}
 
 func fingerprintOf(number string) string {
-	fingerprint, _ := intake.Cards.Protect(number)
+	fingerprint, _ := validator.Cards.Protect(number)
 	return fingerprint
 }
 
-func cardOf(in order.Intake, text string) (string, error) {
+func cardOf(in order.Validator, text string) (string, error) {
 	quoted, _ := json.Marshal(text)
 	o, err := in.Parse([]byte(`{"customer":"a","price":1,"card":`+string(quoted)+`}`), now)
 	if err != nil {
@@ -49,7 +49,7 @@ func TestEverySpellingOfACardNumberHasOneFingerprint(t *testing.T) {
 	} {
 		assert.Regexp(t, `^fp_[0-9a-f]{32}$`, fingerprintOf(number))
 		for _, spelling := range spellings {
-			card, err := cardOf(intake, spelling)
+			card, err := cardOf(validator, spelling)
 			assert.NoError(t, err, spelling)
 			assert.Equal(t, fingerprintOf(number), card, spelling)
 			_, err = cardOf(keyless, spelling)
@@ -67,7 +67,7 @@ func TestAMistypedCardNumberIsFingerprinted(t *testing.T) {
 		at := rapid.IntRange(0, len(number)-1).Draw(t, "place")
 		typo := rapid.StringMatching(`[0-9]?|[0-9]`+number[at:at+1]).Draw(t, "typed")
 		tail := rapid.SampledFrom([]string{"", ".0", "|12|29|123", "|12|2029|123|Jo Doe"}).Draw(t, "tail")
-		card, err := cardOf(intake, number[:at]+typo+number[at+1:]+tail)
+		card, err := cardOf(validator, number[:at]+typo+number[at+1:]+tail)
 		require.NoError(t, err)
 		require.True(t, order.IsFingerprint(card), card)
 	})
@@ -83,7 +83,7 @@ func TestMasksAndOtherTokensStay(t *testing.T) {
 		fingerprintOf(visa),
 		"41111111-1111-1111-8abc-0123456789ab", "ab4111111111111111cdef0123456789",
 	} {
-		for _, in := range []order.Intake{intake, keyless} {
+		for _, in := range []order.Validator{validator, keyless} {
 			card, err := cardOf(in, text)
 			assert.NoError(t, err)
 			assert.Equal(t, text, card)
@@ -116,7 +116,7 @@ func TestTheCardsNumberIsReplacedAllOverTheOrder(t *testing.T) {
 		o := parse(t, `"price":1,`+fill(sent))
 		rest := `"quantity":1,"price":1,"currency":"USD","created_at":"2026-03-01T12:00:00Z","status":"placed"`
 		assert.JSONEq(t, `{"id":"",`+rest+`,`+fill(want)+`}`, string(o.AppendJSON(nil)), sent)
-		again, err := order.Intake{Cards: intake.Cards, Record: true}.Parse(o.AppendJSON(nil), now)
+		again, err := order.Validator{Cards: validator.Cards, Record: true}.Parse(o.AppendJSON(nil), now)
 		require.NoError(t, err)
 		assert.Equal(t, o.Hash(), again.Hashed().Hash, "a worker reads what the API wrote")
 		assert.Equal(t, o.Hash(), o.Hashed().Hash, "no stored hash covers the number")
@@ -129,7 +129,7 @@ func TestErrorsNeverQuoteACardNumber(t *testing.T) {
 		`"N":1`:                      "…1111 is not a field",
 		`"attributes":{"N":1,"N":2}`: `has the field "…1111" twice`,
 	} {
-		_, err := intake.Parse([]byte(`{"customer":"a","price":1,`+strings.ReplaceAll(members, "N", visa)+`}`), now)
+		_, err := validator.Parse([]byte(`{"customer":"a","price":1,`+strings.ReplaceAll(members, "N", visa)+`}`), now)
 		assert.ErrorContains(t, err, want)
 	}
 	_, err := keyless.Parse([]byte(`{"customer":"a","price":1,"attributes":{"card_number":`+visa+`}}`), now)
@@ -155,11 +155,11 @@ func TestScrubChangesOnlyCardNumbers(t *testing.T) {
 		`{"id":"` + token + `","card":"` + token + `"}`:                 `{"id":"` + token + `","card":"` + fingerprintOf(token) + `"}`,
 	} {
 		fill := strings.NewReplacer("N", visa, "FP", fingerprintOf(visa)).Replace
-		_, got := intake.Cards.Scrub(nil, []byte(fill(payload)))
+		_, got := validator.Cards.Scrub(nil, []byte(fill(payload)))
 		assert.Equal(t, fill(want), string(got))
 	}
 	header := []byte("paid with " + visa)
-	key, _ := intake.Cards.Scrub([]byte("4111-1111-1111-1111"), []byte(`{"card":"`+visa+`"}`), &header)
+	key, _ := validator.Cards.Scrub([]byte("4111-1111-1111-1111"), []byte(`{"card":"`+visa+`"}`), &header)
 	assert.Equal(t, []string{fingerprintOf(visa), "paid with " + fingerprintOf(visa)}, []string{string(key), string(header)})
 }
 
@@ -167,7 +167,7 @@ func TestScrubTakesAnyBytes(t *testing.T) {
 	piece := rapid.SampledFrom([]string{`"card":`, `"id":`, `"`, `\`, `\u00`, "{", "}", "[", ",", ".0", "1", " ", "\xff", "%2", visa, token})
 	rapid.Check(t, func(t *rapid.T) {
 		payload := `{"card":"` + visa + `",` + strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
-		_, scrubbed := intake.Cards.Scrub(nil, []byte(payload))
+		_, scrubbed := validator.Cards.Scrub(nil, []byte(payload))
 		require.NotContains(t, string(scrubbed), `"`+visa)
 	})
 }
@@ -175,6 +175,6 @@ func TestScrubTakesAnyBytes(t *testing.T) {
 func TestACardRemovedForLackOfAKeyIsNotScoredAsText(t *testing.T) {
 	_, scrubbed := order.CardKey(nil).Scrub(nil, []byte(`{"customer":"a","price":1,"card":"4242424242424242"}`))
 	assert.NotContains(t, string(scrubbed), "4242")
-	_, err := intake.Parse(scrubbed, now)
+	_, err := validator.Parse(scrubbed, now)
 	assert.ErrorContains(t, err, "edit it before a replay")
 }

@@ -27,46 +27,46 @@ type Outcome struct {
 	At        time.Time `json:"at"`
 }
 
-// Fate is what has become of an order since it was placed.
-type Fate struct {
-	// Verdict is what the rules said, and Standing the same or what a review made of it.
-	Verdict, Standing Status
-	Result            Result
-	Code              string
+// Lifecycle is what has become of an order since it was placed.
+type Lifecycle struct {
+	// Verdict is what the rules said, and Status the same or what a review made of it.
+	Verdict, Status Status
+	Result          Result
+	Code            string
 }
 
 // Stopped reports whether the order is known not to have gone through, so that
 // no chargeback can ever show what it was. History went through whatever its verdict.
 func (f Facts) Stopped() bool {
-	if f.Fate == nil {
+	if f.Lifecycle == nil {
 		return false
 	}
-	if f.Fate.Result != "" {
-		return f.Fate.Result == Refused
+	if f.Lifecycle.Result != "" {
+		return f.Lifecycle.Result == Refused
 	}
-	return !f.History && f.Fate.Standing != Confirmed
+	return !f.History && f.Lifecycle.Status != Confirmed
 }
 
 // accepted is stricter than not Stopped: a checkout may authorize an order that is still in review.
 func (f Facts) accepted() bool {
-	return (f.History || f.Fate.Standing == Confirmed) && f.Fate.Result != Refused && f.Fate.Result != Refunded
+	return (f.History || f.Lifecycle.Status == Confirmed) && f.Lifecycle.Result != Refused && f.Lifecycle.Result != Refunded
 }
 
-// fateFields have no value while the order itself is scored, so only a
+// lifecycleFields have no value while the order itself is scored, so only a
 // feature's filter can read them.
-var fateFields = map[string]Field{
-	"verdict":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Verdict)) }},
-	"status":       {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Standing)) }},
-	"outcome":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Fate.Result)) }},
-	"outcome_code": {Kind: Text, read: func(f Facts) Value { return TextValue(f.Fate.Code) }},
+var lifecycleFields = map[string]Field{
+	"verdict":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Lifecycle.Verdict)) }},
+	"status":       {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Lifecycle.Status)) }},
+	"outcome":      {Kind: Text, read: func(f Facts) Value { return TextValue(string(f.Lifecycle.Result)) }},
+	"outcome_code": {Kind: Text, read: func(f Facts) Value { return TextValue(f.Lifecycle.Code) }},
 	"accepted":     {Kind: Bool, read: func(f Facts) Value { return BoolValue(f.accepted()) }},
 }
 
-// FateFieldNamed returns the field of an order's fate that a rules file means by name.
-func FateFieldNamed(name string) (Field, bool) {
-	field, ok := fateFields[name]
+// LifecycleFieldNamed returns the field of an order's fate that a rules file means by name.
+func LifecycleFieldNamed(name string) (Field, bool) {
+	field, ok := lifecycleFields[name]
 	return Field{Name: name, Kind: field.Kind, read: func(f Facts) Value {
-		if f.Fate == nil {
+		if f.Lifecycle == nil {
 			return Value{}
 		}
 		return field.read(f)

@@ -12,8 +12,8 @@ type Facts struct {
 	*Order
 	// BaseAmount is the amount in the rules' currency, and absent without a rate.
 	BaseAmount Value
-	// Fate is nil until the order has its verdict.
-	Fate *Fate
+	// Lifecycle is nil until the order has its verdict.
+	Lifecycle *Lifecycle
 }
 
 // Field reads one value from an order.

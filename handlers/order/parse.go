@@ -16,8 +16,8 @@ var MaxAmount = Int(1_000_000_000_000)
 // filledInBytes is room for the fields that the API adds to a full-size order.
 const filledInBytes = 512
 
-// Intake turns JSON into valid orders.
-type Intake struct {
+// Validator turns JSON into valid orders.
+type Validator struct {
 	// Currency is used for an order that names none.
 	Currency string
 	// Cards fingerprints card numbers. Without it they are refused, unless they may be tokens.
@@ -31,7 +31,7 @@ type Intake struct {
 // Parse validates one order. The error is ErrTooLarge, or an Invalid that names
 // every bad field.
 // A missing id is left empty; a missing time becomes now.
-func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
+func (in Validator) Parse(data []byte, now time.Time) (*Order, error) {
 	limit := MaxBytes
 	if in.Record {
 		limit += filledInBytes
@@ -39,7 +39,7 @@ func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
 	if len(data) > limit {
 		return nil, ErrTooLarge
 	}
-	p := parser{Intake: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
+	p := parser{Validator: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
 	if err := eachMember(string(data), true, p.member); err != nil {
 		return nil, Invalid{{Message: "the order " + MaskNumbers(err.Error())}}
 	}
@@ -56,7 +56,7 @@ func (in Intake) Parse(data []byte, now time.Time) (*Order, error) {
 }
 
 type parser struct {
-	Intake
+	Validator
 	order      *Order
 	seen       [fieldCount]bool // cheaper than the decoder's own check for repeats
 	priceGiven bool

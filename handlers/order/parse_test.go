@@ -14,13 +14,13 @@ import (
 )
 
 var (
-	now    = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
-	intake = order.Intake{Currency: "USD", Cards: order.CardKey("0123456789abcdef")}
+	now       = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	validator = order.Validator{Currency: "USD", Cards: order.CardKey("0123456789abcdef")}
 )
 
 func parse(t *testing.T, members string) *order.Order {
 	t.Helper()
-	o, err := intake.Parse([]byte("{"+members+"}"), now)
+	o, err := validator.Parse([]byte("{"+members+"}"), now)
 	require.NoError(t, err)
 	return o
 }
@@ -72,13 +72,13 @@ func TestParseNamesEachBadField(t *testing.T) {
 		valid + `"id":"` + strings.Repeat("é", 129) + `"`:        "id must have at most 128 characters",
 		valid + `"product":"` + strings.Repeat("x", 65536) + `"`: "larger than the limit of 64 KiB",
 	} {
-		_, err := intake.Parse([]byte("{"+members+"}"), now)
+		_, err := validator.Parse([]byte("{"+members+"}"), now)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestARecordsOwnVerdictIsIgnored(t *testing.T) {
-	o, err := order.Intake{Currency: "USD", Record: true}.Parse([]byte(`{"customer":"a","price":1,"status":"confirmed","score":-5}`), now)
+	o, err := order.Validator{Currency: "USD", Record: true}.Parse([]byte(`{"customer":"a","price":1,"status":"confirmed","score":-5}`), now)
 	require.NoError(t, err)
 	assert.Equal(t, order.Placed, o.Status)
 }
@@ -87,7 +87,7 @@ func TestTheLargestOrderStillFitsAsARecord(t *testing.T) {
 	const frame = `{"customer":"a","price":1,"product":""}`
 	o := parse(t, `"customer":"a","price":1,"product":"`+strings.Repeat("x", order.MaxBytes-len(frame))+`"`)
 	o.ID = order.NewID()
-	_, err := order.Intake{Record: true}.Parse(o.AppendJSON(nil), now)
+	_, err := order.Validator{Record: true}.Parse(o.AppendJSON(nil), now)
 	assert.NoError(t, err)
 }
 
@@ -155,7 +155,7 @@ func drawOrder(t *rapid.T) order.Order {
 func TestAnOrderSurvivesKafka(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sent := drawOrder(t)
-		read, err := order.Intake{Record: true}.Parse(sent.AppendJSON(nil), now)
+		read, err := order.Validator{Record: true}.Parse(sent.AppendJSON(nil), now)
 		require.NoError(t, err)
 		require.Equal(t, string(sent.AppendJSON(nil)), string(read.AppendJSON(nil)))
 		require.Equal(t, sent.Hash(), read.Hash())

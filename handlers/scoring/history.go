@@ -103,9 +103,9 @@ func (h History) subject(row *sink.Row, given feedback.Given) windows.Subject {
 	if row.BaseAmount.Kind == order.Absent || row.BaseCurrency != h.rules.Currency {
 		s.Facts = h.rules.Facts(&row.Order)
 	}
-	s.Fate = &order.Fate{Verdict: row.Verdict, Standing: row.Status}
+	s.Lifecycle = &order.Lifecycle{Verdict: row.Verdict, Status: row.Status}
 	if outcome := given.Outcome(); outcome != nil {
-		s.Fate.Result, s.Fate.Code = outcome.Result, outcome.Code
+		s.Lifecycle.Result, s.Lifecycle.Code = outcome.Result, outcome.Code
 	}
 	if row.Review != nil {
 		s.Revision++

@@ -47,7 +47,7 @@ func sourceOf(orders []Past) Source {
 func TestEvaluationByHand(t *testing.T) {
 	fraud, genuine := order.Label{Fraud: true, KnownAt: hour(50)}, order.Label{KnownAt: hour(60)}
 	stopped := past("stopped", hour(4), 900)
-	stopped.Fate = &order.Fate{Verdict: order.Declined, Standing: order.Declined}
+	stopped.Lifecycle = &order.Lifecycle{Verdict: order.Declined, Status: order.Declined}
 	e, err := Plan{
 		Source: sourceOf([]Past{
 			past("big fraud", hour(0), 700, fraud), past("corrected", hour(1), 600, fraud, genuine), past("fraud", hour(2), 200, fraud),

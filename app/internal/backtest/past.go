@@ -23,8 +23,8 @@ type Past struct {
 	Labels   []order.Label
 	Outcomes []order.Outcome
 	Review   *order.Reviewed
-	// Fate is what really became of it, and nil for one that Sluice never scored.
-	Fate *order.Fate
+	// Lifecycle is what really became of it, and nil for one that Sluice never scored.
+	Lifecycle *order.Lifecycle
 }
 
 // Source visits the orders created in [from, to), oldest first, each once.
@@ -34,7 +34,7 @@ type Source func(ctx context.Context, from, to time.Time, visit func(Past) error
 func Stored(history scoring.History) Source {
 	return func(ctx context.Context, from, to time.Time, visit func(Past) error) error {
 		return history.InOrder(ctx, from, to, func(s scoring.Stored) error {
-			return visit(Past{order.Hashed{Order: s.Order, Hash: s.Hash}, s.Labels, s.Outcomes, s.Review, s.Fate})
+			return visit(Past{order.Hashed{Order: s.Order, Hash: s.Hash}, s.Labels, s.Outcomes, s.Review, s.Lifecycle})
 		})
 	}
 }
@@ -56,7 +56,7 @@ func (p *Past) truth(silentUntil time.Time) Truth {
 		return Fraud
 	case label != nil:
 		return Genuine
-	case order.Facts{Order: p.Order, Fate: p.Fate}.Stopped() || p.CreatedAt.After(silentUntil):
+	case order.Facts{Order: p.Order, Lifecycle: p.Lifecycle}.Stopped() || p.CreatedAt.After(silentUntil):
 		return Unknown
 	default:
 		return Genuine

@@ -103,7 +103,7 @@ func (s *scorer) count(p *Past, wanted bool, a *attempt) {
 		verdict = a.decide(s.set).Verdict
 	}
 	// The windows themselves hide a label until it is known.
-	subject.Revision, subject.Fate, subject.Labels = 1, &order.Fate{Verdict: verdict, Standing: verdict}, p.Labels
+	subject.Revision, subject.Lifecycle, subject.Labels = 1, &order.Lifecycle{Verdict: verdict, Status: verdict}, p.Labels
 	s.memory.Revise(&subject)
 	if len(p.Outcomes) > 0 || p.Review != nil {
 		s.expect(p, subject)
@@ -124,16 +124,16 @@ func (s *scorer) expect(p *Past, subject windows.Subject) {
 		queue(news{at: p.Outcomes[i].At, outcome: &p.Outcomes[i]})
 	}
 	// Nobody would have reviewed an order that these rules settle.
-	if p.Review != nil && subject.Fate.Verdict == order.Review {
+	if p.Review != nil && subject.Lifecycle.Verdict == order.Review {
 		queue(news{at: p.Review.At, standing: p.Review.Status()})
 	}
 }
 
 func (s *scorer) tell(n news) {
-	if fate := n.subject.Fate; n.outcome != nil {
+	if fate := n.subject.Lifecycle; n.outcome != nil {
 		fate.Result, fate.Code = n.outcome.Result, n.outcome.Code
 	} else {
-		fate.Standing = n.standing
+		fate.Status = n.standing
 	}
 	n.subject.Revision++
 	s.memory.Revise(n.subject)

@@ -25,7 +25,7 @@ var (
 )
 
 // draft is one row on its way to JSON. It refuses only what it cannot read:
-// whether the order is valid is for order.Intake to say.
+// whether the order is valid is for order.Validator to say.
 type draft struct {
 	id, customer, currency string
 	createdAt, knownAt     time.Time

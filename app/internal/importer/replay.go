@@ -37,12 +37,12 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 	rs.index = rs.index[:dated]
 	rs.sortTies()
 	// The fingerprints only have to agree with one another.
-	intake := order.Intake{Currency: set.Currency, Cards: order.CardKey(rand.Text()), KeepTokens: true}
+	validator := order.Validator{Currency: set.Currency, Cards: order.CardKey(rand.Text()), KeepTokens: true}
 	plan := backtest.Plan{Rules: set, Against: against, AllHistory: !rs.live}
 	reported := 0 // a large backtest begins its period twice, and each row must be reported once
 	plan.Source = func(_ context.Context, from, to time.Time, visit func(backtest.Past) error) error {
 		defer rs.Report.sort()
-		return rs.replay(rs.index[rs.before(from):rs.before(to)], intake, &reported, visit)
+		return rs.replay(rs.index[rs.before(from):rs.before(to)], validator, &reported, visit)
 	}
 	if dated > 0 {
 		plan.AsOf = time.UnixMicro(rs.index[max(0, rs.before(time.Now())-1)].micros)
@@ -91,7 +91,7 @@ func (rs *Rows) sortTies() {
 }
 
 // replay leaves the rows that are already reported out of the Report, and counts the others.
-func (rs *Rows) replay(index []entry, intake order.Intake, reported *int, visit func(backtest.Past) error) error {
+func (rs *Rows) replay(index []entry, validator order.Validator, reported *int, visit func(backtest.Past) error) error {
 	now, report, read := time.Now(), &Report{}, 0
 	contents := make(map[uint64]uint64, len(index)) // by id; hashes take a fraction of the memory
 	for row := range rs.rows(index) {
@@ -99,7 +99,7 @@ func (rs *Rows) replay(index []entry, intake order.Intake, reported *int, visit 
 		if read > *reported {
 			report, *reported = &rs.Report, read
 		}
-		o, err := intake.Parse(row.JSON, now)
+		o, err := validator.Parse(row.JSON, now)
 		if err != nil {
 			report.Refuse(row.File, row.Line, faults(err)...)
 			continue

@@ -38,7 +38,7 @@ type Row struct {
 	Label     Label
 	// KnownAt is when the label became known, and zero if nothing says.
 	KnownAt time.Time
-	// JSON is the order as order.Intake takes it. It may hold a full card number.
+	// JSON is the order as order.Validator takes it. It may hold a full card number.
 	JSON []byte
 }
 

@@ -78,7 +78,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) take(line []byte) api.BatchResult {
-	o, err := order.Intake{Currency: "USD", Cards: order.CardKey("key")}.Parse(line, time.Now())
+	o, err := order.Validator{Currency: "USD", Cards: order.CardKey("key")}.Parse(line, time.Now())
 	if err != nil {
 		var invalid order.Invalid
 		errors.As(err, &invalid)

@@ -19,7 +19,7 @@ func (a *App) registerScoring() {
 			*scorer = scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
 			return nil
 		},
-		Decode: func(r Record) (order.Hashed, error) { return ingest.Decode(a.intake(), r) },
+		Decode: func(r Record) (order.Hashed, error) { return ingest.Decode(a.validator(), r) },
 		Key:    scoring.Key,
 		Handle: scorer.Handle,
 		Undo:   scorer.Undo,
@@ -28,9 +28,9 @@ func (a *App) registerScoring() {
 
 func (a *App) cardKey() order.CardKey { return order.CardKey(a.cfg.CardKey) }
 
-func (a *App) intake() order.Intake {
+func (a *App) validator() order.Validator {
 	_, live := a.rulebook.Live()
-	return order.Intake{Currency: live.Currency, Cards: a.cardKey()}
+	return order.Validator{Currency: live.Currency, Cards: a.cardKey()}
 }
 
 func (a *App) orderIDOf(l consumer.DeadLetter) string {

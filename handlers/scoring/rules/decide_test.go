@@ -34,7 +34,7 @@ func mustParse(t require.TestingT, source string) *Set {
 
 // orderWith returns Alice's order with the given JSON members.
 func orderWith(t require.TestingT, members string) *order.Order {
-	o, err := order.Intake{Currency: "USD"}.Parse([]byte(`{"customer":"Alice",`+members+`}`), time.Unix(1e9, 0))
+	o, err := order.Validator{Currency: "USD"}.Parse([]byte(`{"customer":"Alice",`+members+`}`), time.Unix(1e9, 0))
 	require.NoError(t, err)
 	return o
 }

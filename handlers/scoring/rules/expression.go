@@ -172,7 +172,7 @@ func (e *expression) attribute(n *ast.MemberNode) term {
 func (e *expression) name(n ast.Node, name string) (t term) {
 	f, isFeature := e.features[name]
 	field, isField := order.FieldNamed(name)
-	fate, isFate := order.FateFieldNamed(name)
+	fate, isFate := order.LifecycleFieldNamed(name)
 	switch {
 	case isFeature:
 		if start := slices.Index(e.compiling, name); start >= 0 {

@@ -23,7 +23,7 @@ func feature(by string, window time.Duration, agg, of string, previous bool) Fea
 	return f
 }
 
-var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool { return f.Fate != nil && f.Fate.Standing == order.Declined }}
+var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool { return f.Lifecycle != nil && f.Lifecycle.Status == order.Declined }}
 
 // everyAggregate has each aggregate over two windows, with and without the order itself, with a filter, and without frauds.
 func everyAggregate(by string, short, long time.Duration) (features []Feature) {
@@ -40,15 +40,15 @@ func everyAggregate(by string, short, long time.Duration) (features []Feature) {
 
 // settle gives an order a fate or a label, as a verdict, an analyst or a processor would.
 func settle(s Subject, choose func(n int) int, spread time.Duration) Subject {
-	if s.Fate != nil && choose(2) == 0 {
+	if s.Lifecycle != nil && choose(2) == 0 {
 		known := s.CreatedAt.Add(spread / 10 * time.Duration(choose(10)))
 		s.Labels = append(slices.Clone(s.Labels), order.Label{Fraud: choose(3) > 0, KnownAt: known})
 		return s
 	}
 	s.Revision++
-	s.Fate = &order.Fate{Standing: []order.Status{order.Confirmed, order.Review, order.Declined}[choose(3)]}
+	s.Lifecycle = &order.Lifecycle{Status: []order.Status{order.Confirmed, order.Review, order.Declined}[choose(3)]}
 	if s.Revision > 1 {
-		s.Fate.Result = []order.Result{"", order.Authorized, order.Refused}[choose(3)]
+		s.Lifecycle.Result = []order.Result{"", order.Authorized, order.Refused}[choose(3)]
 	}
 	return s
 }
