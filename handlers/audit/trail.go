@@ -7,41 +7,40 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 
+	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
-	"sluice/middleware/groupcommit"
 	"sluice/middleware/postgres"
 )
 
 // Trail keeps the events in PostgreSQL, which refuses to change or delete them.
-type Trail struct {
-	db      *sqlx.DB
-	appends *groupcommit.Batcher[Event, struct{}]
-}
+type Trail struct{ db *sqlx.DB }
 
 // NewTrail returns the trail in a database.
-func NewTrail(db *sqlx.DB) *Trail {
-	t := &Trail{db: db}
-	t.appends = groupcommit.New(groupcommit.Options{Max: 512, Timeout: time.Minute, Split: fault.NotOutage}, t.appendAll)
-	return t
-}
+func NewTrail(db *sqlx.DB) *Trail { return &Trail{db: db} }
 
-// Handle is the handler of the audit topic.
-func (t *Trail) Handle(ctx context.Context, e Event) error {
-	if err := e.check(); err != nil {
-		return fault.Permanent(err)
+// HandleBatch appends the events of the audit topic to the trail. An invalid one fails alone.
+func (t *Trail) HandleBatch(ctx context.Context, events []Event) error {
+	invalid := consumer.BatchError{}
+	var listed []Event
+	for i, e := range events {
+		if err := e.check(); err != nil {
+			invalid[i] = fault.Permanent(err)
+		} else if !e.Unlisted {
+			listed = append(listed, e)
+		}
 	}
-	if e.Unlisted {
-		return nil
+	ctx, cancel := context.WithTimeout(ctx, postgres.BatchTimeout)
+	defer cancel()
+	if err := appendEvents(ctx, t.db, listed); err != nil {
+		return err
 	}
-	_, err := t.appends.Do(ctx, e)
-	return err
-}
-
-func (t *Trail) appendAll(ctx context.Context, calls []groupcommit.Call[Event, struct{}]) error {
-	return appendEvents(ctx, t.db, groupcommit.Inputs(calls))
+	return invalid.OrNil()
 }
 
 func appendEvents(ctx context.Context, db sqlx.ExecerContext, events []Event) error {
+	if len(events) == 0 {
+		return nil
+	}
 	encoded, err := json.Marshal(events)
 	if err != nil {
 		return err

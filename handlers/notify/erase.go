@@ -23,7 +23,7 @@ func Erase(ctx context.Context, tx *sqlx.Tx, orders []*order.Scored) error {
 	for _, o := range orders {
 		events := order.EventIDs(o.ID)
 		orderIDs, all = append(orderIDs, o.ID), append(all, events...)
-		if !o.History && (time.Since(o.ScoredAt) < keep || o.Review != nil && time.Since(o.Review.At) < keep) {
+		if !o.History && (time.Since(o.ScoredAt) < retention || o.Review != nil && time.Since(o.Review.At) < retention) {
 			possible = append(possible, events...)
 		}
 	}

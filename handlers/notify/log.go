@@ -11,9 +11,12 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// keep is how long events and deliveries are stored. An event within a day of
-// that age is not taken in, so a rewind never finds one forgotten and sends it again.
-const keep = 30 * 24 * time.Hour
+const (
+	// retention is how long events and deliveries are stored.
+	retention = 30 * 24 * time.Hour
+	// maxEventAge is a day less, so that a rewind never takes a pruned event for a new one and sends it again.
+	maxEventAge = retention - 24*time.Hour
+)
 
 // Delivery is one event on its way to one endpoint.
 type Delivery struct {
@@ -89,6 +92,6 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 func (s *Store) Prune(ctx context.Context) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH forgotten AS (DELETE FROM notify.deliveries WHERE event_at < $1)
-		DELETE FROM notify.events WHERE at < $1`, postgres.Replan, time.Now().Add(-keep))
+		DELETE FROM notify.events WHERE at < $1`, postgres.Replan, time.Now().Add(-retention))
 	return postgres.Classify(err)
 }

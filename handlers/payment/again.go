@@ -22,9 +22,9 @@ func (s *Service) postpone(ctx context.Context, c *Charge) error {
 	return postgres.Classify(err)
 }
 
-// AskAgain takes up the pending charges that are due: those without an answer, those of a
+// RetryPending takes up the pending charges that are due: those without an answer, those of a
 // process that died, and those that a person has released. Slow calls go on after it has returned.
-func (s *Service) AskAgain(ctx context.Context) error {
+func (s *Service) RetryPending(ctx context.Context) error {
 	var asking sync.WaitGroup
 	for more := true; more; {
 		// Room first, so that a claim does not run out while its call waits to begin.
@@ -41,7 +41,7 @@ func (s *Service) AskAgain(ctx context.Context) error {
 		s.repeatCalls.release(room - len(claimed))
 		for _, c := range claimed {
 			asking.Go(func() {
-				s.repeatCalls.run(func() { c = s.Remote.ask(ctx, *c) })
+				s.repeatCalls.run(func() { c = s.HTTP.ask(ctx, *c) })
 				s.saveLate(ctx, c)
 			})
 		}
@@ -75,7 +75,7 @@ func (s *Service) claimDue(ctx context.Context, most int) (claimed []*Charge, mo
 			case c.Provider != s.Provider, c.AskUntil != nil && !now().Before(*c.AskUntil):
 				c.set(order.PaymentHeld, "", OutcomeUnknown)
 			case c.Provider == HTTP:
-				s.Remote.claim(c, now())
+				s.HTTP.claim(c, now())
 				claimed = append(claimed, c)
 			}
 		}
@@ -102,7 +102,7 @@ func (s *Service) saveLate(ctx context.Context, asked *Charge) {
 // saveError is the latest save's error, until its charge has had time to be asked about again.
 func (s *Service) saveError() error {
 	last := s.lastSave.Load()
-	if last == nil || time.Since(last.at) > 2*s.Remote.claimLength() {
+	if last == nil || time.Since(last.at) > 2*s.HTTP.claimLength() {
 		return nil
 	}
 	return last.err

@@ -89,7 +89,7 @@ func (s *Service) askFirst(ctx context.Context, c Charge) *Charge {
 	go func() {
 		ctx := context.WithoutCancel(ctx) // the call has its own deadline
 		var asked *Charge
-		s.firstCalls.run(func() { asked = s.Remote.ask(ctx, c) })
+		s.firstCalls.run(func() { asked = s.HTTP.ask(ctx, c) })
 		select {
 		case answer <- asked:
 		case <-gaveUp:

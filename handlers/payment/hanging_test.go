@@ -50,7 +50,7 @@ func TestHangingChargesDoNotDelayHealthyOnes(t *testing.T) {
 	url, hanging, release := hangingProvider(t)
 	store := newStore(t)
 	s, ctx := start(t, store, HTTP, url), dropEvents(t, store)
-	s.Remote.Timeout = time.Hour
+	s.HTTP.Timeout = time.Hour
 	// One customer's verdicts come one at a time, and the others' side by side.
 	go func() {
 		for i := range 100 {
@@ -76,13 +76,13 @@ func TestHangingRepeatsDoNotDelayHealthyOnes(t *testing.T) {
 	url, _, release := hangingProvider(t)
 	store := newStore(t)
 	s := start(t, store, HTTP, url)
-	s.Remote.Timeout = time.Hour
+	s.HTTP.Timeout = time.Hour
 	store.DB.MustExec(`
 		INSERT INTO payments.charges (at, ask_at, asks, order_id, customer, status, provider, amount, currency, reference, code, order_json)
 		SELECT now(), now() - interval '1 hour' + n * interval '1 second', 1, CASE WHEN n > 200 THEN 'healthy' ELSE 'hang-' || n END,
 			'a', 'pending', 'http', 1, 'USD', '', '', '{}'
 		FROM generate_series(1, 201) AS n`)
-	go func() { _ = s.AskAgain(t.Context()) }() // it may be cut short by the test's end
+	go func() { _ = s.RetryPending(t.Context()) }() // it may be cut short by the test's end
 	awaitCount(t, store, 1, `payments.charges WHERE status = 'completed'`)
 	release()
 	awaitCount(t, store, 201, `outbox WHERE payload->>'topic' = 'payments'`)
@@ -97,5 +97,5 @@ func TestALateOutcomeThatCannotBeStoredIsAnErrorOfTheChore(t *testing.T) {
 	_, err := store.Resolve(t.Context(), "o1", Resolution{Decision: "charge"})
 	require.NoError(t, err)
 	store.DB.MustExec(`ALTER TABLE payments.charges ADD CHECK (status <> 'completed')`)
-	require.Eventually(t, func() bool { return s.AskAgain(t.Context()) != nil }, 30*time.Second, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return s.RetryPending(t.Context()) != nil }, 30*time.Second, 20*time.Millisecond)
 }

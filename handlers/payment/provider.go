@@ -63,7 +63,7 @@ func (s *Service) Start(ctx context.Context) error {
 
 // From returns a time before which no verdict is charged, or the zero time if this process charges none.
 func (s *Service) From(ctx context.Context) (time.Time, error) {
-	if !s.Charges() {
+	if !s.HasProvider() {
 		return time.Time{}, nil
 	}
 	all, err := choices(ctx, s.DB)
@@ -73,8 +73,8 @@ func (s *Service) From(ctx context.Context) (time.Time, error) {
 	return all[len(all)-1].Since.Add(-order.MaxAhead), nil // a record's time may come from another clock
 }
 
-// Charges reports whether the process has a provider.
-func (s *Service) Charges() bool { return s.Provider != "" && s.Provider != None }
+// HasProvider reports whether the process has a provider.
+func (s *Service) HasProvider() bool { return s.Provider != "" && s.Provider != None }
 
 // chargeLocally settles charges of the sandbox or of wallets. The money moves in
 // tx, with the rows that say so, and so the outcome is never unknown.

@@ -17,8 +17,8 @@ import (
 	"sluice/middleware/tracing"
 )
 
-// Remote is a provider that is called over HTTP.
-type Remote struct {
+// HTTPProvider is a provider that is called over HTTP.
+type HTTPProvider struct {
 	URL, Token string
 	Timeout    time.Duration
 	// KeyLife is how long the provider is sure to remember an idempotency key.
@@ -31,7 +31,7 @@ var seldom = rate.Sometimes{Interval: 10 * time.Second}
 
 // claim keeps other processes from asking while this one does. Should one ask
 // all the same, the key makes that harmless.
-func (r *Remote) claim(c *Charge, keyUnusedUntil time.Time) {
+func (r *HTTPProvider) claim(c *Charge, keyUnusedUntil time.Time) {
 	c.Asks++
 	if c.AskUntil == nil {
 		// Less the timeout, as a call may reach the provider that long after it was sent.
@@ -40,10 +40,10 @@ func (r *Remote) claim(c *Charge, keyUnusedUntil time.Time) {
 	c.AskAt = new(now().Add(r.claimLength()))
 }
 
-func (r *Remote) claimLength() time.Duration { return r.Timeout + 2*time.Second }
+func (r *HTTPProvider) claimLength() time.Duration { return r.Timeout + 2*time.Second }
 
 // ask returns the charge with its outcome, or still pending if that is unknown.
-func (r *Remote) ask(ctx context.Context, c Charge) *Charge {
+func (r *HTTPProvider) ask(ctx context.Context, c Charge) *Charge {
 	// The deadline is fixed in time, so a process that was frozen does not wake to send an expired key.
 	deadline := now().Add(r.Timeout)
 	if c.AskUntil.Before(deadline) {
@@ -59,7 +59,7 @@ func (r *Remote) ask(ctx context.Context, c Charge) *Charge {
 	return &c
 }
 
-func (r *Remote) call(ctx context.Context, c *Charge) (err error) {
+func (r *HTTPProvider) call(ctx context.Context, c *Charge) (err error) {
 	ctx, step := tracing.Start(tracing.Resume(ctx, c.Trace), "charge", c.OrderID)
 	defer func() { step.End(err) }()
 	body, err := json.Marshal(struct {

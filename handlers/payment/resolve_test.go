@@ -24,7 +24,7 @@ func TestManyHeldPaymentsAreReleasedByCode(t *testing.T) {
 	result, err := store.ResolveAll(t.Context(), BulkResolution{Resolution: Resolution{Decision: "charge"}, Codes: []string{WaitedTooLong}})
 	require.NoError(t, err)
 	assert.Equal(t, Resolved{Resolved: 2*pageSize + 1}, result)
-	require.NoError(t, start(t, store, Sandbox, "").AskAgain(t.Context()))
+	require.NoError(t, start(t, store, Sandbox, "").RetryPending(t.Context()))
 	awaitCount(t, store, 2*pageSize+1, `payments.charges WHERE status = 'completed'`)
 	awaitCount(t, store, 3, `payments.charges WHERE status = 'held'`)
 }

@@ -24,8 +24,8 @@ type Config struct {
 	*Store
 	// Provider is empty in a process that was given none.
 	Provider string
-	// Remote is the HTTP provider.
-	Remote *Remote
+	// HTTP is the HTTP provider.
+	HTTP *HTTPProvider
 	// MaxWait is how old a verdict may be when it is first charged.
 	MaxWait time.Duration
 	Log     *slog.Logger
@@ -70,7 +70,7 @@ func New(cfg Config) *Service {
 }
 
 // Handle stores the order's charge, and then announces what is stored. A
-// charge that is left pending is taken up by AskAgain.
+// charge that is left pending is taken up by RetryPending.
 func (s *Service) Handle(ctx context.Context, n *order.Notice) error {
 	if !confirms(n) {
 		return nil
@@ -122,7 +122,7 @@ func (s *Service) charge(ctx context.Context, n *order.Notice) (*Charge, error) 
 	return s.answers.Do(ctx, answered)
 }
 
-// handOver leaves a pending charge to AskAgain, and bars whoever began it from
+// handOver leaves a pending charge to RetryPending, and bars whoever began it from
 // saving an answer. Their verdict is about to be acknowledged here, so if they
 // then failed to announce the outcome, nothing would bring it up again.
 func (s *Service) handOver(ctx context.Context, orderID string) (*Charge, error) {
@@ -190,7 +190,7 @@ func (s *Service) draft(n verdict, chosen []choice) (*Charge, error) {
 		c.set(order.PaymentHeld, "", WaitedTooLong)
 	case provider == HTTP:
 		// From the verdict's time: if a restore has lost this row, the key was first sent no earlier.
-		s.Remote.claim(c, n.At)
+		s.HTTP.claim(c, n.At)
 	}
 	return c, nil
 }

@@ -33,8 +33,8 @@ func newStore(t *testing.T) *Store {
 }
 
 func start(t *testing.T, store *Store, provider, url string) *Service {
-	remote := &Remote{URL: url, Timeout: time.Minute, KeyLife: 24 * time.Hour, Log: slog.Default()}
-	s := New(Config{Store: store, Provider: provider, Remote: remote, MaxWait: time.Hour})
+	remote := &HTTPProvider{URL: url, Timeout: time.Minute, KeyLife: 24 * time.Hour, Log: slog.Default()}
+	s := New(Config{Store: store, Provider: provider, HTTP: remote, MaxWait: time.Hour})
 	require.NoError(t, s.Start(t.Context()))
 	return s
 }
@@ -66,7 +66,7 @@ func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
 	assert.NoError(t, <-woken, "it has nothing to announce")
 
 	store.DB.MustExec(`UPDATE payments.charges SET ask_at = now() - interval '1 second'`)
-	require.NoError(t, successor.AskAgain(t.Context()))
+	require.NoError(t, successor.RetryPending(t.Context()))
 	var announced int
 	require.NoError(t, store.DB.Get(&announced, `SELECT count(*) FROM outbox WHERE payload->>'topic' = 'payments'`))
 	assert.Equal(t, 1, announced)

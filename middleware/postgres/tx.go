@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
@@ -11,6 +12,9 @@ import (
 // Replan, as a query's first argument, has it planned for its values. A cached
 // plan made for an empty table, or for a rare value, scans far too much later.
 const Replan = pgx.QueryExecModeCacheDescribe
+
+// BatchTimeout bounds the statements of one batch, so that a connection that hangs becomes an outage and is retried.
+const BatchTimeout = time.Minute
 
 // InTx runs work in one transaction, which commits if work returns nil.
 func InTx(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {

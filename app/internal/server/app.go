@@ -41,7 +41,7 @@ type App struct {
 
 	clients
 	services
-	followers
+	stores
 }
 
 // New checks the configuration, takes the HTTP port and runs the setups. It
@@ -84,7 +84,7 @@ func prepare(cfg Config) (a *App, err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.followers = a.newFollowers()
+	a.stores = a.newStores()
 	a.registerBuiltIn()
 	return a, nil
 }

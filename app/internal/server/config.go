@@ -129,7 +129,9 @@ func (c *Config) complete() error {
 	need(c.ExpireAfter >= 0, "SLUICE_EXPIRE_AFTER must not be negative")
 	need(c.RateLimit > 0, "SLUICE_RATE_LIMIT must be 1 or more")
 	need(c.BacktestMemory > 0, "SLUICE_BACKTEST_MEMORY must be 1 or more")
-	c.checkFollowers(need)
+	c.checkPayments(need)
+	c.checkWebhooks(need)
+	c.checkLedger(need)
 	return errors.Join(problems...)
 }
 

@@ -18,8 +18,8 @@ import (
 	"sluice/handlers/wallet"
 )
 
-// followers are the stores of the services that follow a verdict. Making them connects to nothing.
-type followers struct {
+// stores are the tables of the services that act on a verdict. Making them connects to nothing.
+type stores struct {
 	wallets  *wallet.Store
 	payments *payment.Store
 	paid     *sink.Payments
@@ -29,21 +29,27 @@ type followers struct {
 	losses   *loss.Store
 }
 
-func (a *App) newFollowers() followers {
-	return followers{
-		wallets: wallet.New(a.db), payments: &payment.Store{DB: a.db, Topic: a.cfg.PaymentsTopic}, paid: sink.NewPayments(a.db),
-		webhooks: &notify.Store{DB: a.db}, trail: audit.NewTrail(a.db), ledger: ledger.New(a.db),
-		losses: &loss.Store{DB: a.db, Kafka: a.admin},
+func (a *App) newStores() stores {
+	return stores{
+		wallets:  wallet.New(a.db),
+		payments: &payment.Store{DB: a.db, Topic: a.cfg.PaymentsTopic},
+		paid:     sink.NewPayments(a.db),
+		webhooks: &notify.Store{DB: a.db},
+		trail:    audit.NewTrail(a.db),
+		ledger:   ledger.New(a.db),
+		losses:   &loss.Store{DB: a.db, Kafka: a.admin},
 	}
 }
 
-// registerBuiltIn is a Setup like any other.
+// registerBuiltIn registers Sluice's own handlers, in the same way as a program's Setup does.
 func (a *App) registerBuiltIn() {
 	a.registerScoring()
 	a.registerPayments()
 	a.registerNotifications()
-	Register(a, Handler[*order.Notice]{Name: "order-payments", Role: RoleAPI, Topic: a.cfg.PaymentsTopic, Decode: readNotice, Handle: a.paid.Handle})
-	Register(a, Handler[audit.Event]{Name: string(RoleAudit), Topic: a.cfg.AuditTopic, Handle: a.trail.Handle})
+	Register(a, Handler[*order.Notice]{
+		Name: "order-payments", Role: RoleAPI, Topic: a.cfg.PaymentsTopic, Decode: readNotice, HandleBatch: a.paid.HandleBatch,
+	})
+	Register(a, Handler[audit.Event]{Name: string(RoleAudit), Topic: a.cfg.AuditTopic, HandleBatch: a.trail.HandleBatch})
 	if a.runsLedger() {
 		a.registerLedger()
 	}
@@ -55,11 +61,11 @@ func (a *App) registerPayments() {
 	p := a.cfg.Payment
 	service := payment.New(payment.Config{
 		Store: a.payments, Provider: p.Provider, MaxWait: p.MaxWait, Log: a.log, Metrics: a.metrics,
-		Remote: &payment.Remote{URL: p.URL, Token: p.Token, Timeout: p.Timeout, KeyLife: p.KeyLife, Log: a.log},
+		HTTP: &payment.HTTPProvider{URL: p.URL, Token: p.Token, Timeout: p.Timeout, KeyLife: p.KeyLife, Log: a.log},
 	})
 	chores := []Chore{{Name: "count open payments", Pause: 30 * time.Second, Retry: 5 * time.Second, Do: service.CountOpen}}
-	if service.Charges() {
-		chores = append(chores, Chore{Name: "retry pending payments", Pause: 500 * time.Millisecond, Do: a.unlessHeld(service.AskAgain)})
+	if service.HasProvider() {
+		chores = append(chores, Chore{Name: "retry pending payments", Pause: 500 * time.Millisecond, Do: a.unlessHeld(service.RetryPending)})
 	} else if slices.Contains(a.cfg.Roles, RolePayments) {
 		a.log.Warn("this process charges nobody, as SLUICE_PAYMENT_PROVIDER names no provider")
 	}
@@ -80,7 +86,7 @@ func (a *App) unlessHeld(do func(context.Context) error) func(context.Context) e
 	}
 }
 
-// untilHeld ends a chore that loops by itself, once the database turns out to be restored.
+// untilHeld stops a long-running chore once the database is found to be restored.
 func (a *App) untilHeld(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -106,14 +112,18 @@ func (a *App) awaitRepair(next message.HandlerFunc) message.HandlerFunc {
 }
 
 func (a *App) registerNotifications() {
-	service := notify.New(notify.Config{Store: a.webhooks, Timeout: a.cfg.Webhook.Timeout, Retries: a.cfg.Webhook.Retries, Log: a.log, Metrics: a.metrics})
+	service := notify.New(notify.Config{
+		Store: a.webhooks, Timeout: a.cfg.Webhook.Timeout, Retries: a.cfg.Webhook.Retries, Log: a.log, Metrics: a.metrics,
+	})
 	// Until there is an endpoint, verdicts are not even read.
 	Register(a, Handler[*order.Notice]{
-		Name: string(RoleNotify), Topic: a.cfg.DecidedTopic, From: service.From, Decode: readNotice, Handle: service.Handle,
+		Name: string(RoleNotify), Topic: a.cfg.DecidedTopic, From: service.From, Decode: readNotice, HandleBatch: service.HandleBatch,
 		Chores: []Chore{
 			{Name: "send webhooks", Pause: time.Second, Do: a.unlessHeld(a.untilHeld(service.Send))},
 			{Name: "prune old webhooks", Pause: 6 * time.Hour, Retry: 5 * time.Second, Do: service.Prune},
 		},
 	})
-	Register(a, Handler[*order.Notice]{Name: "notify-payments", Role: RoleNotify, Topic: a.cfg.PaymentsTopic, Decode: readNotice, Handle: service.Handle})
+	Register(a, Handler[*order.Notice]{
+		Name: "notify-payments", Role: RoleNotify, Topic: a.cfg.PaymentsTopic, Decode: readNotice, HandleBatch: service.HandleBatch,
+	})
 }

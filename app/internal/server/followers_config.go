@@ -11,7 +11,7 @@ import (
 	"sluice/middleware/httppost"
 )
 
-// Payments says who charges confirmed orders.
+// Payments chooses and configures the provider that charges confirmed orders.
 type Payments struct {
 	Provider string        `help:"Who charges confirmed orders: wallet, http, sandbox (the default of dev, and only there), or none to stop. Only later verdicts are charged." placeholder:"NAME"`
 	URL      string        `name:"url" help:"Where the http provider takes charges." placeholder:"URL"`
@@ -21,7 +21,7 @@ type Payments struct {
 	KeyLife  time.Duration `help:"How long the http provider remembers an idempotency key." default:"24h"`
 }
 
-// Webhooks says how hard to try.
+// Webhooks sets the timeout and the retries of webhook deliveries.
 type Webhooks struct {
 	Timeout time.Duration   `help:"How long an endpoint has to answer." default:"15s"`
 	Retries []time.Duration `help:"The pauses after each failed attempt." default:"5s,30s,2m,10m,30m,1h,2h,5h,10h,12h"`
@@ -44,18 +44,27 @@ func (l Ledger) rabbit() rabbitmq.Config {
 	}
 }
 
-func (c *Config) checkFollowers(need func(ok bool, message string)) {
+func (c *Config) checkPayments(need func(ok bool, message string)) {
 	p := c.Payment
 	need(slices.Contains([]string{"", payment.None, payment.Wallet, payment.HTTP, payment.Sandbox}, p.Provider),
 		"SLUICE_PAYMENT_PROVIDER must be wallet, http, sandbox or none")
-	need(p.Provider != payment.Sandbox || c.Dev, "SLUICE_PAYMENT_PROVIDER can be sandbox only in sluice dev: it calls orders paid and moves no money")
+	need(p.Provider != payment.Sandbox || c.Dev,
+		"SLUICE_PAYMENT_PROVIDER can be sandbox only in sluice dev: it calls orders paid and moves no money")
 	need(p.Timeout > 0 && p.MaxWait > 0, "SLUICE_PAYMENT_TIMEOUT and SLUICE_PAYMENT_MAX_WAIT must be above zero")
 	if p.Provider == payment.HTTP {
 		err := httppost.CheckURL(p.URL)
 		need(err == nil, fmt.Sprint("SLUICE_PAYMENT_URL ", err))
-		need(p.KeyLife > p.MaxWait+p.Timeout, "SLUICE_PAYMENT_KEY_LIFE must be longer than SLUICE_PAYMENT_MAX_WAIT plus SLUICE_PAYMENT_TIMEOUT")
+		need(p.KeyLife > p.MaxWait+p.Timeout,
+			"SLUICE_PAYMENT_KEY_LIFE must be longer than SLUICE_PAYMENT_MAX_WAIT plus SLUICE_PAYMENT_TIMEOUT")
 	}
-	need(slices.Min(append([]time.Duration{c.Webhook.Timeout}, c.Webhook.Retries...)) > 0, "SLUICE_WEBHOOK_TIMEOUT and SLUICE_WEBHOOK_RETRIES must be above zero")
+}
+
+func (c *Config) checkWebhooks(need func(ok bool, message string)) {
+	durations := append([]time.Duration{c.Webhook.Timeout}, c.Webhook.Retries...)
+	need(slices.Min(durations) > 0, "SLUICE_WEBHOOK_TIMEOUT and SLUICE_WEBHOOK_RETRIES must be above zero")
+}
+
+func (c *Config) checkLedger(need func(ok bool, message string)) {
 	need(c.AMQPURL != "" || !slices.Contains(c.Roles, RoleLedger), "the role ledger needs SLUICE_AMQP_URL")
 	need(c.AMQPURL == "" || rabbitmq.ValidURL(c.AMQPURL) && !strayAt(c.AMQPURL),
 		"SLUICE_AMQP_URL must look like amqp://user:password@host:5672/vhost, with special characters percent-encoded")
