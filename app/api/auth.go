@@ -49,7 +49,7 @@ func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request,
 	})
 }
 
-const errNoKey = apikey.Refusal("this needs an API key, sent as Authorization: Bearer KEY")
+const errNoKey = apikey.AuthError("this needs an API key, sent as Authorization: Bearer KEY")
 
 // authorize returns the caller's key, or nil if the route needs none.
 func (r *router) authorize(req *http.Request, needed apikey.Role) (key *apikey.Key, err error) {

@@ -97,7 +97,7 @@ func problemOf(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[apikey.Refusal](err); ok {
+	if refusal, ok := errors.AsType[apikey.AuthError](err); ok {
 		return newProblem(http.StatusUnauthorized, refusal.Error())
 	}
 	if fields, ok := errors.AsType[order.Invalid](err); ok {

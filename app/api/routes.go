@@ -46,7 +46,7 @@ type Backend struct {
 	Trail     *audit.Trail
 	Ledger    *ledger.Store
 	Losses    *loss.Store
-	Keys      *apikey.Ring
+	Keys      *apikey.Cache
 	Insight
 	Privacy
 	Pages []Mount

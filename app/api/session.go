@@ -46,7 +46,7 @@ func (r *router) startSession(w http.ResponseWriter, req *http.Request) error {
 		if err != nil {
 			return err
 		}
-		setSession(w, req, token, int(apikey.SessionLife.Seconds()))
+		setSession(w, req, token, int(apikey.SessionTTL.Seconds()))
 	}
 	return writeJSON(w, http.StatusOK, r.session(req.Context()))
 }

@@ -58,12 +58,12 @@ func (r *run) clear(ctx context.Context, ids []string) error {
 	return err
 }
 
-func (r *run) clearAhead(ctx context.Context, feed Feed, idOf func(consumer.Record) string) error {
-	_, ahead, err := r.Kafka.Split(ctx, feed.Group, feed.Topic)
+func (r *run) clearAhead(ctx context.Context, sub Subscription, idOf func(consumer.Record) string) error {
+	_, ahead, err := r.Kafka.Split(ctx, sub.Group, sub.Topic)
 	if err != nil {
 		return err
 	}
-	return r.Kafka.Read(ctx, feed.Topic, ahead, func(records []consumer.Record) error {
+	return r.Kafka.Read(ctx, sub.Topic, ahead, func(records []consumer.Record) error {
 		ids := make([]string, len(records))
 		for i, record := range records {
 			ids[i] = idOf(record)

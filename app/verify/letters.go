@@ -10,14 +10,14 @@ import (
 
 // eachLetter reads the dead-letter or the replay topic, and looks each letter up.
 func (v *Verifier) eachLetter(ctx context.Context, topic string, spans []consumer.OffsetRange,
-	visit func([]consumer.Record, []consumer.DeadLetter, []deadletter.Standing) error,
+	visit func([]consumer.Record, []consumer.DeadLetter, []deadletter.LookupResult) error,
 ) error {
 	return v.Kafka.Read(ctx, topic, spans, func(records []consumer.Record) error {
 		letters := make([]consumer.DeadLetter, len(records))
 		for i, record := range records {
 			letters[i] = consumer.ReadDeadLetter(record)
 		}
-		standings, err := v.Letters.Standings(ctx, letters)
+		standings, err := v.Letters.Lookup(ctx, letters)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (r *run) checkLetters(ctx context.Context) error {
 }
 
 func (r *run) compareLetters(ctx context.Context, spans []consumer.OffsetRange, due bool) error {
-	return r.eachLetter(ctx, r.DeadLetters.Topic, spans, func(records []consumer.Record, letters []consumer.DeadLetter, standings []deadletter.Standing) error {
+	return r.eachLetter(ctx, r.DeadLetters.Topic, spans, func(records []consumer.Record, letters []consumer.DeadLetter, standings []deadletter.LookupResult) error {
 		r.Checked.DeadLetters += int64(len(records))
 		var keys []string
 		for i, l := range letters {
@@ -71,13 +71,13 @@ func (r *run) checkReplays(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.eachLetter(ctx, r.Replays.Topic, spans, func(records []consumer.Record, replays []consumer.DeadLetter, standings []deadletter.Standing) error {
+	return r.eachLetter(ctx, r.Replays.Topic, spans, func(records []consumer.Record, replays []consumer.DeadLetter, standings []deadletter.LookupResult) error {
 		for i, replay := range replays {
 			if !standings[i].Stored || standings[i].Erased || standings[i].Replays >= replay.Replay {
 				continue
 			}
 			if r.Repair {
-				if err := r.Letters.NoteReplay(ctx, replay, records[i].Timestamp); err != nil {
+				if err := r.Letters.RestoreReplay(ctx, replay, records[i].Timestamp); err != nil {
 					return err
 				}
 			}

@@ -51,7 +51,7 @@ func (r *run) storedAs(record consumer.Record, row *sink.Row) bool {
 
 // accountFor reports the records that are neither dead letters nor already named as missing rows.
 func (r *run) accountFor(ctx context.Context, rowless []consumer.DeadLetter) error {
-	standings, err := r.Letters.Standings(ctx, rowless)
+	standings, err := r.Letters.Lookup(ctx, rowless)
 	if err != nil {
 		return err
 	}

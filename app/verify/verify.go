@@ -37,8 +37,8 @@ type Kafka interface {
 	Compacted(ctx context.Context, topics ...string) (complaints map[string]string, err error)
 }
 
-// Feed is a topic and the group in which Sluice reads it.
-type Feed struct{ Topic, Group string }
+// Subscription is a topic and the group in which Sluice reads it.
+type Subscription struct{ Topic, Group string }
 
 // Verifier checks one installation.
 type Verifier struct {
@@ -61,8 +61,8 @@ type Verifier struct {
 
 	// Handler is the name under which orders are scored, from Incoming and Replays.
 	Handler                        string
-	Incoming, Replays, DeadLetters Feed
-	Audit                          Feed
+	Incoming, Replays, DeadLetters Subscription
+	Audit                          Subscription
 	Topics                         []string // all of Sluice's own
 	DecidedTopic                   string
 	Retention                      time.Duration

@@ -46,8 +46,8 @@ func (r *run) checkWindows(ctx context.Context) error {
 
 // restingPlace is where the workers stand, or nil if they have work to do.
 func (r *run) restingPlace(ctx context.Context) (ends []consumer.OffsetRange, err error) {
-	for _, feed := range []Feed{r.Incoming, r.Replays} {
-		_, ahead, err := r.Kafka.Split(ctx, feed.Group, feed.Topic)
+	for _, sub := range []Subscription{r.Incoming, r.Replays} {
+		_, ahead, err := r.Kafka.Split(ctx, sub.Group, sub.Topic)
 		if err != nil || length(ahead) > 0 {
 			return nil, err
 		}

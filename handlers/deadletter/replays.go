@@ -14,9 +14,9 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// RunOnce passes on only the replays that are still due. Kafka keeps them all, and delivers
+// SkipFinishedReplays passes on only the replays that are still due. Kafka keeps them all, and delivers
 // them again after a rewind, or when the group's offsets have expired.
-func (s *Store) RunOnce(handler string) message.HandlerMiddleware {
+func (s *Store) SkipFinishedReplays(handler string) message.HandlerMiddleware {
 	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
 	checks, finishes := groupcommit.New(opts, s.checkOver), groupcommit.New(opts, s.markFinished)
 	return func(next message.HandlerFunc) message.HandlerFunc {
@@ -41,7 +41,7 @@ func (s *Store) RunOnce(handler string) message.HandlerMiddleware {
 	}
 }
 
-// untilAnswered waits out an outage, as RunOnce stands outside the retry middleware.
+// untilAnswered waits out an outage, as SkipFinishedReplays stands outside the retry middleware.
 func untilAnswered[Out any](
 	ctx context.Context, b *groupcommit.Batcher[consumer.DeadLetter, Out], handler string, batch []*consumer.Delivery,
 ) ([]Out, error) {

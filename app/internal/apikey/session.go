@@ -7,10 +7,10 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// SessionLife is a long working day. Use does not extend it.
-const SessionLife = 12 * time.Hour
+// SessionTTL is a long working day. Use does not extend it.
+const SessionTTL = 12 * time.Hour
 
-// maxSessions of one key bounds the table, and with it every process's Ring.
+// maxSessions of one key bounds the table, and with it every process's Cache.
 const maxSessions = 50
 
 // StartSession returns a token that stands for the key. The key's oldest session may have to make room.
@@ -24,7 +24,7 @@ func (s Store) StartSession(ctx context.Context, keyID string) (token string, er
 				FOR UPDATE SKIP LOCKED)
 		)
 		INSERT INTO sessions (hash, key_id, expires_at) VALUES ($1, $2, $3)`,
-		digestOf(token).bytes(), keyID, time.Now().Add(SessionLife), maxSessions-1)
+		digestOf(token).bytes(), keyID, time.Now().Add(SessionTTL), maxSessions-1)
 	return token, postgres.Classify(err)
 }
 

@@ -70,7 +70,7 @@ func (r *run) replayable(ctx context.Context, replays []consumer.Record) (record
 	for i, replay := range replays {
 		letters[i] = consumer.ReadDeadLetter(replay)
 	}
-	standings, err := r.Letters.Standings(ctx, letters)
+	standings, err := r.Letters.Lookup(ctx, letters)
 	for i, standing := range standings {
 		if !standing.Erased && !r.expiry.dueLetters[standing.ID] {
 			records = append(records, letters[i].Record)

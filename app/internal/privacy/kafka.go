@@ -50,7 +50,7 @@ func (e *Eraser) first(ctx context.Context, topic string, spans []consumer.Offse
 // awaitIntake returns once each order that is accepted by now is announced, or is a stored dead letter.
 func (e *Eraser) awaitIntake(ctx context.Context) error {
 	deadline := time.Now().Add(intakePatience)
-	for _, feed := range []verify.Feed{e.Incoming, e.Replays, e.DeadLetters} {
+	for _, feed := range []verify.Subscription{e.Incoming, e.Replays, e.DeadLetters} {
 		if err := e.await(ctx, feed, deadline); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (e *Eraser) awaitIntake(ctx context.Context) error {
 	return nil
 }
 
-func (e *Eraser) await(ctx context.Context, feed verify.Feed, deadline time.Time) error {
+func (e *Eraser) await(ctx context.Context, feed verify.Subscription, deadline time.Time) error {
 	var due []consumer.OffsetRange
 	for {
 		_, ahead, err := e.Kafka.Split(ctx, feed.Group, feed.Topic)

@@ -40,7 +40,7 @@ type Eraser struct {
 
 	Kafka verify.Kafka
 	// The topics that orders pass through on their way to a row or a dead letter.
-	Incoming, Replays, DeadLetters verify.Feed
+	Incoming, Replays, DeadLetters verify.Subscription
 	DecidedTopic                   string
 }
 

@@ -27,7 +27,7 @@ func (a *App) Routes() []api.Route { return a.front.Routes() }
 
 // openKeys reads the keys, and keeps them fresh for as long as life lasts.
 func (a *App) openKeys(ctx, life context.Context) error {
-	a.keys = apikey.NewRing(apikey.Store{DB: a.db})
+	a.keys = apikey.NewCache(apikey.Store{DB: a.db})
 	if a.cfg.Dev || !a.cfg.has(RoleAPI) {
 		return nil
 	}
@@ -37,6 +37,6 @@ func (a *App) openKeys(ctx, life context.Context) error {
 	if all, err := a.keys.List(ctx); err == nil && len(all) == 0 {
 		a.log.Warn("there is no API key yet; make one with: sluice keys create --role admin")
 	}
-	go repeat(life, Chore{Name: "load the API keys", Pause: apikey.RefreshEvery, Do: a.keys.Refresh}, a.log)
+	go repeat(life, Chore{Name: "load the API keys", Pause: apikey.RefreshInterval, Do: a.keys.Refresh}, a.log)
 	return nil
 }

@@ -120,7 +120,7 @@ func (a *App) routesOf(ctx context.Context, policy middleware.Policy, h registra
 	}
 	replays := route{group: h.group + replaysSuffix, maxBatch: h.maxBatch, add: add, Route: middleware.Route{
 		Name: h.name + replaysSuffix, Topic: a.cfg.ReplaysTopic,
-		Filters: []message.HandlerMiddleware{middleware.ReplaysFor(h.name), a.letters.RunOnce(h.name)},
+		Filters: []message.HandlerMiddleware{middleware.ReplaysFor(h.name), a.letters.SkipFinishedReplays(h.name)},
 	}}
 	if h.topic == "" {
 		return []route{replays}, nil

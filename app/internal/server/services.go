@@ -34,7 +34,7 @@ type services struct {
 	feedback *feedback.Store
 	lists    *lists.Store
 	pipeline *monitor.Watch
-	keys     *apikey.Ring
+	keys     *apikey.Cache
 }
 
 func (s *services) close() {

@@ -67,24 +67,24 @@ func (a *App) newVerifier() *verify.Verifier {
 		Payments: a.payments, Verdicts: verdicts{a},
 		Wallets: a.wallets, Trail: a.trail, Keys: apikey.Store{DB: a.db}, Cards: a.cardKey(), Log: a.log,
 		Handler:      string(RoleScore),
-		Incoming:     verify.Feed{Topic: c.OrdersTopic, Group: c.Group},
-		Replays:      verify.Feed{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},
-		DeadLetters:  verify.Feed{Topic: c.DeadLettersTopic, Group: c.lettersGroup()},
-		Audit:        verify.Feed{Topic: c.AuditTopic, Group: c.Group + "." + string(RoleAudit)},
+		Incoming:     verify.Subscription{Topic: c.OrdersTopic, Group: c.Group},
+		Replays:      verify.Subscription{Topic: c.ReplaysTopic, Group: c.Group + replaysSuffix},
+		DeadLetters:  verify.Subscription{Topic: c.DeadLettersTopic, Group: c.lettersGroup()},
+		Audit:        verify.Subscription{Topic: c.AuditTopic, Group: c.Group + "." + string(RoleAudit)},
 		DecidedTopic: c.DecidedTopic, Retention: c.Retention, Topics: c.names(), Losses: a.losses, Stuck: exceptLosses(a.stuckNow),
 	}
 	v.Eraser = a.newEraser(v)
 	return v
 }
 
-func (a *App) vet(ctx context.Context) error { return a.verifier.Vet(ctx) }
+func (a *App) vet(ctx context.Context) error { return a.verifier.CheckRestore(ctx) }
 
 // vetAtStart lets a process start while scoring is held: it must still accept orders.
 func (a *App) vetAtStart(ctx context.Context) error {
 	err := a.vet(ctx)
 	if errors.Is(err, scoring.ErrHeld) {
 		a.held.Store(true)
-		_, err = a.verifier.RevokeRevivedKeys(ctx) // the backup itself may have been made during a hold
+		_, err = a.verifier.RestoreRevocations(ctx) // the backup itself may have been made during a hold
 	}
 	if err != nil {
 		return err

@@ -18,10 +18,10 @@ const (
 	prompt = 5 * time.Second
 )
 
-// Vet is the cheap test for a database that has gone back in time. If the newest
+// CheckRestore is the cheap test for a database that has gone back in time. If the newest
 // announced verdicts or audited changes are not stored, it holds scoring back, and returns scoring.ErrHeld.
 // Each is stored before it is announced, so no crash or race looks like that.
-func (v *Verifier) Vet(ctx context.Context) error {
+func (v *Verifier) CheckRestore(ctx context.Context) error {
 	book := v.Epochs.Rulebook
 	for {
 		state, _, err := book.Load(ctx)
@@ -31,7 +31,7 @@ func (v *Verifier) Vet(ctx context.Context) error {
 		if state.Held() {
 			return scoring.ErrHeld
 		}
-		lacksChanges, err := v.RevokeRevivedKeys(ctx)
+		lacksChanges, err := v.RestoreRevocations(ctx)
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (v *Verifier) Vet(ctx context.Context) error {
 		case lacksChanges:
 			v.Log.Error("the audit topic has changes that the database lacks", "topic", v.Audit.Topic)
 		default:
-			return v.vetLetters(ctx)
+			return v.warnOfMissingLetters(ctx)
 		}
 		if err := v.placeHold(ctx, state); err != nil {
 			return err
@@ -53,9 +53,9 @@ func (v *Verifier) Vet(ctx context.Context) error {
 	}
 }
 
-// RevokeRevivedKeys reads the audit topic backwards for as long as it meets changes that the database
+// RestoreRevocations reads the audit topic backwards for as long as it meets changes that the database
 // lacks, and reports whether there are any. Revocations cannot wait for the repair, so it makes those at once.
-func (v *Verifier) RevokeRevivedKeys(ctx context.Context) (lacksChanges bool, err error) {
+func (v *Verifier) RestoreRevocations(ctx context.Context) (lacksChanges bool, err error) {
 	unread, passed, err := v.auditSpans(ctx)
 	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
 		lacking := map[int32]bool{}
@@ -118,13 +118,13 @@ func cutTails(spans []consumer.OffsetRange, n int64) []consumer.OffsetRange {
 	return tails
 }
 
-// vetLetters only warns: no verdict rests on a dead letter.
-func (v *Verifier) vetLetters(ctx context.Context) error {
+// warnOfMissingLetters only warns: no verdict rests on a dead letter.
+func (v *Verifier) warnOfMissingLetters(ctx context.Context) error {
 	passed, _, err := v.Kafka.Split(ctx, v.DeadLetters.Group, v.DeadLetters.Topic)
 	if err != nil {
 		return err
 	}
-	return v.eachLetter(ctx, v.DeadLetters.Topic, cutTails(passed, 1), func(records []consumer.Record, _ []consumer.DeadLetter, standings []deadletter.Standing) error {
+	return v.eachLetter(ctx, v.DeadLetters.Topic, cutTails(passed, 1), func(records []consumer.Record, _ []consumer.DeadLetter, standings []deadletter.LookupResult) error {
 		for i, standing := range standings {
 			if !standing.Failed {
 				v.Log.Error("PostgreSQL lacks a dead letter that it once had, as after a restore from an older backup; run: sluice verify --repair",

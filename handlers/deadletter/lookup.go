@@ -8,8 +8,8 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// Standing is what the store knows of one failure or replay.
-type Standing struct {
+// LookupResult is what the store knows of one failure or replay.
+type LookupResult struct {
 	// Stored says that there is a letter from this handler and origin.
 	Stored bool
 	ID     int64
@@ -20,8 +20,8 @@ type Standing struct {
 	Erased  bool
 }
 
-// Standings looks each letter up by its handler and origin.
-func (s *Store) Standings(ctx context.Context, letters []consumer.DeadLetter) (all []Standing, err error) {
+// Lookup looks each letter up by its handler and origin.
+func (s *Store) Lookup(ctx context.Context, letters []consumer.DeadLetter) (all []LookupResult, err error) {
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT l.id IS NOT NULL AS stored, coalesce(l.id, 0) AS id, coalesce(l.replays, 0) AS replays, coalesce(l.erased, false) AS erased,
 			(SELECT true FROM dead_letter_events WHERE letter_id = l.id AND replay = given.replay AND kind = 'failed') IS NOT NULL AS failed
@@ -30,8 +30,8 @@ func (s *Store) Standings(ctx context.Context, letters []consumer.DeadLetter) (a
 	return all, postgres.Classify(err)
 }
 
-// NoteReplay records a replay that was sent and then forgotten, without sending it again.
-func (s *Store) NoteReplay(ctx context.Context, replay consumer.DeadLetter, sentAt time.Time) error {
+// RestoreReplay records a replay that was sent and then forgotten, without sending it again.
+func (s *Store) RestoreReplay(ctx context.Context, replay consumer.DeadLetter, sentAt time.Time) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH changed AS (
 			UPDATE dead_letters SET state = 'replayed', replays = $6, edited_payload = nullif(coalesce($7, ''::bytea), payload)

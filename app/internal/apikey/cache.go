@@ -11,27 +11,27 @@ import (
 	"sluice/middleware/groupcommit"
 )
 
-// Refusal says why a key or a session does not work. Its text is for the caller.
-type Refusal string
+// AuthError says why a key or a session does not work. Its text is for the caller.
+type AuthError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r AuthError) Error() string { return string(r) }
 
 // The reasons.
 const (
-	ErrUnknown = Refusal("this is not a key of this Sluice")
-	ErrRevoked = Refusal("this key has been revoked")
-	ErrEnded   = Refusal("this session has ended; sign in again")
+	ErrUnknown      = AuthError("this is not a key of this Sluice")
+	ErrRevoked      = AuthError("this key has been revoked")
+	ErrSessionEnded = AuthError("this session has ended; sign in again")
 )
 
-// RefreshEvery is how often a process should call Refresh, and so about how long a revoked key goes on working.
-const RefreshEvery = 500 * time.Millisecond
+// RefreshInterval is how often a process should call Refresh, and so about how long a revoked key goes on working.
+const RefreshInterval = 500 * time.Millisecond
 
 // leastPause between two reads is all that unknown keys can ask of PostgreSQL, however many arrive.
 const leastPause = 50 * time.Millisecond
 
-// Ring is one process's copy of all keys and sessions. A known one is checked
+// Cache is one process's copy of all keys and sessions. A known one is checked
 // without PostgreSQL, and nothing is kept of an unknown one.
-type Ring struct {
+type Cache struct {
 	Store
 	known atomic.Pointer[map[digest]*credential]
 	reads *groupcommit.Batcher[struct{}, struct{}]
@@ -45,21 +45,21 @@ type credential struct {
 	ExpiresAt *time.Time `db:"expires_at"` // only a session does
 }
 
-// NewRing returns a Ring that knows nothing until its first Refresh.
-func NewRing(s Store) *Ring {
-	r := &Ring{Store: s, pace: rate.NewLimiter(rate.Every(leastPause), 1)}
+// NewCache returns a Cache that knows nothing until its first Refresh.
+func NewCache(s Store) *Cache {
+	r := &Cache{Store: s, pace: rate.NewLimiter(rate.Every(leastPause), 1)}
 	r.known.Store(new(map[digest]*credential))
 	r.reads = groupcommit.New(groupcommit.Options{Max: 1 << 16, Timeout: 2 * time.Second}, r.read)
 	return r
 }
 
-// Refresh returns once the Ring holds all that was committed before the call. Callers share one read.
-func (r *Ring) Refresh(ctx context.Context) error {
+// Refresh returns once the Cache holds all that was committed before the call. Callers share one read.
+func (r *Cache) Refresh(ctx context.Context) error {
 	_, err := r.reads.Do(ctx, struct{}{})
 	return fault.Outage(fault.Postgres, err)
 }
 
-func (r *Ring) read(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}]) error {
+func (r *Cache) read(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}]) error {
 	if err := r.pace.Wait(ctx); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (r *Ring) read(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}
 }
 
 // find looks again for what it does not know, which another process may just have made.
-func (r *Ring) find(ctx context.Context, secret string) (*credential, error) {
+func (r *Cache) find(ctx context.Context, secret string) (*credential, error) {
 	d := digestOf(secret)
 	if c := (*r.known.Load())[d]; c != nil {
 		return c, nil
@@ -93,8 +93,8 @@ func (r *Ring) find(ctx context.Context, secret string) (*credential, error) {
 	return (*r.known.Load())[d], err
 }
 
-// Check returns the key, a Refusal, or an outage if only PostgreSQL could tell.
-func (r *Ring) Check(ctx context.Context, key string) (*Key, error) {
+// Check returns the key, a AuthError, or an outage if only PostgreSQL could tell.
+func (r *Cache) Check(ctx context.Context, key string) (*Key, error) {
 	if _, ok := IDOf(key); !ok {
 		return nil, ErrUnknown
 	}
@@ -111,15 +111,15 @@ func (r *Ring) Check(ctx context.Context, key string) (*Key, error) {
 }
 
 // CheckSession is Check for a session's token, which has another form than a key.
-func (r *Ring) CheckSession(ctx context.Context, token string) (*Key, error) {
+func (r *Cache) CheckSession(ctx context.Context, token string) (*Key, error) {
 	if len(token) != secretLength {
-		return nil, ErrEnded
+		return nil, ErrSessionEnded
 	}
 	switch c, err := r.find(ctx, token); {
 	case err != nil:
 		return nil, err
 	case c == nil, c.RevokedAt != nil, time.Now().After(*c.ExpiresAt):
-		return nil, ErrEnded
+		return nil, ErrSessionEnded
 	default:
 		return &c.Key, nil
 	}
