@@ -29,7 +29,7 @@ func TestRunNamesEachMistakeInARegistration(t *testing.T) {
 		`"payments": another handler has`:   {Name: "payments", Topic: "t", Handle: nothing},
 		`"unknown": that name is reserved`:  {Name: "unknown", Topic: "t", Handle: nothing},
 		`"a": it needs a Topic`:             {Name: "a", Handle: nothing},
-		`"b": it needs either Handle`:       {Name: "b", Topic: "t"},
+		`"b": it needs one of Handle`:       {Name: "b", Topic: "t"},
 		`"c": the topic "no spaces"`:        {Name: "c", Topic: "t", Handle: nothing, Emits: []string{"no spaces"}},
 		`"d": another handler reads in the`: {Name: "d", Topic: "t", Handle: nothing, Group: "order-processors"},
 		`"e": the topic dead-letters is`:    {Name: "e", Topic: "dead-letters", Handle: nothing},

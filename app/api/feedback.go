@@ -49,7 +49,9 @@ type aboutOrder[T any] struct {
 
 func (r *router) feedbackRoutes() {
 	r.windowUpdates = groupcommit.New(groupcommit.Options{Max: requestBudget, Timeout: 2 * time.Second},
-		func(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}]) error { return r.Epochs.Update(ctx) })
+		func(ctx context.Context, _ []groupcommit.Call[struct{}, struct{}]) error {
+			return r.Windows.ApplyFeedback(ctx)
+		})
 	route(r, operation(apikey.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
 		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
 			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}

@@ -17,6 +17,7 @@ import (
 	"sluice/app/internal/apikey"
 	"sluice/handlers/ingest"
 	"sluice/handlers/order"
+	"sluice/handlers/sink"
 )
 
 const (
@@ -139,8 +140,8 @@ func readPlaceOptions(req *http.Request) (placeOptions, error) {
 // placement is what became of one order. Its result lacks the order itself.
 type placement struct {
 	BatchResult
-	sent   *ingest.Submission // nil if it was not valid
-	stored bool               // by the end of a wait
+	sent    *ingest.Submission // nil if it was not valid
+	outcome ingest.Outcome     // by the end of a wait
 }
 
 // place validates, accepts and, if asked, waits for each order.
@@ -168,19 +169,20 @@ func (r *router) place(ctx context.Context, wait time.Duration, items []item) []
 			subs = append(subs, p.sent)
 		}
 	}
-	r.Door.Accept(ctx, subs)
+	outcomes := r.accept(ctx, subs, now, wait)
 	for i := range placements {
 		p := &placements[i]
 		if p.sent == nil {
 			continue
 		}
 		p.Status, p.ID, p.Repeat = http.StatusCreated, p.sent.Order.ID, p.sent.Repeat
-		if p.sent.Err != nil {
-			p.refuse(r.doorProblem(p.sent))
+		p.outcome = outcomes[p.ID]
+		switch {
+		case p.sent.Err != nil:
+			p.refuse(r.ingestProblem(p.sent))
+		case wait > 0 && !p.outcome.Stored:
+			p.Status, p.DeadLetter = http.StatusAccepted, r.visibleLetter(ctx, p.outcome.Letter)
 		}
-	}
-	if wait > 0 {
-		r.awaitVerdicts(ctx, now.Add(wait), placements)
 	}
 	return placements
 }
@@ -194,7 +196,7 @@ func historyRefused(role apikey.Role) *Problem {
 
 func (b *BatchResult) refuse(p *Problem) { b.Status, b.Error, b.Order = p.Status, p, nil }
 
-func (r *router) doorProblem(s *ingest.Submission) *Problem {
+func (r *router) ingestProblem(s *ingest.Submission) *Problem {
 	switch {
 	case errors.Is(s.Err, ingest.ErrIDTaken):
 		return invalid(order.FieldError{Field: "id", Message: s.Err.Error()})
@@ -207,33 +209,41 @@ func (r *router) doorProblem(s *ingest.Submission) *Problem {
 	return p
 }
 
-// awaitVerdicts leaves 201 on the orders that are stored by the deadline, and 202 on the rest.
+// accept hands the orders to Kafka, and waits for their outcomes until so long after the request began.
 // Beyond the budget for waiters it is the wait that is refused, and not the orders.
-func (r *router) awaitVerdicts(ctx context.Context, deadline time.Time, placements []placement) {
-	var ids []string
-	for i := range placements {
-		if placements[i].Error == nil {
-			ids = append(ids, placements[i].ID)
+func (r *router) accept(ctx context.Context, subs []*ingest.Submission, began time.Time, wait time.Duration) map[string]ingest.Outcome {
+	r.Ingester.Claim(ctx, subs)
+	waits := &usageOf(ctx).placeWaits
+	if wait == 0 || !waits.take(1) {
+		r.Ingester.Publish(ctx, subs)
+		return nil
+	}
+	defer waits.release(1)
+
+	claimed := acceptedIDs(subs)
+	watch := r.Waiter.Watch(claimed)
+	r.Ingester.Publish(ctx, subs)
+	lookFirst := slices.ContainsFunc(subs, func(s *ingest.Submission) bool { return s.Repeat })
+	if published := acceptedIDs(subs); len(published) < len(claimed) {
+		watch.Close()
+		watch, lookFirst = r.Waiter.Watch(published), true
+	}
+	return r.finishWait(ctx, watch, began.Add(wait), lookFirst)
+}
+
+func acceptedIDs(subs []*ingest.Submission) (ids []string) {
+	for _, s := range subs {
+		if s.Err == nil {
+			ids = append(ids, s.Order.ID)
 		}
 	}
-	outcomes, _ := r.await(ctx, &usageOf(ctx).placeWaits, deadline, ids)
-	for i := range placements {
-		p := &placements[i]
-		if p.Error != nil {
-			continue
-		}
-		outcome := outcomes[p.ID]
-		p.stored = outcome.Stored
-		if !p.stored {
-			p.Status, p.DeadLetter = http.StatusAccepted, r.visibleLetter(ctx, outcome.Letter)
-		}
-	}
+	return ids
 }
 
 // results adds each accepted order to its result, with the verdict if a wait found it stored.
 func (r *router) results(ctx context.Context, placements []placement, minimal bool) []BatchResult {
 	results := make([]BatchResult, len(placements))
-	var ids []string
+	var unread []string
 	var places []int
 	for i := range placements {
 		p := &placements[i]
@@ -242,24 +252,32 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 			continue
 		}
 		results[i].Order = p.sent.JSON
-		if p.stored {
-			ids, places = append(ids, p.ID), append(places, i)
+		switch {
+		case p.outcome.Row != nil:
+			r.addVerdict(ctx, &results[i], p.sent.Order, p.outcome.Row)
+		case p.outcome.Stored:
+			unread, places = append(unread, p.ID), append(places, i)
 		}
 	}
-	if len(ids) == 0 {
+	if len(unread) == 0 {
 		return results
 	}
-	rows, err := r.Orders.FindAll(ctx, ids)
+	rows, err := r.Orders.FindAll(ctx, unread)
 	for n, i := range places {
-		switch {
-		case err != nil || rows[n] == nil:
+		if err != nil || rows[n] == nil {
 			results[i].Status = http.StatusAccepted
-		case !placements[i].sent.Order.Hashed().Repeats(rows[n].Hash, rows[n].CreatedAt):
-			// Another order got the id first, past the claims: its verdict is not this caller's.
-			results[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
-		default:
-			results[i].Order = r.visibleRepeat(ctx, rows[n].Scored).AppendJSON(nil)
+		} else {
+			r.addVerdict(ctx, &results[i], placements[i].sent.Order, rows[n])
 		}
 	}
 	return results
+}
+
+func (r *router) addVerdict(ctx context.Context, result *BatchResult, sent *order.Order, row *sink.Row) {
+	if !sent.Hashed().Repeats(row.Hash, row.CreatedAt) {
+		// Another order got the id first, past the claims: its verdict is not this caller's.
+		result.refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
+		return
+	}
+	result.Order = r.visibleRepeat(ctx, row.Scored).AppendJSON(make([]byte, 0, 1024))
 }

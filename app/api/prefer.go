@@ -55,15 +55,20 @@ func parseWait(value string) (wait time.Duration, ok bool) {
 	return time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)), true
 }
 
-// await waits for orders until the deadline, the caller leaves or the process stops.
-// It returns false at once if the caller has no share of the waiters left.
+// await waits for orders that were sent before. It returns false at once if the caller has no share of the waiters left.
 func (r *router) await(ctx context.Context, waits *share, deadline time.Time, ids []string) (map[string]ingest.Outcome, bool) {
 	if !waits.take(1) {
 		return nil, false
 	}
 	defer waits.release(1)
+	return r.finishWait(ctx, r.Waiter.Watch(ids), deadline, true), true
+}
+
+// finishWait waits until the deadline, the caller leaves or the process stops.
+func (r *router) finishWait(ctx context.Context, wait *ingest.Wait, deadline time.Time, lookFirst bool) map[string]ingest.Outcome {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	defer context.AfterFunc(r.closing, cancel)()
-	return r.Waiter.Wait(ctx, ids), true
+	wait.Until(ctx, lookFirst)
+	return wait.Close()
 }

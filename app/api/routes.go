@@ -20,8 +20,8 @@ import (
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/handlers/wallet"
 	"sluice/middleware/groupcommit"
@@ -30,14 +30,16 @@ import (
 // Backend is what the API acts on.
 type Backend struct {
 	Validator func() order.Validator
-	Door      *ingest.Door
+	Ingester  *ingest.Ingester
 	Waiter    *ingest.Waiter
 	Orders    *sink.Store
 	Letters   *deadletter.Store
 	Groups    kafka.Groups
 	Verifier  *verify.Verifier
 	Feedback  *feedback.Store
-	Epochs    *scoring.Epochs
+	Epochs    *state.Epochs
+	Rules     *state.Deployer
+	Windows   *state.Updater
 	Lists     *lists.Store
 	Wallets   *wallet.Store
 	Payments  *payment.Store

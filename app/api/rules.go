@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"sluice/app/internal/apikey"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 )
 
 // RulesRequest carries a rules file.
@@ -26,15 +26,15 @@ type versionRequest struct {
 func (r *router) ruleRoutes() {
 	r.backtestRoutes()
 	route(r, operation(apikey.Analyst, "list-rules", http.MethodGet, "/rules", "List the rules' versions, newest first"),
-		func(ctx context.Context, _ *struct{}) (page Page[scoring.Version], err error) {
-			page.Items, err = r.Epochs.Versions(ctx)
+		func(ctx context.Context, _ *struct{}) (page Page[state.Version], err error) {
+			page.Items, err = r.Rules.Versions(ctx)
 			return page, err
 		})
 	route(r, operation(apikey.Analyst, "get-live-rules", http.MethodGet, "/rules/live", "Read the live rules, and how often each has fired"),
-		func(ctx context.Context, _ *struct{}) (scoring.Version, error) { return r.Epochs.Version(ctx, 0) })
+		func(ctx context.Context, _ *struct{}) (state.Version, error) { return r.Rules.Version(ctx, 0) })
 	route(r, operation(apikey.Analyst, "get-rules", http.MethodGet, "/rules/{version}", "Read one version, and how often each rule has fired"),
-		func(ctx context.Context, in *versionRequest) (scoring.Version, error) {
-			return r.Epochs.Version(ctx, in.Version)
+		func(ctx context.Context, in *versionRequest) (state.Version, error) {
+			return r.Rules.Version(ctx, in.Version)
 		})
 	route(r, operation(apikey.Analyst, "check-rules", http.MethodPost, "/rules/check", "Find the mistakes in a rules file"),
 		func(_ context.Context, in *body[RulesRequest]) (rules.Summary, error) {
@@ -45,14 +45,14 @@ func (r *router) ruleRoutes() {
 			return set.Summary(), nil
 		})
 	route(r, operation(apikey.Analyst, "apply-rules", http.MethodPost, "/rules", "Fill a rules file's windows, then make it live"),
-		func(ctx context.Context, in *body[RulesRequest]) (scoring.Version, error) {
-			return r.Epochs.Apply(ctx, []byte(in.Body.Source))
+		func(ctx context.Context, in *body[RulesRequest]) (state.Version, error) {
+			return r.Rules.Apply(ctx, []byte(in.Body.Source))
 		})
 	route(r, operation(apikey.Analyst, "roll-back-rules", http.MethodPost, "/rules/rollback", "Make an earlier version live again"),
-		func(ctx context.Context, in *body[*RollbackRequest]) (scoring.Version, error) {
+		func(ctx context.Context, in *body[*RollbackRequest]) (state.Version, error) {
 			if in.Body == nil {
 				in.Body = &RollbackRequest{}
 			}
-			return r.Epochs.Rollback(ctx, in.Body.To)
+			return r.Rules.Rollback(ctx, in.Body.To)
 		})
 }

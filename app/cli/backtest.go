@@ -19,8 +19,8 @@ import (
 	"sluice/app/internal/console"
 	"sluice/app/internal/importer"
 	"sluice/app/internal/server"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 )
 
 type backtestCommand struct {
@@ -98,7 +98,7 @@ func (c *backtestCommand) writeReport(e *backtest.Evaluation) error {
 }
 
 // other returns the rules to compare with, if they are to be read here.
-func (c *backtestCommand) other(ctx context.Context, live bool) (v scoring.Version, set *rules.Set, err error) {
+func (c *backtestCommand) other(ctx context.Context, live bool) (v state.Version, set *rules.Set, err error) {
 	switch {
 	case c.Against != "":
 		var source []byte

@@ -13,8 +13,8 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/internal/server"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 )
 
 type rulesApplyCommand struct {
@@ -43,7 +43,7 @@ func (r remote) goLive(ctx context.Context, path string, request any) error {
 	if isTerminal(os.Stderr) {
 		fmt.Fprintln(os.Stderr, "Filling any new windows from the stored orders. Scoring goes on meanwhile.")
 	}
-	var v scoring.Version
+	var v state.Version
 	if err := r.client().Call(ctx, http.MethodPost, path, request, &v); err != nil {
 		return err
 	}
@@ -53,14 +53,14 @@ func (r remote) goLive(ctx context.Context, path string, request any) error {
 type rulesListCommand struct{ remote }
 
 func (c *rulesListCommand) Run(ctx context.Context) error {
-	var page api.Page[scoring.Version]
+	var page api.Page[state.Version]
 	if err := c.client().Call(ctx, http.MethodGet, "/rules", nil, &page); err != nil {
 		return err
 	}
 	return c.print(page, func(w io.Writer) error { return versionTable(w, page.Items...) })
 }
 
-func versionTable(w io.Writer, versions ...scoring.Version) error {
+func versionTable(w io.Writer, versions ...state.Version) error {
 	rows := [][]any{{"VERSION", "CREATED", "ORDERS", "STATE"}}
 	for _, v := range versions {
 		state := ""
@@ -83,7 +83,7 @@ func (c *rulesShowCommand) Run(ctx context.Context) error {
 	if c.Version != 0 {
 		path = fmt.Sprint("/rules/", c.Version)
 	}
-	var v scoring.Version
+	var v state.Version
 	if err := c.client().Call(ctx, http.MethodGet, path, nil, &v); err != nil {
 		return err
 	}

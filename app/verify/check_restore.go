@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"sluice/handlers/deadletter"
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/middleware/consumer"
 )
 
@@ -19,17 +19,17 @@ const (
 )
 
 // CheckRestore is the cheap test for a database that has gone back in time. If the newest
-// announced verdicts or audited changes are not stored, it holds scoring back, and returns scoring.ErrHeld.
+// announced verdicts or audited changes are not stored, it holds scoring back, and returns state.ErrHeld.
 // Each is stored before it is announced, so no crash or race looks like that.
 func (v *Verifier) CheckRestore(ctx context.Context) error {
 	book := v.Epochs.Rulebook
 	for {
-		state, _, err := book.Load(ctx)
+		shared, _, err := book.Load(ctx)
 		if err != nil {
 			return err
 		}
-		if state.Held() {
-			return scoring.ErrHeld
+		if shared.Held() {
+			return state.ErrHeld
 		}
 		lacksChanges, err := v.RestoreRevocations(ctx)
 		if err != nil {
@@ -47,7 +47,7 @@ func (v *Verifier) CheckRestore(ctx context.Context) error {
 		default:
 			return v.warnOfMissingLetters(ctx)
 		}
-		if err := v.placeHold(ctx, state); err != nil {
+		if err := v.placeHold(ctx, shared); err != nil {
 			return err
 		}
 	}

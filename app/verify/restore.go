@@ -3,12 +3,9 @@ package verify
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 )
 
@@ -31,21 +28,12 @@ func (r *run) restore(ctx context.Context, verdicts []verdict) error {
 		}
 	}
 	for {
-		state, err := r.hold(ctx)
+		shared, err := r.hold(ctx)
 		if err != nil {
 			return err
 		}
-		var inserts errgroup.Group // they share their round trips
-		for _, row := range rows {
-			inserts.Go(func() error {
-				if _, err := r.Orders.Insert(ctx, row, state.Number); err != nil {
-					return fmt.Errorf("order %q: %w", row.ID, err)
-				}
-				return nil
-			})
-		}
 		// The epoch moves if a process starts with other rules meanwhile.
-		if err := inserts.Wait(); !errors.Is(err, sink.ErrOldEpoch) {
+		if err := r.Orders.InsertMissing(ctx, rows, shared.Number); !errors.Is(err, sink.ErrOldEpoch) {
 			return err
 		}
 	}
@@ -65,20 +53,20 @@ func (r *run) rulesOf(ctx context.Context, v verdict) (set *rules.Set, err error
 	return set, err
 }
 
-func (r *run) hold(ctx context.Context) (scoring.State, error) {
+func (r *run) hold(ctx context.Context) (state.Shared, error) {
 	for {
-		state, _, err := r.Epochs.Rulebook.Load(ctx)
-		if err != nil || state.Held() {
-			return state, err
+		shared, _, err := r.Epochs.Rulebook.Load(ctx)
+		if err != nil || shared.Held() {
+			return shared, err
 		}
-		if err := r.placeHold(ctx, state); err != nil {
-			return state, err
+		if err := r.placeHold(ctx, shared); err != nil {
+			return shared, err
 		}
 	}
 }
 
 // placeHold also ends the console's sessions, as a restore revives those that were signed out of.
-func (v *Verifier) placeHold(ctx context.Context, seen scoring.State) error {
+func (v *Verifier) placeHold(ctx context.Context, seen state.Shared) error {
 	if err := v.Keys.EndAllSessions(ctx); err != nil {
 		return err
 	}
@@ -88,8 +76,8 @@ func (v *Verifier) placeHold(ctx context.Context, seen scoring.State) error {
 // checkHold comes when all that Kafka can give back is stored.
 func (r *run) checkHold(ctx context.Context) error {
 	book := r.Epochs.Rulebook
-	state, _, err := book.Load(ctx)
-	if err != nil || !state.Held() {
+	shared, _, err := book.Load(ctx)
+	if err != nil || !shared.Held() {
 		return err
 	}
 	r.add(Difference{ScoringHeld, "scoring", "it is held back until the database is repaired", r.Repair})
@@ -100,13 +88,13 @@ func (r *run) checkHold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state, _, err = book.Load(ctx)
+	shared, _, err = book.Load(ctx)
 	if err != nil {
 		return err
 	}
 	if len(lost) > 0 {
 		r.note("the text of rules versions %v was lost with the database, and their numbers will not be used again; "+
-			"scoring goes on under version %d, so check that it holds the rules you want", lost, state.RulesVersion)
+			"scoring goes on under version %d, so check that it holds the rules you want", lost, shared.RulesVersion)
 	}
 	// Only outcomes are announced, so a charge that was pending or held would otherwise vanish.
 	if err := r.Payments.HoldLost(ctx, r.Verdicts); err != nil {

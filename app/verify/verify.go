@@ -21,8 +21,8 @@ import (
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/handlers/wallet"
 	"sluice/middleware/consumer"
@@ -47,7 +47,7 @@ type Verifier struct {
 	DB        *sqlx.DB
 	Orders    *sink.Store
 	Letters   *deadletter.Store
-	Epochs    *scoring.Epochs
+	Epochs    *state.Epochs
 	Payments  *payment.Store
 	Verdicts  payment.Verdicts
 	Wallets   *wallet.Store

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/scoring/windows"
 	"sluice/middleware/consumer"
 	"sluice/middleware/postgres"
@@ -21,7 +21,7 @@ func (r *run) checkWindows(ctx context.Context) error {
 		return err
 	}
 	found, err := r.auditWindows(ctx)
-	if errors.Is(err, windows.ErrStale) || errors.Is(err, scoring.ErrHeld) {
+	if errors.Is(err, windows.ErrStale) || errors.Is(err, state.ErrHeld) {
 		// Sluice knows, and scores nothing on them.
 		r.note("the windows were not checked, as they are to be rebuilt before the next order is scored")
 		return nil

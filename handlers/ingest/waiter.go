@@ -2,35 +2,39 @@ package ingest
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
 	"sluice/handlers/deadletter"
+	"sluice/handlers/order"
 	"sluice/handlers/sink"
 	"sluice/middleware/groupcommit"
 )
 
-// pollEvery is how often a waiter looks for dead letters, and for orders whose
-// notice was lost.
-const pollEvery = 500 * time.Millisecond
+// A wait hears of its verdicts from this process's scorer or from the topic of verdicts. It also polls
+// PostgreSQL, at doubling pauses, for dead letters and for verdicts that came while nobody read the topic.
+const (
+	firstPoll         = 30 * time.Millisecond
+	firstPollPerOrder = 500 * time.Microsecond
+	slowestPoll       = 500 * time.Millisecond
+)
 
-// listenAtMost is how long a waiter looks again at every stored batch. After that it only
-// polls, or waits for orders that never come would cost more the busier scoring is.
-const listenAtMost = 3 * time.Second
+// maxRowsHeld is the most orders of a wait that is handed their rows. A larger one reads them a part at a time.
+const maxRowsHeld = 100
 
 // Waiter waits for orders to be stored, by any process.
 type Waiter struct {
 	orders  *sink.Store
 	letters *groupcommit.Batcher[string, *deadletter.Ref] // by order id, so that all who wait share one query
 
-	mu   sync.Mutex
-	next chan struct{}
-	// used is sent to by each wait.
-	used chan struct{}
+	mu       sync.Mutex
+	waits    map[string][]*Wait // by order id
+	lastWait time.Time
 }
 
-// NewWaiter returns a Waiter. Without Listen it only polls.
+// NewWaiter returns a Waiter. Until its Stored or Announced is called, it only polls.
 func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
 	find := func(ctx context.Context, calls []groupcommit.Call[string, *deadletter.Ref]) error {
 		found, err := letters.OfOrders(ctx, groupcommit.Inputs(calls))
@@ -39,123 +43,176 @@ func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
 		}
 		return err
 	}
-	return &Waiter{orders: orders, letters: groupcommit.New(groupcommit.Options{Max: 4096, Timeout: 5 * time.Second}, find), used: make(chan struct{}, 1)}
+	options := groupcommit.Options{Max: 4096, Timeout: 5 * time.Second}
+	return &Waiter{orders: orders, letters: groupcommit.New(options, find), waits: map[string][]*Wait{}}
 }
 
-// listenFor is how long after a wait the next is expected.
-const listenFor = time.Minute
-
-// Listen hears of stored orders from the next wait on, until nobody has waited for a while.
-// Each notice costs PostgreSQL a transaction, so a process whose callers never wait does not listen.
-func (w *Waiter) Listen(ctx context.Context) error {
-	select {
-	case <-w.used:
-	case <-ctx.Done():
-		return nil
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	idle := time.AfterFunc(listenFor, stop)
-	defer idle.Stop()
-	err := w.orders.Listen(ctx, func() {
-		select {
-		case <-w.used:
-			idle.Reset(listenFor)
-		default:
-		}
-		w.wake()
-	})
-	if ctx.Err() != nil {
-		return nil // the error is the stop itself
-	}
-	return err
-}
-
-// Outcome is what became of an order. Both fields are unset while it is in flight.
+// Outcome is what became of an order. All fields are unset while it is in flight.
 type Outcome struct {
 	Stored bool
+	// Row is set if the verdict was handed over, which saves reading it.
+	Row    *sink.Row
 	Letter *deadletter.Ref
 }
 
-// wake has all who wait look again.
-func (w *Waiter) wake() {
+// Wait is one caller's wait for some orders.
+type Wait struct {
+	waiter *Waiter
+	done   chan struct{}
+
+	// The waiter's lock guards these.
+	outcomes map[string]Outcome
+	pending  int
+}
+
+// Watch begins a wait. Call it before the orders are published, so that no verdict is missed, and Close it in the end.
+func (w *Waiter) Watch(ids []string) *Wait {
+	wait := &Wait{waiter: w, done: make(chan struct{}), outcomes: make(map[string]Outcome, len(ids))}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.next != nil {
-		close(w.next)
-		w.next = nil
+	w.lastWait = time.Now()
+	for _, id := range ids {
+		if _, seen := wait.outcomes[id]; !seen {
+			wait.outcomes[id], w.waits[id] = Outcome{}, append(w.waits[id], wait)
+		}
+	}
+	wait.pending = len(wait.outcomes)
+	if wait.pending == 0 {
+		close(wait.done)
+	}
+	return wait
+}
+
+// Idle reports whether nobody waits, or has begun to for so long.
+func (w *Waiter) Idle(period time.Duration) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.waits) == 0 && time.Since(w.lastWait) >= period
+}
+
+// Stored hands verdicts to those who wait for them.
+func (w *Waiter) Stored(rows []*sink.Row) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.waits) == 0 {
+		return
+	}
+	for _, row := range rows {
+		for _, wait := range w.waits[row.ID] {
+			wait.settle(row.ID, Outcome{Stored: true, Row: row})
+		}
 	}
 }
 
-func (w *Waiter) nextWake() <-chan struct{} {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.next == nil {
-		w.next = make(chan struct{})
+// Announced is Stored for a record of the topic of verdicts. One that cannot be read is left to the polls.
+func (w *Waiter) Announced(payload []byte) {
+	if w.Idle(0) {
+		return
 	}
-	return w.next
+	var head struct {
+		Type  string `json:"type"`
+		Order struct {
+			ID string `json:"id"`
+		} `json:"order"`
+	}
+	if json.Unmarshal(payload, &head) != nil || head.Type != order.EventScored {
+		return
+	}
+	w.mu.Lock()
+	awaited := len(w.waits[head.Order.ID]) > 0
+	w.mu.Unlock()
+	var event order.Event
+	if awaited && json.Unmarshal(payload, &event) == nil {
+		w.Stored([]*sink.Row{{Scored: *event.Order, Hash: event.Order.Hashed().Hash}})
+	}
 }
 
-// Wait returns when each order has an outcome, or ctx ends. A database that is
-// down only makes it wait.
-func (w *Waiter) Wait(ctx context.Context, ids []string) map[string]Outcome {
-	outcomes, pending := make(map[string]Outcome, len(ids)), slices.Clone(ids)
-	select {
-	case w.used <- struct{}{}:
-	default:
+// settle keeps an order's first outcome. The caller holds the waiter's lock.
+func (wait *Wait) settle(id string, outcome Outcome) {
+	if wait.outcomes[id] != (Outcome{}) {
+		return
 	}
-	poll := time.NewTicker(pollEvery)
-	defer poll.Stop()
-	for began, thorough := time.Now(), false; ; {
-		woken := w.nextWake() // taken before looking, so no notice falls in between
-		w.look(ctx, pending, thorough, outcomes)
-		pending = slices.DeleteFunc(pending, func(id string) bool { return outcomes[id] != Outcome{} })
-		if len(pending) == 0 {
-			return outcomes
+	if len(wait.outcomes) > maxRowsHeld {
+		outcome.Row = nil
+	}
+	wait.outcomes[id] = outcome
+	wait.pending--
+	if wait.pending == 0 {
+		close(wait.done)
+	}
+}
+
+// Close ends the wait, and returns what it has found by order id.
+func (wait *Wait) Close() map[string]Outcome {
+	w := wait.waiter
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id := range wait.outcomes {
+		w.waits[id] = slices.DeleteFunc(w.waits[id], func(other *Wait) bool { return other == wait })
+		if len(w.waits[id]) == 0 {
+			delete(w.waits, id)
 		}
-		if time.Since(began) > listenAtMost {
-			woken = nil
-		}
+	}
+	return wait.outcomes
+}
+
+// Until returns when each order has an outcome, or ctx ends. A database that is down only makes it wait.
+// With lookFirst it asks PostgreSQL at once, as is right for orders that were sent before the Watch.
+func (wait *Wait) Until(ctx context.Context, lookFirst bool) {
+	if lookFirst {
+		wait.poll(ctx, false)
+	}
+	pause := min(firstPoll+time.Duration(len(wait.unsettled()))*firstPollPerOrder, slowestPoll)
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	for {
 		select {
-		case <-woken:
-			thorough = false
-		case <-poll.C:
-			thorough = true
+		case <-wait.done:
+			return
 		case <-ctx.Done():
-			return outcomes
+			return
+		case <-timer.C:
 		}
+		wait.poll(ctx, pause == slowestPoll)
+		pause = min(2*pause, slowestPoll)
+		timer.Reset(pause)
 	}
 }
 
-func (w *Waiter) look(ctx context.Context, ids []string, thorough bool, outcomes map[string]Outcome) {
-	// While the last of many is in flight, there is no need to ask about the rest.
-	if len(ids) > 1 && !thorough {
-		if stored, err := w.orders.Has(ctx, ids[len(ids)-1:]); err != nil || !stored[0] {
-			return
+func (wait *Wait) unsettled() (ids []string) {
+	wait.waiter.mu.Lock()
+	defer wait.waiter.mu.Unlock()
+	for id, outcome := range wait.outcomes {
+		if outcome == (Outcome{}) {
+			ids = append(ids, id)
 		}
 	}
+	return ids
+}
+
+// poll looks in PostgreSQL. After an error, the next poll asks again.
+func (wait *Wait) poll(ctx context.Context, withLetters bool) {
+	w, ids := wait.waiter, wait.unsettled()
 	stored, err := w.orders.Has(ctx, ids)
 	if err != nil {
 		return
 	}
 	var missing []string
+	w.mu.Lock()
 	for i, id := range ids {
 		if stored[i] {
-			outcomes[id] = Outcome{Stored: true}
-		} else if thorough {
+			wait.settle(id, Outcome{Stored: true})
+		} else if withLetters {
 			missing = append(missing, id)
 		}
 	}
-	if len(missing) == 0 {
-		return
-	}
-	letters, err := w.letters.DoAll(ctx, missing)
-	if err != nil {
-		return // asked again at the next poll
-	}
+	w.mu.Unlock()
+	letters, _ := w.letters.DoAll(ctx, missing)
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for i, letter := range letters {
 		if letter != nil && letter.State != deadletter.Replayed {
-			outcomes[missing[i]] = Outcome{Letter: letter}
+			wait.settle(missing[i], Outcome{Letter: letter})
 		}
 	}
 }

@@ -5,13 +5,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/rules"
+	"sluice/handlers/sink"
 )
 
 // Metrics counts verdicts and rebuilds.
 type Metrics struct {
 	verdicts    map[order.Status]prometheus.Counter
 	delay       prometheus.Histogram
-	rebuilds    prometheus.Counter
+	Rebuilds    prometheus.Counter
 	fullWindows prometheus.Counter
 }
 
@@ -28,7 +30,7 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 			Help:    "Time from an order's created_at to its verdict, history aside.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 3, 12),
 		}),
-		rebuilds: with.NewCounter(prometheus.CounterOpts{
+		Rebuilds: with.NewCounter(prometheus.CounterOpts{
 			Name: "sluice_window_rebuilds_total", Help: "Rebuilds of the windows that this process began.",
 		}),
 		fullWindows: with.NewCounter(prometheus.CounterOpts{
@@ -41,9 +43,16 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 	return m
 }
 
-func (m *Metrics) observe(s *order.Scored) {
-	m.verdicts[s.Verdict].Inc()
-	if !s.History {
-		m.delay.Observe(max(0, s.ScoredAt.Sub(s.CreatedAt).Seconds()))
+func (m *Metrics) observe(rows []*sink.Row) {
+	for _, row := range rows {
+		m.verdicts[row.Verdict].Inc()
+		if !row.History {
+			m.delay.Observe(max(0, row.ScoredAt.Sub(row.CreatedAt).Seconds()))
+		}
+		for i := range row.Reasons {
+			if row.Reasons[i].Rule == rules.WindowFull {
+				m.fullWindows.Inc()
+			}
+		}
 	}
 }

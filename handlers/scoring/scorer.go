@@ -4,14 +4,16 @@ package scoring
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"sluice/handlers/order"
-	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/engine"
+	"sluice/handlers/scoring/lists"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
 	"sluice/middleware/consumer"
@@ -19,111 +21,170 @@ import (
 	"sluice/middleware/tracing"
 )
 
+// Publisher writes messages in order, and tells how each fared.
+type Publisher interface {
+	PublishEach(topic string, msgs ...*message.Message) []error
+}
+
 // Scorer is the handler of the orders topic.
 type Scorer struct {
-	Epochs    *Epochs
-	Orders    *sink.Store
-	Publisher message.Publisher
+	Epochs  *state.Epochs
+	Orders  *sink.Store
+	Lists   *lists.Index
+	Signals *Signals
+	// OnStored hears of new verdicts as soon as they are committed. It must not block, or change them.
+	OnStored  func([]*sink.Row)
+	Publisher Publisher
 	// Topic is where verdicts are announced.
 	Topic   string
 	Metrics *Metrics
+
+	// expectStored is set while batches hold orders that are stored already, as after a rewind.
+	expectStored atomic.Bool
 }
 
-// Handle counts the order, decides, stores and announces. Each step can be
+// batch is the orders of one call, with what has become of each so far.
+type batch struct {
+	orders []order.Hashed
+	// rows has the row that holds each order's id, once that is known.
+	rows   []*sink.Row
+	failed consumer.BatchError
+}
+
+// Handle counts the orders, decides, stores and announces. Each step can be
 // repeated, so a crash between any two does no harm.
-func (s *Scorer) Handle(ctx context.Context, in order.Hashed) error {
-	stored, err := s.scoreAndStore(ctx, in)
+func (s *Scorer) Handle(ctx context.Context, orders []order.Hashed) error {
+	b := &batch{orders: orders, rows: make([]*sink.Row, len(orders)), failed: consumer.BatchError{}}
+	err := s.Epochs.With(ctx, func(e *state.Epoch) error { return s.scoreAndStore(ctx, e, b) })
 	if err != nil {
 		return err
 	}
-	if stored.Erased() && in.Repeats(stored.Hash, stored.CreatedAt) {
-		return s.Undo(ctx, in) // it counts in no window, and its verdict was announced before it was erased
-	}
-	if stored.Hash != in.Hash || !stored.CreatedAt.Equal(in.CreatedAt) {
-		// A retry may bring the fingerprint of a token that was stored under its sent hash.
-		if !in.Repeats(stored.Hash, stored.CreatedAt) && !in.Repeats(stored.Order.Hash(), stored.CreatedAt) {
-			return fault.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", in.ID))
-		}
-		// A repeat for which another time was filled in must count at the stored one.
-		if err := s.Undo(ctx, in); err != nil {
-			return err
-		}
-	}
-	return s.announce(ctx, stored)
-}
-
-var payloads = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
-
-func (s *Scorer) announce(ctx context.Context, stored *sink.Row) error {
-	event, payload := stored.Announce(), payloads.Get().(*[]byte)
-	*payload = event.AppendJSON((*payload)[:0])
-	err := s.Publisher.Publish(s.Topic, consumer.NewMessage(ctx, stored.Customer, *payload))
-	if err == nil { // after an error the publisher may still hold it
-		payloads.Put(payload)
-	}
-	// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
-	return fault.Outage(fault.Kafka, err)
-}
-
-// scoreAndStore returns the row that holds the order's id, which may be an earlier one.
-func (s *Scorer) scoreAndStore(ctx context.Context, in order.Hashed) (stored *sink.Row, err error) {
-	err = s.Epochs.with(ctx, func(e *epoch) error {
-		facts := e.rules.Facts(in.Order)
-		features, err := e.windows.Add(ctx, windows.Subject{Facts: facts, Hash: in.Hash})
-		if err != nil {
-			return err
-		}
-		now := time.Now()
-		row := &sink.Row{Hash: in.Hash, BaseAmount: facts.BaseAmount, BaseCurrency: e.rules.Currency, Scored: order.Scored{
-			Order:        *in.Order,
-			RulesVersion: e.RulesVersion,
-			ScoredAt:     now.UTC().Truncate(time.Microsecond),
-		}}
-		if listed := s.Epochs.Lists.Match(in.Order, now); len(e.rules.Signals()) == 0 {
-			row.Decision = e.rules.Decide(facts, features.Values, listed...)
-		} else if row.Decision, err = s.Epochs.Signals.decide(ctx, e.rules, facts, features.Values, listed); err != nil {
-			return err
-		}
-		for _, entity := range features.Full {
-			row.Unchecked(rules.WindowFull, "This "+entity+" has more orders in its windows than Redis can hold, so the oldest were not counted")
-			s.Metrics.fullWindows.Inc()
-		}
-		row.Status = row.Verdict
-		_, step := tracing.Start(ctx, "store order", in.ID)
-		stored, err = s.Orders.Insert(ctx, row, e.Number)
-		step.End(err)
-		if err != nil {
-			return err
-		}
-		if stored == row {
-			s.Metrics.observe(&row.Scored)
-		}
-		// Only now, so that a label which came too early to find the row is found here.
-		return e.revise(ctx, stored)
-	})
-	return stored, err
-}
-
-// Undo takes an order out of the windows, unless it is the one that is stored.
-func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
-	stored, err := s.Orders.Find(ctx, in.ID)
-	if stored != nil && stored.Erased() {
-		stored = nil
-	}
-	if err != nil || stored != nil && stored.Hash == in.Hash && stored.CreatedAt.Equal(in.CreatedAt) {
+	if err := s.announce(ctx, b); err != nil {
 		return err
 	}
-	return s.Epochs.with(ctx, func(e *epoch) error {
-		var holder *windows.Subject
-		if stored != nil && stored.Hash == in.Hash {
-			subjects, err := e.history.subjects(ctx, []*sink.Row{stored}, e.windows.Layout().ReadsFeedback())
-			if err != nil {
+	return b.failed.OrNil()
+}
+
+// scoreAndStore finds or makes a row for each order. Few ids are taken, so it looks for those only once it has met one.
+func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) error {
+	for lookFirst := s.expectStored.Load(); slices.Contains(b.rows, nil); lookFirst = true {
+		if lookFirst {
+			if err := s.takeStored(ctx, e, b); err != nil {
 				return err
 			}
-			holder = &subjects[0].Subject
 		}
-		return e.windows.Retract(ctx, windows.Subject{Facts: e.rules.Facts(in.Order), Hash: in.Hash}, holder)
-	})
+		places := b.unstored()
+		if len(places) == 0 {
+			break
+		}
+		rows, err := s.score(ctx, e, b, places)
+		if err != nil {
+			return err
+		}
+		err = s.insert(ctx, e, rows, places)
+		if errors.Is(err, sink.ErrIDTaken) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		for n, i := range places {
+			b.rows[i] = rows[n]
+		}
+		s.OnStored(rows)
+		s.Metrics.observe(rows)
+		// Only now, so that a label which came too early to find its row is found here.
+		if err := e.Revise(ctx, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unstored returns the places of the orders without a row. Of several with one id, it takes the first.
+func (b *batch) unstored() []int {
+	places, seen := make([]int, 0, len(b.orders)), make(map[string]bool, len(b.orders))
+	for i, o := range b.orders {
+		if b.rows[i] == nil && !seen[o.ID] {
+			places, seen[o.ID] = append(places, i), true
+		}
+	}
+	return places
+}
+
+// score counts the orders at these places in their windows, and returns their rows.
+func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, places []int) ([]*sink.Row, error) {
+	now, features := time.Now(), len(e.Rules.Windows())
+	orders, subjects := make([]engine.Order, len(places)), make([]*windows.Subject, len(places))
+	values := make([]order.Value, len(places)*features)
+	for n, i := range places {
+		orders[n] = engine.NewOrder(e.Rules, b.orders[i], values[n*features:(n+1)*features])
+		orders[n].Listed = s.Lists.Match(b.orders[i].Order, now)
+		subjects[n] = &orders[n].Subject
+	}
+	if err := s.Signals.read(ctx, e.Rules, orders, places); err != nil {
+		return nil, err
+	}
+	err := e.Windows.Count(ctx, subjects, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
+	if err != nil {
+		return nil, err
+	}
+
+	rows, scoredAt := make([]*sink.Row, len(orders)), time.Now().UTC().Truncate(time.Microsecond)
+	for n := range orders {
+		o := &orders[n]
+		rows[n] = &sink.Row{Hash: o.Hash, BaseAmount: o.BaseAmount, BaseCurrency: e.Rules.Currency, Scored: order.Scored{
+			Order:        *o.Order,
+			Decision:     o.Decision(e.Rules),
+			RulesVersion: e.RulesVersion,
+			// A microsecond apart, so that a backtest takes orders of one created_at in the same order.
+			ScoredAt: scoredAt.Add(time.Duration(n) * time.Microsecond),
+		}}
+		rows[n].Status = rows[n].Verdict
+	}
+	return rows, nil
+}
+
+func (s *Scorer) insert(ctx context.Context, e *state.Epoch, rows []*sink.Row, places []int) error {
+	var spans []tracing.Span
+	for n := 0; n < len(rows) && tracing.Enabled(); n++ {
+		_, span := tracing.Start(consumer.ValueContext(ctx, places[n]), "store order", rows[n].ID)
+		spans = append(spans, span)
+	}
+	err := s.Orders.Insert(ctx, rows, e.Number)
+	failure := err
+	if errors.Is(err, sink.ErrIDTaken) {
+		failure = nil // a repeat is routine
+	}
+	for _, span := range spans {
+		span.End(failure)
+	}
+	return err
+}
+
+// announce publishes the verdicts, also those that were stored before: a crash may have kept them from Kafka.
+func (s *Scorer) announce(ctx context.Context, b *batch) error {
+	const usualEventBytes = 1024
+	payloads := make([]byte, 0, len(b.rows)*usualEventBytes)
+	msgs, places := make([]*message.Message, 0, len(b.rows)), make([]int, 0, len(b.rows))
+	for i, row := range b.rows {
+		if b.failed[i] != nil || row.Erased() { // an erased order's verdict was announced before it was erased
+			continue
+		}
+		event, start := row.Announce(), len(payloads)
+		payloads = event.AppendJSON(payloads)
+		msgs = append(msgs, consumer.NewMessage(consumer.ValueContext(ctx, i), row.Customer, payloads[start:]))
+		places = append(places, i)
+	}
+	for n, err := range s.Publisher.PublishEach(s.Topic, msgs...) {
+		// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
+		if errors.Is(err, fault.ErrTooLarge) {
+			b.failed[places[n]] = fault.Outage(fault.Kafka, err)
+		} else if err != nil {
+			return fault.Outage(fault.Kafka, err)
+		}
+	}
+	return nil
 }
 
 // Key tells an order from any other, also from one under the same id.
@@ -131,8 +192,4 @@ func Key(in order.Hashed) consumer.Key {
 	identity := append(append(make([]byte, 0, 128), in.ID...), in.Hash[:]...)
 	identity, _ = in.CreatedAt.AppendBinary(identity) // fails only for an odd time zone, and this is UTC
 	return consumer.KeyOf(identity)
-}
-
-func outdated(err error) bool {
-	return errors.Is(err, windows.ErrStale) || errors.Is(err, sink.ErrOldEpoch)
 }

@@ -14,7 +14,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/engine"
 	"sluice/handlers/scoring/rules"
+	"sluice/middleware/consumer"
 	"sluice/middleware/postgres"
 )
 
@@ -63,28 +65,37 @@ func (s *Signals) Names() []string {
 	return slices.Sorted(maps.Keys(s.byName))
 }
 
-// decide is rules.Set.Decide for rules that read signals. It asks them all at once.
-func (s *Signals) decide(ctx context.Context, set *rules.Set, facts order.Facts, windowed []order.Value, listed []order.Reason) (order.Decision, error) {
+// read gives the orders the answers of the signals that the rules read. It asks them all at once.
+// places has each order's index in the handler's batch.
+func (s *Signals) read(ctx context.Context, set *rules.Set, orders []engine.Order, places []int) error {
 	wanted := set.Signals()
-	answers, errs := make(order.Values, len(wanted)), make([]error, len(wanted))
+	if len(wanted) == 0 {
+		return nil
+	}
+	errs := make([]error, len(orders)*len(wanted))
 	var asking sync.WaitGroup
-	for i, w := range wanted {
-		answers[i].Name = w.Feature
-		asking.Go(func() { answers[i].Value, errs[i] = s.byName[w.Signal].ask(ctx, *facts.Order) })
+	for n := range orders {
+		o, ctx := &orders[n], consumer.ValueContext(ctx, places[n])
+		o.Signals = make(order.Values, len(wanted))
+		for i, w := range wanted {
+			o.Signals[i].Name = w.Feature
+			asking.Go(func() { o.Signals[i].Value, errs[n*len(wanted)+i] = s.byName[w.Signal].ask(ctx, *o.Order) })
+		}
 	}
 	asking.Wait()
 	if ctx.Err() != nil {
-		return order.Decision{}, ctx.Err() // a shutdown is not the signal's fault
+		return ctx.Err() // a shutdown is not the signal's fault
 	}
-	d := set.Decide(facts, set.WithSignals(windowed, answers), listed...)
 	for i, err := range errs {
 		if err == nil {
 			continue
 		}
-		s.failures.WithLabelValues(wanted[i].Signal).Inc()
-		d.Unchecked(wanted[i].Feature, "The signal "+wanted[i].Signal+" failed: "+postgres.CleanText(err.Error(), maxSignalText))
+		o, w := &orders[i/len(wanted)], wanted[i%len(wanted)]
+		s.failures.WithLabelValues(w.Signal).Inc()
+		reason := "The signal " + w.Signal + " failed: " + postgres.CleanText(err.Error(), maxSignalText)
+		o.Unchecked = append(o.Unchecked, order.Reason{Rule: w.Feature, Reason: reason})
 	}
-	return d, nil
+	return nil
 }
 
 // ask takes a copy of the order, which a late call may go on reading.

@@ -33,7 +33,7 @@ func TestASearchFindsAllOfAnEntityHoweverCommonItIs(t *testing.T) {
 			}
 		}
 		all.Go(func() {
-			_, err := s.Insert(ctx, row, firstEpoch)
+			err := s.Insert(ctx, []*Row{row}, firstEpoch)
 			assert.NoError(t, err)
 		})
 	}

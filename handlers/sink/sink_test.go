@@ -56,7 +56,7 @@ func TestARowReadsBackAsItWasWritten(t *testing.T) {
 			row.Features, row.Reasons = row.Attributes, order.Reasons{{Rule: "r", Values: order.Values{{Name: "gone"}}}}
 		}
 		row.Hash = row.Order.Hash()
-		_, err := s.Insert(ctx, row, firstEpoch)
+		err := s.Insert(ctx, []*Row{row}, firstEpoch)
 		require.NoError(t, err)
 		read, err := s.Find(ctx, row.ID)
 		require.NoError(t, err)
@@ -68,71 +68,51 @@ func TestARowReadsBackAsItWasWritten(t *testing.T) {
 func TestWorkersThatRaceInOppositeOrdersAgreeOnOneRow(t *testing.T) {
 	db := database(t)
 	const count = 2000
-	var scores [2][count]int64
 	var all sync.WaitGroup
 	for worker, s := range []*Store{New(db), New(db)} {
+		var rows []*Row
 		for i := range count {
-			if worker == 1 {
-				i = count - 1 - i
-			}
-			all.Go(func() {
-				holder, err := s.Insert(t.Context(), newRow(fmt.Sprint(i), int64(worker)), firstEpoch)
-				if assert.NoError(t, err) {
-					scores[worker][i] = holder.Score
-				}
-			})
+			rows = append(rows, newRow(fmt.Sprint(i), int64(worker)))
 		}
+		if worker == 1 {
+			slices.Reverse(rows)
+		}
+		all.Go(func() { assert.NoError(t, s.InsertMissing(t.Context(), rows, firstEpoch)) })
 	}
 	all.Wait()
-	assert.Equal(t, scores[0], scores[1])
 	counts, err := New(db).Counts(t.Context())
 	require.NoError(t, err)
 	assert.EqualValues(t, count, counts[order.Confirmed])
 }
 
-func TestABatchIsInIDOrderWithEachIDOnce(t *testing.T) {
-	var calls []insertCall
-	for _, id := range []string{"b", "old", "c", "a", "b"} {
-		calls = append(calls, insertCall{In: insertion{Row: newRow(id, 0), epoch: int64(5 - len(id))}})
-	}
-	rows, epoch := newest(calls)
-	assert.EqualValues(t, 4, epoch)
-	assert.True(t, slices.EqualFunc(rows, []string{"a", "b", "c"}, func(row *insertCall, id string) bool { return row.In.ID == id }))
-}
-
-func TestABadRowFailsAloneAndAnOldEpochIsRefused(t *testing.T) {
-	db := database(t)
+func TestABatchIsStoredWholeOrNotAtAll(t *testing.T) {
+	db, ctx := database(t), t.Context()
 	s := New(db)
-	var all sync.WaitGroup
-	for i := range 100 {
-		all.Go(func() {
-			row := newRow(fmt.Sprint(i), 0)
-			if i == 50 {
-				row.Product = "\x00"
-			}
-			_, err := s.Insert(t.Context(), row, firstEpoch)
-			assert.Equal(t, []bool{i == 50, i == 50}, []bool{err != nil, fault.IsPermanent(err)}, "%d: %v", i, err)
-		})
-	}
-	all.Wait()
+	require.NoError(t, s.Insert(ctx, []*Row{newRow("taken", 0)}, firstEpoch))
+	bad := newRow("bad", 0)
+	bad.Product = "\x00"
+
+	assert.True(t, fault.IsPermanent(s.Insert(ctx, []*Row{newRow("good", 0), bad}, firstEpoch)))
+	assert.ErrorIs(t, s.Insert(ctx, []*Row{newRow("good", 0), newRow("taken", 1)}, firstEpoch), ErrIDTaken)
 	db.MustExec(`UPDATE scoring_state SET epoch = epoch + 1`)
-	_, err := s.Insert(t.Context(), newRow("late", 0), firstEpoch)
-	assert.ErrorIs(t, err, ErrOldEpoch)
+	assert.ErrorIs(t, s.Insert(ctx, []*Row{newRow("good", 0), newRow("late", 0)}, firstEpoch), ErrOldEpoch)
+	assert.ErrorIs(t, s.Insert(ctx, []*Row{newRow("good", 0)}, firstEpoch), ErrOldEpoch)
+
+	stored, err := s.Has(ctx, []string{"taken", "good", "bad", "late"})
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, false, false, false}, stored)
 }
 
 func TestALoneRowWaitsForItsIDBeforeItLocksACounter(t *testing.T) {
 	db, ctx := database(t), t.Context()
 	s := New(db)
-	_, err := s.Insert(ctx, newRow("first", 0), firstEpoch)
+	err := s.Insert(ctx, []*Row{newRow("first", 0)}, firstEpoch)
 	require.NoError(t, err)
 	other := db.MustBegin()
 	other.MustExec(`UPDATE orders SET id = 'taken'`)
 	var lone sync.WaitGroup
 	lone.Go(func() {
-		holder, err := s.Insert(ctx, newRow("taken", 1), firstEpoch)
-		if assert.NoError(t, err) {
-			assert.Zero(t, holder.Score)
-		}
+		assert.ErrorIs(t, s.Insert(ctx, []*Row{newRow("taken", 1)}, firstEpoch), ErrIDTaken)
 	})
 	require.Eventually(t, func() (waiting bool) {
 		return db.Get(&waiting, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) == nil && waiting

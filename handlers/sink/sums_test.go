@@ -26,7 +26,7 @@ func TestCountersAreExactWhileSeveralProcessesAddThemUp(t *testing.T) {
 				if i%2 == 0 {
 					row.Verdict, row.BaseAmount, row.Reasons = order.Declined, order.NumberValue(price), order.Reasons{{Rule: quoted}}
 				}
-				_, err := s.Insert(ctx, row, firstEpoch)
+				err := s.Insert(ctx, []*Row{row}, firstEpoch)
 				assert.NoError(t, err)
 				assert.NoError(t, s.AddUp(ctx))
 			}

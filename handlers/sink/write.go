@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -26,30 +27,47 @@ var insertOneSQL = func() string {
 	return fmt.Sprintf(`WITH stored AS (INSERT INTO orders (`+copyColumns+`) VALUES (`+values+`) RETURNING 1) `+admitSQL+` FROM stored`, places...)
 }()
 
+// buffers hold one batch's rows in COPY's format.
+var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
+
 // write is one round trip and one transaction. COPY costs half as much for each
 // row as INSERT, but cannot be prepared, so INSERT is quicker for a lone row.
-func (s *Store) write(ctx context.Context, rows []*insertCall, epoch int64) error {
+func (s *Store) write(ctx context.Context, rows []*Row, epoch int64) error {
 	counts, added := map[order.Status]int64{}, sums{}
 	for _, row := range rows {
-		counts[row.In.Status]++
-		added.add(row.In.Row)
+		counts[row.Status]++
+		added.add(row)
 	}
-	numbers, sumsHex := [...]int64{epoch, counts[order.Confirmed], counts[order.Review], counts[order.Declined]}, hex.EncodeToString(added.json())
+	numbers := [...]int64{epoch, counts[order.Confirmed], counts[order.Review], counts[order.Declined]}
+	sumsHex := hex.EncodeToString(added.json())
+	t := tuples.Get().(*tuple)
+	defer tuples.Put(t)
+
+	if len(rows) == 1 {
+		t.encode(rows[0], epoch)
+		admission := make([]byte, 0, 64)
+		for _, n := range numbers {
+			admission = appendBigint(admission, n)
+		}
+		fields := append(fieldsOf(t.b[2:], admission), []byte(sumsHex))
+		return s.withConn(ctx, func(conn *pgx.Conn) error { return insertOne(ctx, conn, fields) })
+	}
+
+	data := buffers.Get().(*bytes.Buffer)
+	data.Reset()
+	data.WriteString(copyHeader)
+	for _, row := range rows {
+		t.encode(row, epoch)
+		data.Write(t.b)
+	}
+	data.WriteString(copyTrailer)
+	statement := fmt.Sprintf(`COPY orders (`+copyColumns+`) FROM STDIN (FORMAT binary); `+admitSQL,
+		numbers[0], numbers[1], numbers[2], numbers[3], "'"+sumsHex+"'")
 	return s.withConn(ctx, func(conn *pgx.Conn) error {
-		if len(rows) == 1 {
-			admission := make([]byte, 0, 64+len(sumsHex))
-			for _, n := range numbers {
-				admission = appendBigint(admission, n)
-			}
-			return insertOne(ctx, conn, append(fieldsOf(rows[0].In.encoded[2:], admission), []byte(sumsHex)))
+		_, err := conn.PgConn().CopyFrom(ctx, data, statement)
+		if err == nil { // after an error pgx may still be reading it
+			buffers.Put(data)
 		}
-		s.buffer = append(s.buffer[:0], copyHeader...)
-		for _, row := range rows {
-			s.buffer = append(s.buffer, row.In.encoded...)
-		}
-		s.buffer = append(s.buffer, copyTrailer...)
-		_, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(s.buffer), fmt.Sprintf(`COPY orders (`+copyColumns+`) FROM STDIN (FORMAT binary); `+admitSQL,
-			numbers[0], numbers[1], numbers[2], numbers[3], "'"+sumsHex+"'"))
 		return err
 	})
 }

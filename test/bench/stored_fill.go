@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/netip"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -57,16 +56,17 @@ func (t *turn) insertCopies(ctx context.Context, store *sink.Store, originals []
 	if err := t.db.GetContext(ctx, &epoch, `SELECT epoch FROM scoring_state`); err != nil {
 		return err
 	}
-	var next atomic.Int64
-	next.Store(int64(len(originals)) - 1)
+	const batchRows = 2048
 	all, ctx := errgroup.WithContext(ctx)
-	for range 2048 { // calls that wait share one COPY
-		all.Go(func() (err error) {
-			for i := int(next.Add(1)); i < n && err == nil; i = int(next.Add(1)) {
+	all.SetLimit(2)
+	for first := len(originals); first < n && ctx.Err() == nil; first += batchRows {
+		all.Go(func() error {
+			var rows []*sink.Row
+			for i := first; i < min(n, first+batchRows); i++ {
 				at := periodStart.Add(time.Duration(i+1) * step).Truncate(time.Microsecond)
-				_, err = store.Insert(ctx, copyOf(*originals[i%len(originals)], i/len(originals), at), epoch)
+				rows = append(rows, copyOf(*originals[i%len(originals)], i/len(originals), at))
 			}
-			return err
+			return store.Insert(ctx, rows, epoch)
 		})
 	}
 	return all.Wait()

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/engine"
 	"sluice/handlers/scoring/rules"
 )
 
@@ -51,22 +52,22 @@ func (p Plan) replayInPasses(ctx context.Context, visit func(*Trial) error) (err
 	}
 	var against []order.Status
 	if p.Against != nil {
-		err := ps.decideAll(ctx, p.Against, func(_ int, _ *Past, a *attempt) error {
-			against = append(against, a.decide(p.Against).Verdict)
+		err := ps.decideAll(ctx, p.Against, func(_ int, _ *Past, o *engine.Order) error {
+			against = append(against, o.Decision(p.Against).Verdict)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return ps.decideAll(ctx, p.Rules, func(i int, past *Past, a *attempt) error {
+	return ps.decideAll(ctx, p.Rules, func(i int, past *Past, o *engine.Order) error {
 		if (i+1)%batchOrders == 0 || i+1 == ps.orderCount {
 			p.Progress(i%batchOrders + 1)
 		}
 		if !p.wants(past) {
 			return nil
 		}
-		t := p.trial(past, a)
+		t := p.trial(past, o)
 		if against != nil {
 			t.Against = against[i]
 		}
@@ -86,7 +87,7 @@ func (ps *passes) copyOrders(ctx context.Context) error {
 }
 
 // decideAll visits each order with all its features under one set of rules.
-func (ps *passes) decideAll(ctx context.Context, set *rules.Set, visit func(int, *Past, *attempt) error) error {
+func (ps *passes) decideAll(ctx context.Context, set *rules.Set, visit func(int, *Past, *engine.Order) error) error {
 	var plain, fed group // fed has the features that earlier orders' verdicts feed
 	for _, slot := range slotsByEntity(set) {
 		if needsVerdict(set.Windows()[slot], ps.AllHistory) {
@@ -129,8 +130,8 @@ func (ps *passes) countFed(ctx context.Context, set *rules.Set, fed group, known
 			return nil, err
 		}
 		settled := true
-		err = ps.each(ctx, set, slices.Concat(known, files), func(i int, _ *Past, a *attempt) error {
-			verdict := a.decide(set).Verdict
+		err = ps.each(ctx, set, slices.Concat(known, files), func(i int, _ *Past, o *engine.Order) error {
+			verdict := o.Decision(set).Verdict
 			settled, assumed[i] = settled && verdict == assumed[i], verdict
 			return nil
 		})
@@ -177,19 +178,20 @@ func (ps *passes) count(
 	if err != nil {
 		return groupValues{}, 0, err
 	}
-	s := newScorer(set, g.slots)
-	err = ps.each(ctx, set, known, func(i int, past *Past, a *attempt) error {
+	s, pasts, orders := newScorer(set, g.slots), make([]Past, 1), make([]engine.Order, 1)
+	err = ps.each(ctx, set, known, func(i int, past *Past, o *engine.Order) error {
 		if assumed != nil {
-			a.decision, a.decided = order.Decision{Verdict: assumed[i]}, true
+			o.Assume(assumed[i])
 		}
-		if g.takes(set, a.facts) {
-			s.count(past, true, a)
+		if g.takes(set, o.Facts) {
+			pasts[0], orders[0] = *past, *o
+			s.score(pasts, orders, func(*Past) bool { return true })
 		}
 		if int64(s.memory.Bytes()) > ps.MemoryLimit {
 			return fmt.Errorf("the windows of one entity %w", ErrMemoryLimit)
 		}
 		counted++
-		return out.writeValues(a.values, g.slots)
+		return out.writeValues(o.Values, g.slots)
 	})
 	err = cmp.Or(err, out.Flush())
 	if err != nil {
@@ -199,21 +201,22 @@ func (ps *passes) count(
 }
 
 // each visits every order, with the values that the files hold for it.
-func (ps *passes) each(ctx context.Context, set *rules.Set, files []groupValues, visit func(int, *Past, *attempt) error) error {
+func (ps *passes) each(ctx context.Context, set *rules.Set, files []groupValues, visit func(int, *Past, *engine.Order) error) error {
 	readers := make([]*bufio.Reader, len(files))
 	for i, f := range files {
 		readers[i] = f.reader()
 	}
-	a, next := attempt{values: make([]order.Value, len(set.Windows()))}, 0
+	var o engine.Order
+	values, next := make([]order.Value, len(set.Windows())), 0
 	return ps.orders.eachPast(func(past *Past) error {
-		clear(a.values)
+		clear(values)
 		for i, f := range files {
-			if err := readValues(readers[i], a.values, f.slots); err != nil {
+			if err := readValues(readers[i], values, f.slots); err != nil {
 				return err
 			}
 		}
-		a.start(set, past)
+		o = engine.NewOrder(set, past.Hashed, values)
 		next++
-		return cmp.Or(ctx.Err(), visit(next-1, past, &a))
+		return cmp.Or(ctx.Err(), visit(next-1, past, &o))
 	})
 }

@@ -9,8 +9,8 @@ import (
 
 	"sluice/handlers/feedback"
 	"sluice/handlers/order"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/scoring/windows"
 )
 
@@ -31,9 +31,9 @@ type Past struct {
 type Source func(ctx context.Context, from, to time.Time, visit func(Past) error) error
 
 // Stored is the Source of the orders in PostgreSQL.
-func Stored(history scoring.History) Source {
+func Stored(history state.History) Source {
 	return func(ctx context.Context, from, to time.Time, visit func(Past) error) error {
-		return history.InOrder(ctx, from, to, func(s scoring.Stored) error {
+		return history.InOrder(ctx, from, to, func(s state.Stored) error {
 			return visit(Past{order.Hashed{Order: s.Order, Hash: s.Hash}, s.Labels, s.Outcomes, s.Review, s.Lifecycle})
 		})
 	}

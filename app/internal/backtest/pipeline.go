@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/engine"
 )
 
 const (
@@ -22,8 +23,8 @@ var errWindowsFull = errors.New("the windows do not fit in one pass")
 
 // batch is some orders on their way through the stages.
 type batch struct {
-	orders   []Past
-	attempts [][]attempt // by scorer
+	orders []Past
+	scored [][]engine.Order // by set of rules
 }
 
 // replayAtOnce holds all windows in memory. Reading, the windows of each set of rules and the visits run side by side.
@@ -47,11 +48,11 @@ func (p Plan) replayAtOnce(ctx context.Context, visit func(*Trial) error) error 
 			defer close(out)
 			for b := range in {
 				before := s.memory.Bytes()
-				for j := range b.orders {
-					past, a := &b.orders[j], &b.attempts[i][j]
-					a.start(set, past)
-					s.count(past, p.wants(past), a)
+				scored := b.scored[i][:len(b.orders)]
+				for j := range scored {
+					scored[j] = engine.NewOrder(set, b.orders[j].Hashed, scored[j].Values)
 				}
+				s.score(b.orders, scored, p.wants)
 				if windowBytes.Add(int64(s.memory.Bytes()-before)) > p.MemoryLimit {
 					return errWindowsFull
 				}
@@ -82,11 +83,11 @@ func (p Plan) newBatch() *batch {
 	size := min(max(1, batchBytes/(values*valueBytes)), batchOrders)
 	b := &batch{orders: make([]Past, 0, size)}
 	for _, set := range p.sets() {
-		attempts := make([]attempt, size)
-		for i := range attempts {
-			attempts[i].values = make([]order.Value, len(set.Windows()))
+		scored := make([]engine.Order, size)
+		for i := range scored {
+			scored[i].Values = make([]order.Value, len(set.Windows()))
 		}
-		b.attempts = append(b.attempts, attempts)
+		b.scored = append(b.scored, scored)
 	}
 	return b
 }
@@ -122,9 +123,9 @@ func (p Plan) finish(b *batch, visit func(*Trial) error) error {
 		if !p.wants(past) {
 			continue
 		}
-		t = p.trial(past, &b.attempts[0][i])
+		t = p.trial(past, &b.scored[0][i])
 		if p.Against != nil {
-			t.Against = b.attempts[1][i].decide(p.Against).Verdict
+			t.Against = b.scored[1][i].Decision(p.Against).Verdict
 		}
 		if err := visit(&t); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/engine"
 	"sluice/handlers/scoring/rules"
 )
 
@@ -120,11 +121,11 @@ func (p Plan) readSource(ctx context.Context, visit func(Past) error) error {
 
 func (p Plan) wants(past *Past) bool { return !past.CreatedAt.Before(p.From) }
 
-func (p Plan) trial(past *Past, a *attempt) Trial {
+func (p Plan) trial(past *Past, o *engine.Order) Trial {
 	truth := past.truth(p.AsOf.Add(-p.Rules.GenuineAfter))
-	t := Trial{ID: past.ID, CreatedAt: past.CreatedAt, Truth: truth, Decision: a.decide(p.Rules)}
-	if a.facts.BaseAmount.Kind == order.Number {
-		t.Amount = &a.facts.BaseAmount.Number
+	t := Trial{ID: past.ID, CreatedAt: past.CreatedAt, Truth: truth, Decision: o.Decision(p.Rules)}
+	if o.BaseAmount.Kind == order.Number {
+		t.Amount = new(o.BaseAmount.Number)
 	} else {
 		t.Unconverted = &order.Unconverted{Currency: past.Currency, Orders: 1, Amount: past.Amount()}
 	}

@@ -5,18 +5,24 @@ import (
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/handlers/scoring/engine"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/windows"
 )
 
-// scorer takes orders through some or all windows of one set of rules, in the steps of live scoring.
+// scorer is the engine.Windows of a backtest: some or all windows of one set of rules, in memory.
 type scorer struct {
-	set    *rules.Set
-	slots  []int         // of its features, among the rules' Windows
-	values []order.Value // of its features, for the order at hand
-	memory *windows.Memory
-	news   newsQueue
-	queued int
+	set     *rules.Set
+	slots   []int         // of its features, among the rules' Windows
+	values  []order.Value // of its features, for the order at hand
+	memory  *windows.Memory
+	updates updateQueue
+	queued  int
+
+	// The batch at hand.
+	pasts  []Past
+	orders []engine.Order
+	wanted func(*Past) bool
 
 	reach    time.Duration // the longest window
 	detailed bool          // a feature has a filter, or reads labels
@@ -60,49 +66,38 @@ func (s *scorer) earliest(from time.Time, allHistory bool) time.Time {
 	return from.Add(-s.reach)
 }
 
-// attempt is one order under one set of rules.
-type attempt struct {
-	facts    order.Facts
-	values   []order.Value
-	decision order.Decision
-	decided  bool
+// score takes a batch through the engine. Only the orders that are wanted are sure to get their features.
+func (s *scorer) score(pasts []Past, orders []engine.Order, wanted func(*Past) bool) {
+	s.pasts, s.orders, s.wanted = pasts, orders, wanted
+	engine.Score(s.set, s, orders)
 }
 
-func (a *attempt) start(set *rules.Set, p *Past) {
-	a.facts, a.decided = set.Facts(p.Order), false
+// Features implements engine.Windows.
+func (s *scorer) Features(i int, values []order.Value) (full []string) {
+	p := &s.pasts[i]
+	for len(s.updates) > 0 && !s.updates[0].at.After(p.CreatedAt) {
+		s.apply(heap.Pop(&s.updates).(update))
+	}
+	if !s.wanted(p) && !s.NeedsVerdict(i) {
+		s.memory.Add(&s.orders[i].Subject, nil)
+		return nil
+	}
+	s.memory.Add(&s.orders[i].Subject, s.values)
+	for n, slot := range s.slots {
+		values[slot] = s.values[n]
+	}
+	return nil
 }
 
-// decide is put off where the windows do not need the verdict, so that another core can do it.
-func (a *attempt) decide(set *rules.Set) order.Decision {
-	if !a.decided {
-		a.decision, a.decided = set.Decide(a.facts, a.values), true
-	}
-	return a.decision
-}
+// NeedsVerdict implements engine.Windows.
+func (s *scorer) NeedsVerdict(i int) bool { return s.verdictCounts(s.pasts[i].History) }
 
-// count puts a started order into the windows. If it is wanted, a then has their values.
-func (s *scorer) count(p *Past, wanted bool, a *attempt) {
-	for len(s.news) > 0 && !s.news[0].at.After(p.CreatedAt) {
-		s.tell(heap.Pop(&s.news).(news))
-	}
-	subject := windows.Subject{Facts: a.facts, Hash: p.Hash}
-	verdictCounts := s.verdictCounts(p.History)
-	if wanted || verdictCounts {
-		s.memory.Add(&subject, s.values)
-		for i, slot := range s.slots {
-			a.values[slot] = s.values[i]
-		}
-	} else {
-		s.memory.Add(&subject, nil)
-	}
+// SetVerdict implements engine.Windows. The labels go in at once, as the windows hide each until it is known.
+func (s *scorer) SetVerdict(i int, verdict order.Status) {
 	if !s.detailed {
 		return
 	}
-	verdict := order.Confirmed
-	if verdictCounts {
-		verdict = a.decide(s.set).Verdict
-	}
-	// The windows themselves hide a label until it is known.
+	p, subject := &s.pasts[i], s.orders[i].Subject
 	subject.Revision, subject.Lifecycle, subject.Labels = 1, &order.Lifecycle{Verdict: verdict, Status: verdict}, p.Labels
 	s.memory.Revise(&subject)
 	if len(p.Outcomes) > 0 || p.Review != nil {
@@ -113,53 +108,53 @@ func (s *scorer) count(p *Past, wanted bool, a *attempt) {
 // expect queues the order's outcomes and review for their own times.
 func (s *scorer) expect(p *Past, subject windows.Subject) {
 	subject.Labels = nil
-	queue := func(n news) {
+	queue := func(n update) {
 		if n.at.Before(p.CreatedAt.Add(s.reach)) {
 			s.queued++
 			n.subject, n.rank = &subject, s.queued
-			heap.Push(&s.news, n)
+			heap.Push(&s.updates, n)
 		}
 	}
 	for i := range p.Outcomes {
-		queue(news{at: p.Outcomes[i].At, outcome: &p.Outcomes[i]})
+		queue(update{at: p.Outcomes[i].At, outcome: &p.Outcomes[i]})
 	}
 	// Nobody would have reviewed an order that these rules settle.
 	if p.Review != nil && subject.Lifecycle.Verdict == order.Review {
-		queue(news{at: p.Review.At, standing: p.Review.Status()})
+		queue(update{at: p.Review.At, status: p.Review.Status()})
 	}
 }
 
-func (s *scorer) tell(n news) {
+func (s *scorer) apply(n update) {
 	if fate := n.subject.Lifecycle; n.outcome != nil {
 		fate.Result, fate.Code = n.outcome.Result, n.outcome.Code
 	} else {
-		fate.Status = n.standing
+		fate.Status = n.status
 	}
 	n.subject.Revision++
 	s.memory.Revise(n.subject)
 }
 
-// news is an outcome or a review that the windows have yet to hear of.
-type news struct {
-	at       time.Time
-	rank     int
-	subject  *windows.Subject
-	outcome  *order.Outcome
-	standing order.Status
+// update is an outcome or a review that the windows have yet to hear of.
+type update struct {
+	at      time.Time
+	rank    int
+	subject *windows.Subject
+	outcome *order.Outcome
+	status  order.Status
 }
 
-// newsQueue is a heap with the earliest on top.
-type newsQueue []news
+// updateQueue is a heap with the earliest on top.
+type updateQueue []update
 
-func (q newsQueue) Len() int      { return len(q) }
-func (q newsQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *newsQueue) Push(n any)   { *q = append(*q, n.(news)) }
+func (q updateQueue) Len() int      { return len(q) }
+func (q updateQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *updateQueue) Push(n any)   { *q = append(*q, n.(update)) }
 
-func (q newsQueue) Less(i, j int) bool {
+func (q updateQueue) Less(i, j int) bool {
 	return q[i].at.Before(q[j].at) || q[i].at.Equal(q[j].at) && q[i].rank < q[j].rank
 }
 
-func (q *newsQueue) Pop() any {
+func (q *updateQueue) Pop() any {
 	last := (*q)[len(*q)-1]
 	*q = (*q)[:len(*q)-1]
 	return last

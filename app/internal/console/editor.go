@@ -9,15 +9,15 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/internal/backtest"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 )
 
 type editorPage struct {
 	*visit
 	Source   string
-	Live     scoring.Version
-	Versions []scoring.Version
+	Live     state.Version
+	Versions []state.Version
 	Summary  rules.Summary
 	Mistakes rules.Errors
 	// Result follows a backtest. Confirming and Diff come before an apply.
@@ -27,7 +27,7 @@ type editorPage struct {
 }
 
 func loadEditor(v *visit) any {
-	p := &editorPage{visit: v, Source: v.Form("source"), Versions: get[api.Page[scoring.Version]](v, "/rules", nil).Items}
+	p := &editorPage{visit: v, Source: v.Form("source"), Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
 	p.Live, _ = readRules(v, "live")
 	if v.r.Method != http.MethodPost {
 		p.draft()
@@ -83,7 +83,7 @@ func (p *editorPage) backtest() (err error) {
 	request.Source = p.Source
 	against := p.Form("against")
 	if against != "" {
-		var other scoring.Version
+		var other state.Version
 		if err := p.read("/rules/"+url.PathEscape(against), &other); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func applyRules(v *visit) (redirect, error) {
 	if v.Form("do") != "apply" {
 		return redirect{}, nil
 	}
-	var live scoring.Version
+	var live state.Version
 	if err := v.read("/rules/live", &live); err != nil {
 		return redirect{}, err
 	}

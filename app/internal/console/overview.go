@@ -11,8 +11,8 @@ import (
 	"sluice/app/api"
 	"sluice/app/internal/console/chart"
 	"sluice/handlers/order"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 )
 
@@ -68,8 +68,8 @@ func loadOverview(v *visit) any {
 func scoredIn(s api.ActivityStep) int64 { return s.Confirmed + s.Review + s.Declined }
 
 // readRules reads a version, which is a number or "live".
-func readRules(v *visit, version string) (scoring.Version, rules.Outline) {
-	found := get[scoring.Version](v, "/rules/"+url.PathEscape(version), nil)
+func readRules(v *visit, version string) (state.Version, rules.Outline) {
+	found := get[state.Version](v, "/rules/"+url.PathEscape(version), nil)
 	if v.err != nil {
 		return found, rules.Outline{}
 	}

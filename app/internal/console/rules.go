@@ -9,22 +9,22 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"sluice/app/api"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/rules"
+	"sluice/handlers/scoring/state"
 )
 
 type rulesPage struct {
 	*visit
-	Shown    scoring.Version
+	Shown    state.Version
 	Outline  rules.Outline
-	Versions []scoring.Version
+	Versions []state.Version
 	// Diff leads from version Against to the one shown.
 	Against int64
 	Diff    []diffLine
 }
 
 func loadRules(v *visit) any {
-	p := rulesPage{visit: v, Versions: get[api.Page[scoring.Version]](v, "/rules", nil).Items}
+	p := rulesPage{visit: v, Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
 	p.Shown, p.Outline = readRules(v, cmp.Or(v.r.PathValue("version"), "live"))
 	against := v.Query("against")
 	if against == "" && !p.Shown.Live {

@@ -25,7 +25,7 @@ func (e *Eraser) Erase(ctx context.Context, customer string, named []string, dry
 		return CustomerErasure{}, order.Invalid{{Field: "customer", Message: "must not be blank"}}
 	}
 	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}}
-	_, err := e.Epochs.Reach(ctx) // which refuses a database that waits for its repair
+	_, err := e.Windows.Reach(ctx) // which refuses a database that waits for its repair
 	if err == nil && !dryRun {
 		err = e.awaitIntake(ctx)
 	}

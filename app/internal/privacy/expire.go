@@ -27,7 +27,7 @@ func (e *Eraser) Expire(ctx context.Context, before time.Time, dryRun bool) (Exp
 	if before.IsZero() || before.After(time.Now().Add(order.MaxAhead)) {
 		return Expiry{}, order.Invalid{{Field: "before", Message: "must be a time in the past"}}
 	}
-	reach, err := e.Epochs.Reach(ctx)
+	reach, err := e.Windows.Reach(ctx)
 	if err != nil {
 		return Expiry{}, err
 	}

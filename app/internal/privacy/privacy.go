@@ -20,7 +20,7 @@ import (
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/middleware/postgres"
 )
@@ -32,7 +32,7 @@ const batchSize = 200
 type Eraser struct {
 	DB       *sqlx.DB
 	Orders   *sink.Store
-	Epochs   *scoring.Epochs
+	Windows  *state.Updater
 	Letters  *deadletter.Store
 	Payments *payment.Store
 	Paid     *sink.Payments
@@ -100,7 +100,7 @@ func (r *run) eraseBatch(ctx context.Context, b batch) error {
 		}
 	}
 	if !r.report.DryRun {
-		err = r.Epochs.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
+		err = r.Windows.Withdraw(ctx, b.rows, func(tx *sqlx.Tx) (err error) {
 			ids, err = remove(ctx, tx, b.rows)
 			if err != nil || len(ids) == 0 {
 				return err

@@ -33,6 +33,8 @@ type App struct {
 	health   *health.Monitor
 	ready    chan struct{}
 	held     atomic.Bool // scoring waits for a repair
+	// scoresAlone is set while the scoring group has one member.
+	scoresAlone atomic.Bool
 
 	registered []registration
 	signals    *scoring.Signals

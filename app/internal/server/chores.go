@@ -38,13 +38,10 @@ func (a *App) chores() (chores []Chore) {
 		// Both wait for a rebuild, which takes as long as the windows are large.
 		chores = append(chores,
 			Chore{Name: windowsChore, Pause: time.Second, Patience: time.Hour, Do: a.epochs.Check},
-			Chore{Name: "apply feedback to the windows", Pause: 500 * time.Millisecond, Patience: 10 * time.Minute, Do: a.epochs.Update})
+			Chore{Name: "apply feedback to the windows", Pause: 500 * time.Millisecond, Patience: 10 * time.Minute, Do: a.updater.ApplyFeedback})
 	}
 	if a.cfg.has(RoleAPI) {
-		add("listen for verdicts", 250*time.Millisecond, func(ctx context.Context) error {
-			health.Waiting(ctx)
-			return a.waiter.Listen(ctx)
-		})
+		add("listen for verdicts", 100*time.Millisecond, a.feedVerdicts)
 		add("sample the consumer offsets", monitor.Pause, a.pipeline.Sample)
 		add("prune order id claims", 5*time.Minute, a.claims.Prune)
 	}

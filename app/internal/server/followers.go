@@ -13,7 +13,7 @@ import (
 	"sluice/handlers/notify"
 	"sluice/handlers/order"
 	"sluice/handlers/payment"
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/handlers/wallet"
 )
@@ -105,7 +105,7 @@ func (a *App) untilHeld(do func(context.Context) error) func(context.Context) er
 func (a *App) awaitRepair(next message.HandlerFunc) message.HandlerFunc {
 	return func(msg *message.Message) ([]*message.Message, error) {
 		if a.held.Load() {
-			return nil, scoring.ErrHeld
+			return nil, state.ErrHeld
 		}
 		return next(msg)
 	}

@@ -66,6 +66,9 @@ func (a *App) watchGroups() func(context.Context) error {
 		}
 		present, counts := map[string]bool{}, map[string]float64{}
 		for _, group := range described {
+			if group.Name == a.cfg.Group {
+				a.scoresAlone.Store(len(group.Members) == 1)
+			}
 			for _, m := range group.Members {
 				if !m.Foreign {
 					continue

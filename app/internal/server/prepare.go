@@ -6,7 +6,7 @@ import (
 
 	"sluice/app/internal/kafka"
 	"sluice/app/internal/upgrade"
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/migrations"
 )
 
@@ -25,7 +25,7 @@ func (a *App) prepareDatabase(ctx context.Context) (err error) {
 	if err := upgrade.Run(ctx, a.db, a.cardKey(), a.log); err != nil {
 		return err
 	}
-	a.rulebook, err = scoring.OpenRulebook(ctx, a.db, a.rules)
+	a.rulebook, err = state.OpenRulebook(ctx, a.db, a.rules)
 	return err
 }
 

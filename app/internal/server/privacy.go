@@ -19,7 +19,7 @@ func (a *App) eraser() *privacy.Eraser { return a.newEraser(a.verifier) }
 
 func (a *App) newEraser(v *verify.Verifier) *privacy.Eraser {
 	return &privacy.Eraser{
-		DB: a.db, Orders: a.orders, Epochs: a.epochs, Letters: a.letters, Payments: a.payments, Paid: a.paid, Webhooks: a.webhooks,
+		DB: a.db, Orders: a.orders, Windows: a.updater, Letters: a.letters, Payments: a.payments, Paid: a.paid, Webhooks: a.webhooks,
 		Kafka: a.admin, Incoming: v.Incoming, Replays: v.Replays, DeadLetters: v.DeadLetters, DecidedTopic: a.cfg.DecidedTopic,
 	}
 }

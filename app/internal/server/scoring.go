@@ -10,19 +10,14 @@ import (
 )
 
 func (a *App) registerScoring() {
-	scorer := &scoring.Scorer{}
 	Register(a, Handler[order.Hashed]{
-		Name:  string(RoleScore),
-		Topic: a.cfg.OrdersTopic,
-		Group: a.cfg.Group,
-		Start: func(context.Context) error {
-			*scorer = scoring.Scorer{Epochs: a.epochs, Orders: a.orders, Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: a.epochs.Metrics}
-			return nil
-		},
-		Decode: func(r Record) (order.Hashed, error) { return ingest.Decode(a.validator(), r) },
-		Key:    scoring.Key,
-		Handle: scorer.Handle,
-		Undo:   scorer.Undo,
+		Name:        string(RoleScore),
+		Topic:       a.cfg.OrdersTopic,
+		Group:       a.cfg.Group,
+		Decode:      func(r Record) (order.Hashed, error) { return ingest.Decode(a.validator(), r) },
+		Key:         scoring.Key,
+		HandleBatch: func(ctx context.Context, orders []order.Hashed) error { return a.scorer.Handle(ctx, orders) },
+		Undo:        func(ctx context.Context, o order.Hashed) error { return a.scorer.Undo(ctx, o) },
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"sluice/handlers/ingest"
 	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/middleware/fault"
 )
@@ -24,8 +25,10 @@ type services struct {
 	publisher   *kafka.Publisher
 	poison      *kafka.LetterPublisher
 
-	rulebook *scoring.Rulebook
-	epochs   *scoring.Epochs
+	rulebook *state.Rulebook
+	epochs   *state.Epochs
+	updater  *state.Updater
+	scorer   *scoring.Scorer
 	orders   *sink.Store
 	letters  *deadletter.Store
 	claims   *ingest.Claims
@@ -63,7 +66,8 @@ func (a *App) start(ctx, life context.Context) error {
 	}
 	a.assemble(life)
 	if a.cfg.has(RoleScore) {
-		a.epochs.Lists = a.lists.NewIndex()
+		a.scorer.Lists = a.lists.NewIndex()
+		a.epochs.OnNewEpoch = a.scorer.Lists.Refresh
 	}
 	return a.await(ctx, fault.Kafka, func() error { return a.vetAtStart(ctx) })
 }
@@ -73,10 +77,16 @@ func (a *App) assemble(life context.Context) {
 	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
 	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
 	a.waiter = ingest.NewWaiter(a.orders, a.letters)
-	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: scoring.NextEpoch}
-	a.epochs = &scoring.Epochs{
+	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: state.NextEpoch}
+	metrics := scoring.NewMetrics(a.metrics)
+	a.epochs = &state.Epochs{
 		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,
-		Log: a.log, Metrics: scoring.NewMetrics(a.metrics), Life: life, Vet: a.vet, Signals: a.signals,
+		Log: a.log, Rebuilds: metrics.Rebuilds, Life: life, CheckRestore: a.vet,
+	}
+	a.updater = &state.Updater{Epochs: a.epochs}
+	a.scorer = &scoring.Scorer{
+		Epochs: a.epochs, Orders: a.orders, Signals: a.signals, OnStored: a.waiter.Stored,
+		Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: metrics,
 	}
 	a.verifier, a.pipeline = a.newVerifier(), monitor.NewWatch(a.groups(), a.registrations(), a.cfg.Group)
 }
@@ -88,7 +98,7 @@ func (a *App) backend(front http.Handler) *api.Backend {
 	}
 	return &api.Backend{
 		Validator: a.validator,
-		Door:      &ingest.Door{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
+		Ingester:  &ingest.Ingester{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
 		Waiter:    a.waiter,
 		Orders:    a.orders,
 		Letters:   a.letters,
@@ -96,6 +106,8 @@ func (a *App) backend(front http.Handler) *api.Backend {
 		Verifier:  a.verifier,
 		Feedback:  a.feedback,
 		Epochs:    a.epochs,
+		Rules:     &state.Deployer{Epochs: a.epochs, Signals: a.signals.Names()},
+		Windows:   a.updater,
 		Lists:     a.lists,
 		Wallets:   a.wallets,
 		Payments:  a.payments,

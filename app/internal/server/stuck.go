@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/middleware/health"
 	"sluice/middleware/postgres"
 )
@@ -70,7 +70,7 @@ func (a *App) stuckNow(ctx context.Context, repair bool) ([]health.Stuck, error)
 			}
 		}
 		stuck = slices.DeleteFunc(health.Merge(stuck, idle, a.health.Stuck()), func(s health.Stuck) bool {
-			return s.Reason == scoring.HeldAdvice // verify reports a hold by itself
+			return s.Reason == state.HeldAdvice // verify reports a hold by itself
 		})
 		if len(stuck) == 0 || time.Now().After(deadline) {
 			return stuck, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/middleware/fault"
 	"sluice/middleware/health"
 )
@@ -74,8 +74,8 @@ func publicReason(err error) string {
 		return string(problem)
 	case behind:
 		return string(backlog)
-	case errors.Is(err, scoring.ErrHeld):
-		return scoring.HeldAdvice
+	case errors.Is(err, state.ErrHeld):
+		return state.HeldAdvice
 	case errors.Is(err, errPanic), is[watermill.RecoveredPanicError](err):
 		return "it panics" + seeMore
 	case errors.Is(err, pgconn.ErrReadOnlyConnection):

@@ -14,7 +14,7 @@ import (
 	"sluice/app/internal/apikey"
 	"sluice/app/internal/kafka"
 	"sluice/app/verify"
-	"sluice/handlers/scoring"
+	"sluice/handlers/scoring/state"
 	"sluice/middleware/fault"
 	"sluice/middleware/postgres"
 )
@@ -31,7 +31,7 @@ func Verify(ctx context.Context, cfg Config, options verify.Options) (*verify.Re
 	if options.Repair {
 		err = a.prepareDatabase(ctx) // it may be new, or older than this release
 	} else if err = a.identify(ctx); err == nil {
-		a.rulebook, err = scoring.ReadRulebook(ctx, a.db)
+		a.rulebook, err = state.ReadRulebook(ctx, a.db)
 	}
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == undefinedTable {
 		return nil, errors.New("the database in SLUICE_DATABASE_URL has no tables of Sluice's; if it is the right one, --repair fills it from Kafka")
@@ -82,7 +82,7 @@ func (a *App) vet(ctx context.Context) error { return a.verifier.CheckRestore(ct
 // vetAtStart lets a process start while scoring is held: it must still accept orders.
 func (a *App) vetAtStart(ctx context.Context) error {
 	err := a.vet(ctx)
-	if errors.Is(err, scoring.ErrHeld) {
+	if errors.Is(err, state.ErrHeld) {
 		a.held.Store(true)
 		_, err = a.verifier.RestoreRevocations(ctx) // the backup itself may have been made during a hold
 	}
@@ -108,7 +108,7 @@ func (a *App) watchDatabase() func(context.Context) error {
 		if identity == vetted {
 			return nil
 		}
-		if err := a.vet(ctx); err != nil && !errors.Is(err, scoring.ErrHeld) {
+		if err := a.vet(ctx); err != nil && !errors.Is(err, state.ErrHeld) {
 			return err
 		}
 		vetted = identity
@@ -118,7 +118,7 @@ func (a *App) watchDatabase() func(context.Context) error {
 
 func (a *App) heldBecause() string {
 	if a.held.Load() {
-		return scoring.HeldAdvice
+		return state.HeldAdvice
 	}
 	return ""
 }
@@ -131,14 +131,14 @@ func (a *App) watchState() func(context.Context) error {
 	})
 	seldom := &rate.Sometimes{Interval: 30 * time.Second}
 	return func(ctx context.Context) error {
-		state, _, err := a.rulebook.Load(ctx)
+		shared, _, err := a.rulebook.Load(ctx)
 		if err != nil {
 			return err
 		}
-		switch wasHeld := a.held.Swap(state.Held()); {
-		case state.Held():
+		switch wasHeld := a.held.Swap(shared.Held()); {
+		case shared.Held():
 			gauge.Set(1)
-			seldom.Do(func() { a.log.Error(scoring.HeldAdvice) })
+			seldom.Do(func() { a.log.Error(state.HeldAdvice) })
 		case wasHeld:
 			gauge.Set(0)
 			a.log.Info("the database is repaired; scoring resumes")

@@ -13,8 +13,8 @@ import (
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
-	"sluice/handlers/scoring"
 	"sluice/handlers/scoring/lists"
+	"sluice/handlers/scoring/state"
 	"sluice/handlers/sink"
 	"sluice/middleware/postgres"
 )
@@ -88,7 +88,7 @@ func (p *progress) advance(ctx context.Context, tx *sqlx.Tx, cards order.CardKey
 		return err
 	}
 	// The windows hold the old keys. A hold has no windows, and must last until the repair.
-	if err := scoring.NextEpoch(ctx, tx); err != nil {
+	if err := state.NextEpoch(ctx, tx); err != nil {
 		return err
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE scoring_state SET keyspace = DEFAULT WHERE NOT awaiting_repair()`)

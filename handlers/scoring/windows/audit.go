@@ -30,7 +30,7 @@ type Audit struct {
 	newest  time.Time
 	key     logKey
 	log     log
-	matched []bool // by position in log
+	matched []bool // by row of log
 }
 
 // Each visits what is due from the orders that the newest order's windows can reach.
@@ -68,11 +68,11 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 	if len(args) > 1 {
 		_ = pipe.Process(ctx, logs) // only queues
 	}
-	state, voucher := pipe.HGetAll(ctx, keyspace.state()), keyspace.ask(ctx, pipe)
+	state, check := pipe.HGetAll(ctx, keyspace.state()), keyspace.queueCheck(ctx, pipe)
 	if err := run(ctx, pipe); err != nil {
 		return err
 	}
-	if err := voucher.complete(a.Store.layoutID); err != nil {
+	if err := check.complete(a.Store.layoutID); err != nil {
 		return err
 	}
 	shapes := a.Store.layout.shapes
@@ -86,11 +86,11 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 			a.Finish()
 			a.log.reset(shapes[due.Shape])
 			extend(&a.log, unread[0])
-			a.key, a.matched, unread = key, make([]bool, a.log.len()), unread[1:]
+			a.key, a.matched, unread = key, make([]bool, len(a.log.rows)), unread[1:]
 		}
 		// What Redis is known to lack is read from PostgreSQL when an order needs it.
-		if row := a.log.find(uint64(due.Entry)); row != nil && row.until == never {
-			a.matched[row.added] = true
+		if row := a.log.find(uint64(due.Entry)); row != noRow {
+			a.matched[row] = true
 		} else if allGaps[due.Shape].missing(span{due.At - 1, due.At}, a.log.floor()).empty() {
 			a.Uncounted(due.Order, fieldNames(a.log.shape.by))
 		}
@@ -100,8 +100,8 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 
 // Finish reports the surplus of the log that was compared last.
 func (a *Audit) Finish() {
-	for _, row := range a.log.rows {
-		if !a.matched[row.added] && row.until == never && a.reaches(a.log.shape, row.time) {
+	for i, row := range a.log.rows {
+		if !a.matched[i] && row.revision != gone && a.reaches(a.log.shape, row.time) {
 			a.Surplus(time.UnixMicro(row.time), fieldNames(a.log.shape.by))
 		}
 	}

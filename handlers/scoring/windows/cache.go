@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// minCached is the length from which a log is remembered, so that only its
+	// minCached is the length from which a log is cached, so that only its
 	// new entries are read. It caps what a log that is read whole can cost.
 	minCached   = 128
 	cacheBudget = 48 << 20
@@ -16,30 +16,37 @@ const (
 	// again for each batch would make an order's cost grow with its window.
 	minPinned = 16_384
 	pinnedFor = time.Minute
-	// cacheLife is far below any key's life, so a remembered log has not expired.
+	// cacheLife is far below any key's life, so a cached log has not expired.
 	cacheLife = 10 * time.Minute
 )
 
-// cache holds a worker's long logs. Only the store's flush touches it.
+// cache holds a worker's long logs. The store's lock guards it, and them.
 type cache struct {
-	logs  *simplelru.LRU[logKey, *cached]
+	logs  *simplelru.LRU[logKey, *cachedLog]
 	bytes int
 }
 
-type cached struct {
+type cachedLog struct {
 	log
 	used      time.Time
 	charged   int
 	trimAfter trimPoint
 }
 
+// catchUp takes in what was read from an offset on, less what another batch has taken in since.
+func (l *cachedLog) catchUp(offset int, read string) {
+	if known := len(l.data) - offset; known < len(read) {
+		extend(&l.log, read[known:])
+	}
+}
+
 func newCache() *cache {
 	c := &cache{}
-	c.logs, _ = simplelru.NewLRU(math.MaxInt, func(_ logKey, l *cached) { c.bytes -= l.charged }) // the size is valid
+	c.logs, _ = simplelru.NewLRU(math.MaxInt, func(_ logKey, l *cachedLog) { c.bytes, l.charged = c.bytes-l.charged, 0 }) // the size is valid
 	return c
 }
 
-func (c *cache) get(key logKey, now time.Time) *cached {
+func (c *cache) get(key logKey, now time.Time) *cachedLog {
 	l, ok := c.logs.Get(key)
 	if ok && now.Sub(l.used) > cacheLife {
 		c.logs.Remove(key)
@@ -48,8 +55,11 @@ func (c *cache) get(key logKey, now time.Time) *cached {
 	return l
 }
 
-// put remembers a log that is new or has grown.
-func (c *cache) put(key logKey, l *cached, now time.Time) {
+// put caches a log that is new or has grown.
+func (c *cache) put(key logKey, l *cachedLog, now time.Time) {
+	if old, ok := c.logs.Peek(key); ok && old != l {
+		c.logs.Remove(key)
+	}
 	c.bytes += l.bytes() - l.charged
 	l.used, l.charged = now, l.bytes()
 	c.logs.Add(key, l)

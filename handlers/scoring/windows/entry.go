@@ -20,6 +20,7 @@ import (
 type entry []byte
 
 const (
+	kindOffset       = 20
 	entryHeaderBytes = 21
 	entryDetailBytes = 12
 )
@@ -50,7 +51,7 @@ const stoppedBit = 1
 func (e entry) id() uint64     { return binary.LittleEndian.Uint64(e) }
 func (e entry) time() int64    { return int64(binary.LittleEndian.Uint64(e[8:])) }
 func (e entry) arrival() int64 { return int64(binary.LittleEndian.Uint32(e[16:])) }
-func (e entry) kind() kind     { return kind(e[20]) }
+func (e entry) kind() kind     { return kind(e[kindOffset]) }
 func (e entry) detail() int64  { return int64(binary.LittleEndian.Uint64(e[len(e)-entryDetailBytes:])) }
 func (e entry) rank() uint32   { return binary.LittleEndian.Uint32(e[len(e)-4:]) }
 
@@ -81,7 +82,7 @@ func appendHeader(b []byte, k kind, id uint64, at, arrival int64) []byte {
 	return append(binary.LittleEndian.AppendUint32(b, uint32(arrival)), byte(k))
 }
 
-// appendEntries appends what one kind of news takes, which may be nothing.
+// appendEntries appends the entries of one kind, which may be nothing.
 // An order is added, or revised, together with its labels.
 func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64) []byte {
 	mask := s.mask(subject.Facts)

@@ -14,11 +14,12 @@ import (
 func isFull(err error) bool { return redis.HasErrorPrefix(err, "string exceeds maximum allowed size") }
 
 // makeRoom completes the appends of the last pipeline that found their logs full.
-func (c *commands) makeRoom(ctx context.Context, client *redis.Client) error {
-	for _, w := range c.writes {
-		err := w.result.Err()
+func (p *plan) makeRoom(ctx context.Context, client *redis.Client) error {
+	for i := range p.ops {
+		op := &p.ops[i]
+		err := op.appended.Err()
 		for try := 0; try < 3 && isFull(err); try++ {
-			err = w.shortenAndAppend(ctx, client)
+			err = op.shortenAndAppend(ctx, client)
 		}
 		if err != nil {
 			return fault.Outage(fault.Redis, err)
@@ -27,24 +28,24 @@ func (c *commands) makeRoom(ctx context.Context, client *redis.Client) error {
 	return nil
 }
 
-func (w *write) shortenAndAppend(ctx context.Context, client *redis.Client) error {
-	name := string(w.name)
+func (op *logOp) shortenAndAppend(ctx context.Context, client *redis.Client) error {
+	name := string(op.name)
 	data, err := client.Get(ctx, name).Bytes()
 	if err != nil {
 		return err
 	}
 	// Another worker may have made room by now. If one does later, the script changes nothing.
-	err = client.Append(ctx, name, string(w.entries)).Err()
+	err = client.Append(ctx, name, string(op.entries)).Err()
 	if !isFull(err) {
 		return err
 	}
 	var l log
-	l.reset(w.shape)
+	l.reset(op.shape)
 	extend(&l, data)
 	if err := client.Eval(ctx, trimScript, []string{name}, string(l.at(0)), len(data), l.shorten()).Err(); err != nil {
 		return err
 	}
-	return client.Append(ctx, name, string(w.entries)).Err()
+	return client.Append(ctx, name, string(op.entries)).Err()
 }
 
 // shorten drops the entries that count for nothing or, if those are few, the older half of the orders.

@@ -2,12 +2,14 @@ package windows
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sort"
 	"strconv"
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/middleware/fault"
 )
 
 // renewEvery is how often a worker renews a busy log's expiry, and its own
@@ -65,4 +67,27 @@ func (g gaps) missing(window span, floor int64) span {
 		missing = missing.hull(gap.overlap(window))
 	}
 	return missing
+}
+
+// currentGaps returns each shape's gaps, and reads them from Redis now and then.
+func (s *Store) currentGaps(ctx context.Context, now time.Time) ([]gaps, error) {
+	s.mu.Lock()
+	all, until := s.gaps, s.gapsUntil
+	s.mu.Unlock()
+	if now.Before(until) {
+		return all, nil
+	}
+	state, err := s.keyspace.Redis.HGetAll(ctx, s.keyspace.state()).Result()
+	if err != nil {
+		return nil, fault.Outage(fault.Redis, err)
+	}
+	all = make([]gaps, len(s.layout.shapes))
+	for i, shape := range s.layout.shapes {
+		all[i] = shape.gapsOf(state, now)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// They are read again early, so that they still hold when a slow batch ends.
+	s.gaps, s.gapsUntil, s.hours = all, now.Add(renewEvery/4), map[int64]bool{}
+	return all, nil
 }

@@ -3,41 +3,51 @@ package windows
 import "math"
 
 // index answers for any window of a long log in logarithmic time. It reflects
-// the first n entries and the labels known at its clock, and steps either way
+// the first n rows and the labels known at its clock, and steps either way
 // to the place that is asked about.
 type index struct {
 	log     *log
-	n       int32
+	n       int
 	clock   int64
 	applied []state // by row: how the tracks hold it
 	probes  []probe
 	tracks  []track
 
-	labels      tree // their rows, by when they became known
-	labelsNoted int
+	labels tree // their rows, by when they became known
+	// What the index has taken in of the log, and the rows that have changed since without an entry.
+	labelsSeen, entriesSeen int
+	changed                 []int
 }
 
-func (x *index) seek(n int32, clock int64) {
+func (x *index) seek(n int, clock int64) {
 	l := x.log
-	for ; x.labelsNoted < len(l.notes); x.labelsNoted++ {
-		if note := l.notes[x.labelsNoted]; note.kind == labelled {
-			x.labels.change(point{note.detail, int64(l.owner[note.position] - 1)}, true)
-		}
+	for _, label := range l.labels[x.labelsSeen:] {
+		x.labels.change(point{label.knownAt, int64(label.row)}, true)
 	}
 	x.applied = append(x.applied, make([]state, len(l.rows)-len(x.applied))...)
 
-	entries, times := l.owner[min(x.n, n):max(x.n, n)], span{min(x.clock, clock), max(x.clock, clock)}
+	from, to, times := min(x.n, n), max(x.n, n), span{min(x.clock, clock), max(x.clock, clock)}
 	x.n, x.clock = n, clock
-	for _, owner := range entries {
+	for row := from; row < to; row++ {
+		x.refresh(row)
+	}
+	for _, owner := range l.owner[x.entriesSeen:] {
 		if owner != 0 {
 			x.refresh(int(owner - 1))
 		}
 	}
+	for _, row := range x.changed {
+		x.refresh(row)
+	}
+	x.labelsSeen, x.entriesSeen, x.changed = len(l.labels), l.len(), x.changed[:0]
 	x.labels.each(point{times.from + 1, 0}, point{times.to, math.MaxInt64}, func(label point) { x.refresh(int(label.value)) })
 }
 
 func (x *index) refresh(row int) {
-	was, is := x.applied[row], x.log.stateOf(&x.log.rows[row], x.n, x.clock)
+	was, is := x.applied[row], state{}
+	if row < x.n {
+		is = x.log.stateOf(&x.log.rows[row], x.clock)
+	}
 	x.applied[row] = is
 	for i := range x.probes {
 		if taken := x.probes[i].takes(is); taken != x.probes[i].takes(was) {

@@ -23,39 +23,39 @@ type Keyspace struct {
 	Prefix string
 }
 
-// A keyspace has one hash that vouches for its logs. Beside the fields below,
+// A keyspace has one hash, its state, which says that its logs are complete. Beside the fields below,
 // it maps each hour of event time to when its first order was appended.
 const (
-	serverField  = "server"  // set when a rebuild starts
-	layoutField  = "layout"  // set when it is complete
-	oldestField  = "oldest"  // the stored orders' event times at the rebuild
-	newestField  = "newest"  //
-	batchesField = "batches" // only ever rises, unless Redis is rolled back
+	serverField = "server"  // set when a rebuild starts
+	layoutField = "layout"  // set when it is complete
+	oldestField = "oldest"  // the stored orders' event times at the rebuild
+	newestField = "newest"  //
+	writesField = "batches" // only ever rises, unless Redis is rolled back
 )
 
 func (k Keyspace) state() string { return k.Prefix + "state" }
 
 func (k Keyspace) log(key logKey) string { return k.Prefix + string(key[:]) }
 
-// voucher is the answer to whether a keyspace is whole. Queued last in a
-// pipeline, it vouches for all that came before.
-type voucher struct {
+// keyspaceCheck tells whether a keyspace has lost anything. Queued last in a
+// pipeline, it covers all the commands before it.
+type keyspaceCheck struct {
 	state         *redis.SliceCmd
 	server, stats *redis.StringCmd
 }
 
-func (k Keyspace) ask(ctx context.Context, pipe redis.Pipeliner) voucher {
-	return voucher{pipe.HMGet(ctx, k.state(), serverField, layoutField), pipe.Info(ctx, "server"), pipe.Info(ctx, "stats")}
+func (k Keyspace) queueCheck(ctx context.Context, pipe redis.Pipeliner) keyspaceCheck {
+	return keyspaceCheck{pipe.HMGet(ctx, k.state(), serverField, layoutField), pipe.Info(ctx, "server"), pipe.Info(ctx, "stats")}
 }
 
 // identity changes when Redis restarts, fails over or evicts a key.
-func (v voucher) identity() string {
-	return infoField(v.server.Val(), "run_id") + " " + infoField(v.stats.Val(), "evicted_keys")
+func (c keyspaceCheck) identity() string {
+	return infoField(c.server.Val(), "run_id") + " " + infoField(c.stats.Val(), "evicted_keys")
 }
 
-func (v voucher) intact() error {
-	built, ok := v.state.Val()[0].(string)
-	switch now := v.identity(); {
+func (c keyspaceCheck) intact() error {
+	built, ok := c.state.Val()[0].(string)
+	switch now := c.identity(); {
 	case !ok:
 		return fmt.Errorf("%w: Redis is new or was emptied", ErrStale)
 	case strings.Split(built, " ")[0] != strings.Split(now, " ")[0]:
@@ -66,11 +66,11 @@ func (v voucher) intact() error {
 	return nil
 }
 
-func (v voucher) complete(layout string) error {
-	if err := v.intact(); err != nil {
+func (c keyspaceCheck) complete(layout string) error {
+	if err := c.intact(); err != nil {
 		return err
 	}
-	switch built, ok := v.state.Val()[1].(string); {
+	switch built, ok := c.state.Val()[1].(string); {
 	case !ok:
 		return fmt.Errorf("%w: their rebuild has not finished", ErrStale)
 	case built != layout:
@@ -96,7 +96,7 @@ func (k Keyspace) noteHour(ctx context.Context, pipe redis.Pipeliner, hour int64
 	pipe.HSetNX(ctx, k.state(), strconv.FormatInt(hour, 10), now.Unix())
 }
 
-// Drop deletes the keyspace, starting with the hash that vouches for it.
+// Drop deletes the keyspace, starting with its state.
 func (k Keyspace) Drop(ctx context.Context) error {
 	keys, cursor := []string{k.state()}, uint64(0)
 	for first := true; ; first = false {

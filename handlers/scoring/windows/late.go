@@ -2,6 +2,7 @@ package windows
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sluice/handlers/order"
@@ -25,80 +26,91 @@ type Query struct {
 	Feedback bool
 }
 
-// flushLate answers orders whose windows reach back beyond what Redis holds.
-// Each is already in its log, so late orders still count one another in turn;
-// the stored orders that the log lacks are put in front of it.
-func (s *Store) flushLate(ctx context.Context, calls calls) error {
-	visits := new(planner).plan(calls, func(p *share) bool { return !p.missing.empty() })
-	spans, stored := make([]span, len(visits)), make([][]byte, len(visits))
-	all := make([]*visit, len(visits))
-	for i := range visits {
-		all[i] = &visits[i]
-		for _, caller := range visits[i].callers {
-			spans[i] = spans[i].hull(calls[caller].In.shares[visits[i].shape].missing)
+// loadLate completes the logs of orders whose windows reach back beyond what Redis holds. Each such order is
+// already in its log, so late orders still count one another in turn; the stored orders that the log lacks go in front of it.
+func (b *Batch) loadLate(ctx context.Context, gaps []gaps) error {
+	var late []*logOp
+	b.eachMissing(gaps, func(op *logOp, missing span) {
+		if !op.late {
+			late = append(late, op)
 		}
+		op.late, op.missing = true, op.missing.hull(missing)
+	})
+	if late == nil {
+		return nil
 	}
-	for shape := range s.layout.shapes {
-		if err := s.loadHistory(ctx, calls, shape, visits, spans, stored); err != nil {
+	stored := map[logKey][]byte{}
+	for _, shape := range b.store.layout.shapes {
+		if err := b.loadHistory(ctx, shape, late, stored); err != nil {
 			return err
 		}
 	}
 	// Redis is read second, so any order stored after these were appended is
 	// found in the log, in its proper place behind them.
-	if err := s.readWhole(ctx, all); err != nil {
+	err := b.store.readWhole(ctx, late)
+	if err != nil {
 		return err
 	}
-	var held, merged log
-	for i, v := range all {
-		shape := s.layout.shapes[v.shape]
-		held.reset(shape)
-		extend(&held, v.whole())
-		merged.reset(shape)
-		for at := 0; at < len(stored[i]); at += held.size {
-			e := entry(stored[i][at : at+held.size])
-			if held.find(e.id()) == nil {
-				extend(&merged, []byte(e))
+	b.eachMissing(gaps, func(op *logOp, missing span) {
+		if op.missing.hull(missing) != op.missing {
+			err = errMoved
+		}
+	})
+	var held log
+	for _, op := range late {
+		held.reset(op.shape)
+		extend(&held, op.whole())
+		b.planTrim(op, &held)
+		op.log = &log{}
+		op.log.reset(op.shape)
+		for e := range slices.Chunk(stored[op.key], held.size) {
+			if !held.has(entry(e).id()) {
+				extend(op.log, e)
 			}
 		}
-		extend(&merged, v.whole())
-		s.answerLate(calls, v, spans[i], &held, &merged)
+		extend(op.log, op.whole())
 	}
-	return nil
+	return err
 }
 
-// loadHistory fills stored for one shape's visits.
-func (s *Store) loadHistory(ctx context.Context, calls calls, shapeIndex int, visits []visit, spans []span, stored [][]byte) error {
-	shape := s.layout.shapes[shapeIndex]
-	q, whole, visitOf := Query{By: shape.by, Feedback: s.layout.ReadsFeedback()}, span{}, map[logKey]int{}
-	for i, v := range visits {
-		if v.shape == shapeIndex {
-			q.Like, whole = append(q.Like, calls[v.callers[0]].In.Facts), whole.hull(spans[i])
-			visitOf[v.key] = i
+// eachMissing visits each order's logs that may lack a part of its windows.
+func (b *Batch) eachMissing(gaps []gaps, visit func(op *logOp, missing span)) {
+	for i, subject := range b.subjects {
+		for shape, index := range b.opsOf(i) {
+			if index == noOp {
+				continue
+			}
+			op := &b.ops[index]
+			head, window := op.first(), subject.window(op.shape.retention)
+			// What did not fit in Redis is far too much to read from PostgreSQL for each order.
+			if overflowedIn(head, window) {
+				continue
+			}
+			if missing := gaps[shape].missing(window, floorOf(head)); !missing.empty() {
+				visit(op, missing)
+			}
 		}
 	}
-	if whole.empty() {
+}
+
+// loadHistory adds to stored the entries that the late logs of one shape may lack.
+func (b *Batch) loadHistory(ctx context.Context, shape *shape, late []*logOp, stored map[logKey][]byte) error {
+	q := Query{By: shape.by, Feedback: b.store.layout.ReadsFeedback()}
+	var all span
+	for _, op := range late {
+		if op.shape == shape {
+			q.Like, all = append(q.Like, b.subjects[op.lastSubject].Facts), all.hull(op.missing)
+		}
+	}
+	if all.empty() {
 		return nil
 	}
-	q.From, q.To = time.UnixMicro(whole.from), time.UnixMicro(whole.to)
-	return s.history.Each(ctx, q, func(subject Subject) error {
+	q.From, q.To = time.UnixMicro(all.from), time.UnixMicro(all.to)
+	return b.store.history.Each(ctx, q, func(subject Subject) error {
 		key, _ := shape.key(subject.Facts)
-		if i, wanted := visitOf[key]; wanted && spans[i].holds(subject.time()) {
-			stored[i] = shape.appendEntries(stored[i], added, &subject, 0)
+		if i, inBatch := b.byKey[key]; inBatch && b.ops[i].missing.holds(subject.time()) {
+			stored[key] = shape.appendEntries(stored[key], added, &subject, 0)
 		}
 		return nil
 	})
-}
-
-func (s *Store) answerLate(calls calls, v *visit, loaded span, held, merged *log) {
-	var reader reader
-	gaps := (*s.gaps.Load())[v.shape]
-	for _, caller := range v.callers {
-		r := calls[caller].In
-		missing := gaps.missing(r.window(held.shape.retention), held.floor())
-		if held.find(r.id()) == nil || loaded.hull(missing) != loaded {
-			calls[caller].Err = errMoved
-			continue
-		}
-		reader.answer(merged, merged.find(r.id()), &r.Subject, r.values)
-	}
 }

@@ -13,31 +13,34 @@ type log struct {
 	// owner has, for each entry, one more than the row that it changed, or zero.
 	owner  []int32
 	rows   []row
-	notes  []note
+	labels []label
 	latest table // by identity, the last row
 
 	scans int
 	index *index
 }
 
-// row is one order's stay in a log.
+// row is one order in a log, with all that later entries have said of it.
 type row struct {
-	time         int64
-	added, until int32 // the positions of its entry and of its retraction
-	lastNote     int32 // plus one
-	mask         uint32
+	time      int64
+	added     int32 // the position of its entry
+	lastLabel int32 // plus one
+	mask      uint32
+	revision  uint32 // of the mask, or gone
 }
 
-// note is a revision or a label.
-type note struct {
-	detail   int64
+// gone is the revision of an order that has been retracted.
+const gone = math.MaxUint32
+
+const noRow = -1
+
+// label is one labelled entry.
+type label struct {
+	knownAt  int64
 	rank     uint32
-	position int32
-	previous int32 // the row's note before this one, plus one
-	kind     kind
+	row      int32
+	previous int32 // the row's label before this one, plus one
 }
-
-const never = math.MaxInt32
 
 // class is what is known of an order's honesty, as a bit.
 type class uint8
@@ -58,7 +61,7 @@ type state struct {
 
 // reset empties the log, keeping its memory.
 func (l *log) reset(s *shape) {
-	*l = log{shape: s, size: s.entryBytes(), data: l.data[:0], owner: l.owner[:0], rows: l.rows[:0], notes: l.notes[:0], latest: l.latest}
+	*l = log{shape: s, size: s.entryBytes(), data: l.data[:0], owner: l.owner[:0], rows: l.rows[:0], labels: l.labels[:0], latest: l.latest}
 	l.latest.reset(0)
 }
 
@@ -66,15 +69,25 @@ func (l *log) len() int { return len(l.owner) }
 
 func (l *log) at(i int) entry { return l.data[i*l.size : (i+1)*l.size] }
 
-// floor is the newest event time that trimming has dropped.
-func (l *log) floor() int64 {
-	if l.len() > 0 && l.at(0).kind() == trimmed || l.overflowed() {
-		return l.at(0).time()
-	}
-	return math.MinInt64
-}
+// head returns the first entry, or nothing if the log is empty.
+func (l *log) head() []byte { return l.data[:min(len(l.data), l.size)] }
+
+func (l *log) floor() int64 { return floorOf(l.head()) }
 
 func (l *log) overflowed() bool { return l.len() > 0 && l.at(0).kind() == overflowed }
+
+// floorOf returns, from a log's first entry, the newest event time that trimming has dropped.
+func floorOf[Bytes string | []byte](head Bytes) int64 {
+	if len(head) == 0 || kind(head[kindOffset]) != trimmed && kind(head[kindOffset]) != overflowed {
+		return math.MinInt64
+	}
+	return entry(head).time()
+}
+
+// overflowedIn reports whether a log with this first entry has lost orders of the window for lack of room.
+func overflowedIn(head string, window span) bool {
+	return len(head) > 0 && kind(head[kindOffset]) == overflowed && window.from < floorOf(head)
+}
 
 // extend takes in entries that follow those already held.
 func extend[Bytes string | []byte](l *log, entries Bytes) {
@@ -99,98 +112,92 @@ func extend[Bytes string | []byte](l *log, entries Bytes) {
 // fold applies one entry, and returns its owner.
 func (l *log) fold(position int32, e entry) int32 {
 	slot := l.slot(e.id())
-	if *slot == 0 || l.rows[*slot-1].until != never {
+	if *slot == 0 || l.rows[*slot-1].revision == gone {
 		if e.kind() != added {
 			return 0
 		}
-		r := row{time: e.time(), added: position, until: never}
+		r := row{time: e.time(), added: position}
 		if l.shape.detailed() {
-			r.mask = uint32(e.detail())
+			r.mask, r.revision = uint32(e.detail()), e.rank()
 		}
 		l.rows = append(l.rows, r)
 		*slot = int32(len(l.rows))
 		return *slot
 	}
 	r := &l.rows[*slot-1]
-	switch e.kind() {
-	case retracted:
-		if r.time != e.time() {
-			return 0
-		}
-		r.until = position
-	case revised, labelled:
-		n := note{detail: e.detail(), rank: e.rank(), position: position, previous: r.lastNote, kind: e.kind()}
-		if !l.isNews(r, n) {
-			return 0
-		}
-		l.notes = append(l.notes, n)
-		r.lastNote = int32(len(l.notes))
+	switch {
+	case e.kind() == retracted && e.time() == r.time:
+		r.revision = gone
+	case e.kind() == revised && e.rank() > r.revision:
+		r.mask, r.revision = uint32(e.detail()), e.rank()
+	case e.kind() == labelled && !l.hasLabel(r, e):
+		l.labels = append(l.labels, label{knownAt: e.detail(), rank: e.rank(), row: *slot - 1, previous: r.lastLabel})
+		r.lastLabel = int32(len(l.labels))
 	default:
-		return 0
+		return 0 // a copy, or older than what is known
 	}
 	return *slot
 }
 
-// isNews is false for a copy of a note, and for a revision that has been overtaken.
-func (l *log) isNews(r *row, n note) bool {
-	if n.kind == revised && n.rank <= l.at(int(r.added)).rank() {
-		return false
-	}
-	for i := r.lastNote; i != 0; i = l.notes[i-1].previous {
-		if old := &l.notes[i-1]; old.kind == n.kind && (n.kind == revised && old.rank >= n.rank || old.rank == n.rank && old.detail == n.detail) {
-			return false
+func (l *log) hasLabel(r *row, e entry) bool {
+	for i := r.lastLabel; i != 0; i = l.labels[i-1].previous {
+		if l.labels[i-1].rank == e.rank() && l.labels[i-1].knownAt == e.detail() {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
-// stateOf says how an order counts after the first n entries, by the labels known at the clock.
-func (l *log) stateOf(r *row, n int32, clock int64) state {
-	if r.added >= n || r.until < n {
+// setMask changes a row without an entry.
+func (l *log) setMask(row int, mask uint32) {
+	l.rows[row].mask = mask
+	if l.index != nil {
+		l.index.changed = append(l.index.changed, row)
+	}
+}
+
+// stateOf says how an order counts, by the labels known at the clock.
+func (l *log) stateOf(r *row, clock int64) state {
+	if r.revision == gone {
 		return state{}
 	}
-	var revision, label *note
-	for i := r.lastNote; i != 0; i = l.notes[i-1].previous {
-		switch note := &l.notes[i-1]; {
-		case note.position >= n:
-		case note.kind == revised && revision == nil:
-			revision = note
-		case note.kind == labelled && note.detail <= clock:
-			if label == nil || note.detail > label.detail || note.detail == label.detail && note.rank > label.rank {
-				label = note
-			}
+	var last *label
+	for i := r.lastLabel; i != 0; i = l.labels[i-1].previous {
+		this := &l.labels[i-1]
+		if this.knownAt <= clock && (last == nil || this.knownAt > last.knownAt || this.knownAt == last.knownAt && this.rank > last.rank) {
+			last = this
 		}
 	}
-	s := state{r.mask, silent}
-	if revision != nil {
-		s.mask = uint32(revision.detail)
-	}
 	switch {
-	case label != nil && label.rank%2 == 1:
-		s.class = fraud
-	case label != nil:
-		s.class = genuine
-	case s.mask&stoppedBit != 0:
-		s.class = unknown
+	case last != nil && last.rank%2 == 1:
+		return state{r.mask, fraud}
+	case last != nil:
+		return state{r.mask, genuine}
+	case r.mask&stoppedBit != 0:
+		return state{r.mask, unknown}
 	}
-	return s
+	return state{r.mask, silent}
 }
 
 func (l *log) slot(id uint64) *int32 {
 	return l.latest.find(id, func(row int) uint64 { return l.at(int(l.rows[row].added)).id() })
 }
 
-// find returns the order's latest row, or nil.
-func (l *log) find(id uint64) *row {
-	if slot := *l.slot(id); slot != 0 {
-		return &l.rows[slot-1]
+// find returns the row in which an order counts, or noRow.
+func (l *log) find(id uint64) int {
+	row := int(*l.slot(id)) - 1
+	if row == noRow || l.rows[row].revision == gone {
+		return noRow
 	}
-	return nil
+	return row
 }
+
+// has reports whether an order was ever added, even if it has been retracted.
+func (l *log) has(id uint64) bool { return *l.slot(id) != 0 }
 
 // bytes estimates the memory held.
 func (l *log) bytes() int {
-	n := cap(l.data) + 4*(cap(l.owner)+cap(l.latest)) + 24*(cap(l.rows)+cap(l.notes))
+	n := cap(l.data) + 4*(cap(l.owner)+cap(l.latest)) + 24*(cap(l.rows)+cap(l.labels))
 	if l.index != nil {
 		n += l.index.bytes()
 	}

@@ -23,7 +23,6 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 		indexed.reset(shape)
 		indexed.index = &index{log: &indexed}
 		var counted []Subject
-		first := map[string][]string{}
 
 		deliver := func(s Subject, k kind) {
 			for _, l := range []*log{&scanned, &indexed} {
@@ -31,7 +30,8 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 				if k == added {
 					values := make([]order.Value, len(features))
 					new(reader).answer(l, l.find(s.id()), &s, values)
-					require.Equal(t, first[s.ID], texts(values), "indexed: %v", l == &indexed)
+					before := counted[:slices.IndexFunc(counted, func(c Subject) bool { return c.ID == s.ID })]
+					require.Equal(t, naiveAll(features, before, counted[len(before)]), texts(values), "indexed: %v", l == &indexed)
 				}
 			}
 		}
@@ -39,9 +39,9 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 			switch step := rapid.IntRange(0, 16).Draw(t, "step"); {
 			case step < 7 || len(counted) == 0:
 				s := drawSubject(t, id, 60)
-				first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
+				counted = append(counted, s)
 				deliver(s, added)
-			case step < 9: // a redelivery sees what the first delivery saw
+			case step < 9: // a redelivery sees the orders before it, as they are known now
 				s := rapid.SampledFrom(counted).Draw(t, "again")
 				deliver(Subject{Facts: order.Facts{Order: s.Order}, Hash: s.Hash}, added)
 			case step < 16:
@@ -58,7 +58,7 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 				deliver(s, retracted)
 				if rapid.Bool().Draw(t, "replayed") {
 					s = Subject{Facts: order.Facts{Order: s.Order}, Hash: s.Hash}
-					first[s.ID], counted = naiveAll(features, counted, s), append(counted, s)
+					counted = append(counted, s)
 					deliver(s, added)
 				}
 			}
@@ -149,7 +149,7 @@ func BenchmarkBusyEntity(b *testing.B) {
 			add := func() {
 				s := subject(next, epoch.Add(time.Hour/time.Duration(size)*time.Duration(next)), func(o *order.Order) { o.Card = o.ID })
 				extend(&l, shape.appendEntries(nil, added, &s, 0))
-				r.answer(&l, &l.rows[next], &s, values)
+				r.answer(&l, next, &s, values)
 				next++
 			}
 			for range size {

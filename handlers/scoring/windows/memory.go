@@ -6,14 +6,14 @@ import "sluice/handlers/order"
 // a backtest. It is not safe for concurrent use.
 type Memory struct {
 	layout  *Layout
-	logs    map[logKey]*remembered
+	logs    map[logKey]*memoryLog
 	reader  reader
 	entries []byte
 	bytes   int
 	sweepAt int // the number of logs at which idle ones are dropped
 }
 
-type remembered struct {
+type memoryLog struct {
 	log
 	newest int64
 	trimAt int
@@ -23,10 +23,10 @@ type remembered struct {
 
 // NewMemory returns empty windows.
 func NewMemory(layout *Layout) *Memory {
-	return &Memory{layout: layout, logs: map[logKey]*remembered{}}
+	return &Memory{layout: layout, logs: map[logKey]*memoryLog{}}
 }
 
-// Add is Store.Add. With nil values it only counts the order, which is much
+// Add counts an order. With nil values it only counts the order, which is much
 // cheaper; otherwise it writes the features there.
 func (m *Memory) Add(subject *Subject, values []order.Value) {
 	clear(values)
@@ -41,7 +41,7 @@ func (m *Memory) Add(subject *Subject, values []order.Value) {
 		}
 		l := m.logs[key]
 		if l == nil {
-			l = &remembered{newest: at, trimAt: minTrimmed}
+			l = &memoryLog{newest: at, trimAt: minTrimmed}
 			l.reset(shape)
 			m.logs[key] = l
 		}
@@ -71,19 +71,19 @@ func (m *Memory) Revise(subject *Subject) {
 // Bytes estimates the memory that the logs hold.
 func (m *Memory) Bytes() int { return m.bytes }
 
-func (m *Memory) recount(l *remembered) {
+func (m *Memory) recount(l *memoryLog) {
 	const overhead = 320 // the struct, and its place in the map
 	size := l.bytes() + overhead
 	m.bytes += size - l.counted
 	l.counted = size
 }
 
-func (m *Memory) append(l *remembered, k kind, subject *Subject) {
+func (m *Memory) append(l *memoryLog, k kind, subject *Subject) {
 	m.entries = l.shape.appendEntries(m.entries[:0], k, subject, 0)
 	extend(&l.log, m.entries)
 }
 
-func (l *remembered) trimFor(at int64) {
+func (l *memoryLog) trimFor(at int64) {
 	if l.len() < l.trimAt {
 		return
 	}

@@ -31,9 +31,9 @@ type answer struct {
 	summary
 }
 
-// answer computes a shape's features for one order, from the entries up to its
-// own. Whatever was appended later, the answer stays the same.
-func (r *reader) answer(l *log, own *row, subject *Subject, values []order.Value) {
+// answer computes a shape's features for one order, from the orders that were added before
+// it, with all that is known of them by now. So concurrent orders see each count once.
+func (r *reader) answer(l *log, own int, subject *Subject, values []order.Value) {
 	at := subject.time()
 	l.scans++
 	if l.index == nil && (l.scans > scansPerIndex && len(l.rows) >= minIndexed || len(l.rows) >= minPinned) {
@@ -41,25 +41,26 @@ func (r *reader) answer(l *log, own *row, subject *Subject, values []order.Value
 	}
 	r.log = l
 	if l.index != nil {
-		l.index.seek(own.added, at)
+		l.index.seek(own, at)
 	} else {
-		r.gather(own.added, subject)
+		r.gather(own, subject)
 	}
 	r.fill(true, subject, values)
 	if l.index != nil {
-		l.index.seek(own.added+1, at)
+		l.index.seek(own+1, at)
 	} else {
-		r.near = append(r.near, nearby{own.time, own.added, l.stateOf(own, own.added+1, at)})
+		row := &l.rows[own]
+		r.near = append(r.near, nearby{row.time, row.added, l.stateOf(row, at)})
 	}
 	r.fill(false, subject, values)
 }
 
-func (r *reader) gather(n int32, subject *Subject) {
+func (r *reader) gather(n int, subject *Subject) {
 	at, reach := subject.time(), subject.window(r.log.shape.retention)
 	r.near = r.near[:0]
-	for i := range r.log.rows {
-		if row := &r.log.rows[i]; row.added < n && reach.holds(row.time) {
-			r.near = append(r.near, nearby{row.time, row.added, r.log.stateOf(row, n, at)})
+	for i := range n {
+		if row := &r.log.rows[i]; reach.holds(row.time) {
+			r.near = append(r.near, nearby{row.time, row.added, r.log.stateOf(row, at)})
 		}
 	}
 }

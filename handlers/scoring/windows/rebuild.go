@@ -2,6 +2,7 @@ package windows
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -23,30 +24,22 @@ type Builder struct {
 	// Orders counts those added.
 	Orders int
 
-	logs     map[logKey]*pendingLog
-	hours    map[int64]bool
-	commands commands
-}
-
-type pendingLog struct {
-	shape   *shape
-	entries []byte
+	plan plan
 }
 
 // Fill adds the stored orders, as far back from the newest as the windows reach.
 func (b *Builder) Fill(ctx context.Context, history History) error {
-	b.logs, b.hours = map[logKey]*pendingLog{}, map[int64]bool{}
 	oldest, newest, found, err := history.Span(ctx)
 	if err != nil {
 		return err
 	}
 	pipe, state := b.Keyspace.Redis.Pipeline(), b.Keyspace.state()
-	voucher := b.Keyspace.ask(ctx, pipe)
+	check := b.Keyspace.queueCheck(ctx, pipe)
 	if err := run(ctx, pipe); err != nil {
 		return err
 	}
 	// Written first, so that a flush in the middle shows at the end.
-	pipe.HSet(ctx, state, serverField, voucher.identity())
+	pipe.HSet(ctx, state, serverField, check.identity())
 	pipe.Expire(ctx, state, abandonedAfter)
 	if found {
 		pipe.HSet(ctx, state, oldestField, oldest.UnixMicro(), newestField, newest.UnixMicro())
@@ -64,20 +57,14 @@ func (b *Builder) Fill(ctx context.Context, history History) error {
 func (b *Builder) Add(ctx context.Context, subject Subject) error { return b.add(ctx, &subject, 0) }
 
 func (b *Builder) add(ctx context.Context, subject *Subject, age time.Duration) error {
-	b.hours[hourOf(subject.time())] = true
+	b.plan.noteHour(subject)
 	longest := 0
 	for _, s := range b.Layout.shapes {
 		if age >= s.keep() {
 			continue
 		}
-		if key, ok := s.key(subject.Facts); ok {
-			l := b.logs[key]
-			if l == nil {
-				l = &pendingLog{shape: s}
-				b.logs[key] = l
-			}
-			l.entries = s.appendEntries(l.entries, added, subject, 0)
-			longest = max(longest, len(l.entries))
+		if op := b.plan.add(s, added, subject, 0); op != noOp {
+			longest = max(longest, len(b.plan.ops[op].entries))
 		}
 	}
 	b.Orders++
@@ -88,24 +75,25 @@ func (b *Builder) add(ctx context.Context, subject *Subject, age time.Duration) 
 }
 
 func (b *Builder) write(ctx context.Context) error {
+	defer b.plan.reset()
 	pipe, now := b.Keyspace.Redis.Pipeline(), time.Now()
-	for hour := range b.hours {
+	slices.Sort(b.plan.hours)
+	for _, hour := range slices.Compact(b.plan.hours) {
 		b.Keyspace.noteHour(ctx, pipe, hour, now)
 	}
-	b.commands.reset(len(b.logs))
-	for key, l := range b.logs {
-		b.commands.append(ctx, pipe, b.Keyspace, l.shape, key, l.entries, l.shape.expiry())
+	for i := range b.plan.ops {
+		op := &b.plan.ops[i]
+		op.expirySeconds = int64(op.shape.expiry().Seconds())
+		b.plan.queueAppend(ctx, pipe, b.Keyspace, op)
 	}
-	clear(b.hours)
-	clear(b.logs)
 	b.Progress(b.Orders)
 	if err := run(ctx, pipe); !isFull(err) {
 		return err
 	}
-	return b.commands.makeRoom(ctx, b.Keyspace.Redis)
+	return b.plan.makeRoom(ctx, b.Keyspace.Redis)
 }
 
-// Finish vouches for the keyspace. Every stored order must have been added,
+// Finish marks the keyspace as complete. Every stored order must have been added,
 // and no other may be stored until workers use this keyspace.
 func (b *Builder) Finish(ctx context.Context) error {
 	if err := b.write(ctx); err != nil {
@@ -114,9 +102,9 @@ func (b *Builder) Finish(ctx context.Context) error {
 	pipe := b.Keyspace.Redis.Pipeline()
 	pipe.HSet(ctx, b.Keyspace.state(), layoutField, b.Layout.String())
 	pipe.Persist(ctx, b.Keyspace.state())
-	voucher := b.Keyspace.ask(ctx, pipe)
+	check := b.Keyspace.queueCheck(ctx, pipe)
 	if err := run(ctx, pipe); err != nil {
 		return err
 	}
-	return voucher.intact()
+	return check.intact()
 }

@@ -3,141 +3,134 @@ package windows
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"sluice/handlers/order"
+	"github.com/redis/go-redis/v9"
+
 	"sluice/middleware/fault"
-	"sluice/middleware/groupcommit"
 )
 
-// errMoved is a race with an expiry or a trim. The next attempt will not meet it.
+// errMoved is a race with an expiry, a trim or a retraction. The next attempt will not meet it.
 var errMoved = fault.Outage(fault.Redis, errors.New("a window changed while it was read"))
 
-// Store counts orders in one keyspace and answers for their windows.
+// Store counts orders in one keyspace and answers for their windows. Several batches may use it at once.
 type Store struct {
 	keyspace Keyspace
 	layout   *Layout
 	layoutID string
 	history  History
 	now      func() time.Time
+	batches  sync.Pool
 
-	appends *groupcommit.Batcher[*request, struct{}]
-	late    *groupcommit.Batcher[*request, struct{}]
-	gaps    atomic.Pointer[[]gaps] // by shape
-
-	// Only the flush of appends touches these.
-	planner   planner
-	commands  commands
+	// mu guards the rest. It is never held during a round trip.
+	mu        sync.Mutex
 	cache     *cache
-	reader    reader
-	short     log // the log being read, when it is not worth remembering
 	renewed   renewals
-	hours     map[int64]bool
+	hours     map[int64]bool // that this worker has noted in Redis
+	gaps      []gaps         // by shape
 	gapsUntil time.Time
-	batches   int64
+	writes    int64 // the highest count of writes that Redis has answered with
 }
 
-// request is one order on its way through the store.
-type request struct {
-	Subject
-	kind   kind
-	shares []share // by shape
-	values []order.Value
-	full   []string
-}
-
-// share is a request's business with one log.
-type share struct {
-	key     logKey
-	entries []byte // none when the order lacks the entity
-	missing span   // of the order's windows, what Redis may not hold
-}
-
-// Open returns the store of a keyspace that Rebuild has filled, or ErrStale.
+// Open returns the store of a keyspace that a Builder has filled, or ErrStale.
 func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history History) (*Store, error) {
 	s := &Store{keyspace: keyspace, layout: layout, layoutID: layout.String(), history: history, now: time.Now}
 	if err := s.Check(ctx); err != nil {
 		return nil, err
 	}
-	s.cache, s.renewed = newCache(), newRenewals()
-	s.appends = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: 30 * time.Second}, s.flush)
-	s.late = groupcommit.New(groupcommit.Options{Max: 512, Timeout: 5 * time.Minute}, s.flushLate)
+	s.cache, s.renewed, s.hours = newCache(), newRenewals(), map[int64]bool{}
 	return s, nil
-}
-
-// Check returns ErrStale if Redis has lost anything.
-func (s *Store) Check(ctx context.Context) error { return s.vouch(ctx, s.keyspace.Redis.Pipeline()) }
-
-// Features are an order's windowed features.
-type Features struct {
-	// Values are in the order of the layout.
-	Values []order.Value
-	// Full names the entities with more orders in a window than Redis can hold. Their values leave out the oldest.
-	Full []string
-}
-
-// Add counts the order, once however often it is called, and returns its features.
-func (s *Store) Add(ctx context.Context, subject Subject) (Features, error) {
-	r := s.newRequest(subject, added)
-	if _, err := s.appends.Do(ctx, r); err != nil {
-		return Features{}, err
-	}
-	if slices.ContainsFunc(r.shares, func(p share) bool { return !p.missing.empty() }) {
-		if _, err := s.late.Do(ctx, r); err != nil {
-			return Features{}, err
-		}
-	}
-	return Features{r.values, r.full}, nil
-}
-
-// Retract stops counting an order that will not be stored. If another order
-// holds its id, that one is counted again: the two may have shared an entry.
-func (s *Store) Retract(ctx context.Context, subject Subject, holder *Subject) error {
-	requests := []*request{s.newRequest(subject, retracted)}
-	if holder != nil {
-		requests = append(requests, s.newRequest(*holder, added), s.newRequest(*holder, revised))
-	}
-	_, err := s.appends.DoAll(ctx, requests)
-	return err
-}
-
-// Revise tells the windows what has become of orders that they count.
-func (s *Store) Revise(ctx context.Context, subjects ...Subject) error {
-	if !s.layout.Detailed() {
-		return nil
-	}
-	var requests []*request
-	for _, subject := range subjects {
-		if r := s.newRequest(subject, revised); slices.ContainsFunc(r.shares, func(p share) bool { return len(p.entries) > 0 }) {
-			requests = append(requests, r)
-		}
-	}
-	_, err := s.appends.DoAll(ctx, requests)
-	return err
 }
 
 // Layout is what the store keeps.
 func (s *Store) Layout() *Layout { return s.layout }
 
-func (s *Store) newRequest(subject Subject, k kind) *request {
-	shapes := s.layout.shapes
-	r := &request{Subject: subject, kind: k, shares: make([]share, len(shapes))}
-	if k == added {
-		r.values = make([]order.Value, s.layout.features)
+// Check returns ErrStale if Redis has lost anything.
+func (s *Store) Check(ctx context.Context) error {
+	return s.runChecked(ctx, s.keyspace.Redis.Pipeline())
+}
+
+// runChecked ends a pipeline by checking that Redis has lost nothing.
+func (s *Store) runChecked(ctx context.Context, pipe redis.Pipeliner) error {
+	check := s.keyspace.queueCheck(ctx, pipe)
+	if err := run(ctx, pipe); err != nil {
+		return err
 	}
-	size, now := 0, s.now().Unix()
-	for _, shape := range shapes {
-		size += shape.entryBytes()
+	return check.complete(s.layoutID)
+}
+
+// Count adds the orders to their windows, once however often it is called, and gives those
+// to use. That is one round trip. Other batches wait while use runs, so it must not block.
+func (s *Store) Count(ctx context.Context, subjects []*Subject, use func(*Batch)) error {
+	b := s.newBatch()
+	defer s.recycle(b)
+	if err := b.load(ctx, subjects); err != nil {
+		return err
 	}
-	entries := make([]byte, 0, size)
-	for i, shape := range shapes {
-		if key, ok := shape.key(subject.Facts); ok {
-			start := len(entries)
-			entries = shape.appendEntries(entries, k, &r.Subject, now)
-			r.shares[i] = share{key: key, entries: entries[start:len(entries):len(entries)]}
+	b.lend(use)
+	if b.err != nil {
+		return b.err
+	}
+	return s.trim(ctx, b.trims)
+}
+
+// Revise tells the windows what has become of orders that they count.
+func (s *Store) Revise(ctx context.Context, subjects ...Subject) error {
+	return s.append(ctx, func(add func(kind, *Subject)) {
+		for i := range subjects {
+			add(revised, &subjects[i])
 		}
+	})
+}
+
+// Retraction takes an order out of the windows.
+type Retraction struct {
+	Subject
+	// Holder is the stored order with the same id and content, if any. It is counted again: the two may have shared an entry.
+	Holder *Subject
+}
+
+// Retract stops counting orders that are erased, or will not be stored.
+func (s *Store) Retract(ctx context.Context, retractions ...Retraction) error {
+	return s.append(ctx, func(add func(kind, *Subject)) {
+		for i := range retractions {
+			r := &retractions[i]
+			add(retracted, &r.Subject)
+			if r.Holder != nil {
+				add(added, r.Holder)
+				add(revised, r.Holder)
+			}
+		}
+	})
+}
+
+// append writes the entries that fill adds, and reads nothing.
+func (s *Store) append(ctx context.Context, fill func(add func(kind, *Subject))) error {
+	b := s.newBatch()
+	defer s.recycle(b)
+	fill(func(k kind, subject *Subject) {
+		b.noteHour(subject)
+		for _, shape := range s.layout.shapes {
+			b.add(shape, k, subject, b.now.Unix())
+		}
+	})
+	if len(b.ops) == 0 {
+		return nil
 	}
-	return r
+	return s.write(ctx, &b.plan, b.now, false)
+}
+
+func (s *Store) newBatch() *Batch {
+	b, ok := s.batches.Get().(*Batch)
+	if !ok {
+		b = &Batch{store: s}
+	}
+	b.now = s.now()
+	return b
+}
+
+func (s *Store) recycle(b *Batch) {
+	b.reset()
+	s.batches.Put(b)
 }

@@ -84,12 +84,21 @@ func (f *fixture) worker() *Store {
 	return s
 }
 
+// add counts one order, and returns its features.
+func add(ctx context.Context, worker *Store, s Subject) ([]order.Value, error) {
+	values := make([]order.Value, worker.layout.features)
+	return values, worker.Count(ctx, []*Subject{&s}, func(b *Batch) {
+		b.Features(0, values)
+		b.SetVerdict(0, order.Confirmed)
+	})
+}
+
 // score checks the order's features against the definition, and stores it.
 func (f *fixture) score(worker *Store, s Subject) {
 	f.Helper()
-	got, err := worker.Add(f.Context(), s)
+	got, err := add(f.Context(), worker, s)
 	require.NoError(f, err)
-	require.Equal(f, naiveAll(f.features, f.history.subjects, s), texts(got.Values), "order %s", s.ID)
+	require.Equal(f, naiveAll(f.features, f.history.subjects, s), texts(got), "order %s", s.ID)
 	f.history.subjects = append(f.history.subjects, s)
 }
 
@@ -109,11 +118,11 @@ func TestConcurrentOrdersOnThreeWorkersSeeEachCountOnce(t *testing.T) {
 	for i := range counts {
 		all.Go(func() {
 			s := subject(i, epoch.Add(time.Duration(i)*time.Millisecond), nil)
-			first, err := workers[i%3].Add(t.Context(), s)
-			again, againErr := workers[(i+1)%3].Add(t.Context(), s)
+			first, err := add(t.Context(), workers[i%3], s)
+			again, againErr := add(t.Context(), workers[(i+1)%3], s)
 			if assert.NoError(t, err) && assert.NoError(t, againErr) {
 				assert.Equal(t, first, again)
-				counts[i], _ = strconv.Atoi(first.Values[0].String())
+				counts[i], _ = strconv.Atoi(first[0].String())
 			}
 		})
 	}
@@ -158,7 +167,7 @@ func TestRedisHoldsNoMoreThanTheWindowsNeed(t *testing.T) {
 	worker := f.worker()
 	for i := range 2000 {
 		f.now = f.now.Add(time.Second)
-		_, err := worker.Add(t.Context(), subject(i, epoch.Add(time.Duration(i)*time.Minute), nil))
+		_, err := add(t.Context(), worker, subject(i, epoch.Add(time.Duration(i)*time.Minute), nil))
 		require.NoError(t, err)
 	}
 	keys, bytes := f.logs()
@@ -188,7 +197,7 @@ func TestLostStateIsNoticed(t *testing.T) {
 	for name, lose := range map[string]func(*fixture) error{
 		"emptied": func(f *fixture) error { return f.keyspace.Redis.FlushAll(f.Context()).Err() },
 		"rolled back": func(f *fixture) error {
-			return f.keyspace.Redis.HSet(f.Context(), f.keyspace.state(), batchesField, 0).Err()
+			return f.keyspace.Redis.HSet(f.Context(), f.keyspace.state(), writesField, 0).Err()
 		},
 		"restarted": func(f *fixture) error {
 			return f.keyspace.Redis.HSet(f.Context(), f.keyspace.state(), serverField, "old 0").Err()
@@ -199,7 +208,7 @@ func TestLostStateIsNoticed(t *testing.T) {
 			worker, other := f.worker(), f.worker()
 			f.score(worker, subject(1, epoch, nil))
 			require.NoError(t, lose(f))
-			_, err := worker.Add(t.Context(), subject(2, epoch, nil))
+			_, err := add(t.Context(), worker, subject(2, epoch, nil))
 			assert.ErrorIs(t, err, ErrStale)
 			assert.ErrorIs(t, other.Check(t.Context()), ErrStale)
 		})
@@ -223,4 +232,39 @@ func TestLogsAreKeyedByWhatTheyHold(t *testing.T) {
 	assert.NoError(t, open(cards, feature("ip", time.Minute, "count", "", true), count))
 	assert.ErrorIs(t, open(count, cards, feature("ip", time.Hour, "sum", "amount", false)), ErrStale)
 	assert.ErrorIs(t, open(feature("ip", 2*time.Hour, "count", "", false), cards), ErrStale)
+}
+
+func TestAnOrderSeesTheVerdictsOfThoseBeforeItInItsBatch(t *testing.T) {
+	f := newFixture(t, everyAggregate("ip", time.Minute, time.Hour)...)
+	random, workers := rand.New(rand.NewPCG(7, 8)), []*Store{f.worker(), f.worker()}
+	// The one address's log grows past being cached and indexed.
+	for id := 0; id < minIndexed+100; {
+		var batch []*Subject
+		for range 1 + random.IntN(60) {
+			id++
+			batch = append(batch, new(subject(id, epoch.Add(time.Duration(id)*time.Second), func(o *order.Order) { o.Card = fmt.Sprint(id % 9) })))
+		}
+		worker := workers[random.IntN(2)]
+		// The verdicts of the first attempt are never stored, so they must leave no trace.
+		for attempt := range 2 {
+			var decided []Subject
+			require.NoError(t, worker.Count(t.Context(), batch, func(b *Batch) {
+				for i, s := range batch {
+					values := make([]order.Value, len(f.features))
+					b.Features(i, values)
+					if i == len(batch)-1 {
+						require.Equal(t, naiveAll(f.features, slices.Concat(f.history.subjects, decided), *s), texts(values), "order %s", s.ID)
+					}
+					verdict := []order.Status{order.Confirmed, order.Declined}[random.IntN(2)]
+					b.SetVerdict(i, verdict)
+					decided = append(decided, *s)
+					decided[i].Revision, decided[i].Lifecycle = 1, &order.Lifecycle{Verdict: verdict, Status: verdict}
+				}
+			}))
+			if attempt == 1 {
+				require.NoError(t, worker.Revise(t.Context(), decided...))
+				f.history.subjects = append(f.history.subjects, decided...)
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -9,7 +10,7 @@ import (
 const (
 	minTrimmed = 16
 	// inFlightFor is how long after its append an order is taken to be unfinished.
-	// Such orders hold the trim back, so that lanes and partitions may drift apart
+	// Such orders hold the trim back, so that batches and partitions may drift apart
 	// by any amount of event time, as they do in an import.
 	inFlightFor = 10 * time.Second
 )
@@ -21,13 +22,13 @@ if redis.call('GETRANGE', KEYS[1], 0, #ARGV[1] - 1) ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[3] .. redis.call('GETRANGE', KEYS[1], ARGV[2], -1), 'KEEPTTL')
 return 1`
 
-// trimPoint is when a remembered log is next worth a look.
+// trimPoint is when a cached log is next worth a look.
 type trimPoint struct {
 	length int
 	at     time.Time
 }
 
-func (l *cached) dueForTrim(now time.Time) bool {
+func (l *cachedLog) dueForTrim(now time.Time) bool {
 	if l.len() < l.trimAfter.length && now.Before(l.trimAfter.at) {
 		return false
 	}
@@ -90,4 +91,32 @@ func (l *log) rewrite(head kind, horizon int64, entries int) []byte {
 		}
 	}
 	return data
+}
+
+// pendingTrim is the arguments of trimScript for one log.
+type pendingTrim struct {
+	key       logKey
+	head      string
+	bytesRead int
+	kept      []byte
+}
+
+// planTrim reports whether the log is worth trimming. That is done once the batch has its features.
+func (b *Batch) planTrim(op *logOp, l *log) bool {
+	kept := l.trim(b.now)
+	if kept != nil {
+		b.trims = append(b.trims, pendingTrim{op.key, string(l.at(0)), len(l.data), kept})
+	}
+	return kept != nil
+}
+
+func (s *Store) trim(ctx context.Context, trims []pendingTrim) error {
+	if len(trims) == 0 {
+		return nil
+	}
+	pipe := s.keyspace.Redis.Pipeline()
+	for _, t := range trims {
+		pipe.Eval(ctx, trimScript, []string{s.keyspace.log(t.key)}, t.head, t.bytesRead, t.kept)
+	}
+	return run(ctx, pipe)
 }

@@ -1,20 +1,20 @@
-package scoring
+package state
 
 import (
 	"context"
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"golang.org/x/sync/errgroup"
 
 	"sluice/handlers/feedback"
+	"sluice/handlers/scoring/windows"
 	"sluice/handlers/sink"
 	"sluice/middleware/fault"
 )
 
 // Reach is how far back the live rules' windows look.
-func (es *Epochs) Reach(ctx context.Context) (time.Duration, error) {
-	state, set, err := es.Rulebook.Load(ctx)
+func (u *Updater) Reach(ctx context.Context) (time.Duration, error) {
+	state, set, err := u.Epochs.Rulebook.Load(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -27,15 +27,15 @@ func (es *Epochs) Reach(ctx context.Context) (time.Duration, error) {
 // Withdraw takes stored orders out of the windows, along with a transaction in
 // which erase sees to it that no rebuild counts them. The windows go first, as
 // nothing names them once that commits; if it does not, the next try mends that.
-func (es *Epochs) Withdraw(ctx context.Context, rows []*sink.Row, erase func(*sqlx.Tx) error) error {
-	_, newest, _, err := es.Orders.Span(ctx)
+func (u *Updater) Withdraw(ctx context.Context, rows []*sink.Row, erase func(*sqlx.Tx) error) error {
+	_, newest, _, err := u.Epochs.Orders.Span(ctx)
 	if err != nil {
 		return err
 	}
-	return es.with(ctx, func(e *epoch) error {
+	return u.Epochs.With(ctx, func(e *Epoch) error {
 		// No rebuild may read the rows in between, and no other erasure lock them in another order.
-		return es.building(ctx, func(tx *sqlx.Tx) error {
-			state, _, err := es.Rulebook.Load(ctx)
+		return u.Epochs.withBuildLock(ctx, func(tx *sqlx.Tx) error {
+			state, _, err := u.Epochs.Rulebook.Load(ctx)
 			if err != nil {
 				return err
 			}
@@ -45,17 +45,15 @@ func (es *Epochs) Withdraw(ctx context.Context, rows []*sink.Row, erase func(*sq
 			if err := erase(tx); err != nil {
 				return err
 			}
-			var retractions errgroup.Group // they share their round trips
-			reach := e.windows.Layout().Reach()
+			var retractions []windows.Retraction
+			reach := e.Windows.Layout().Reach()
 			for _, row := range rows {
-				if row.Erased() {
-					continue // it was withdrawn then
-				}
-				if newest.Sub(row.CreatedAt) < reach || time.Since(row.ScoredAt) < reach { // else Redis is done with it
-					retractions.Go(func() error { return e.windows.Retract(ctx, e.history.subject(row, feedback.Given{}), nil) })
+				inRedis := newest.Sub(row.CreatedAt) < reach || time.Since(row.ScoredAt) < reach
+				if inRedis && !row.Erased() { // an erased order was withdrawn then
+					retractions = append(retractions, windows.Retraction{Subject: e.history.subject(row, feedback.Given{})})
 				}
 			}
-			return retractions.Wait()
+			return e.Windows.Retract(ctx, retractions...)
 		})
 	})
 }

@@ -24,14 +24,14 @@ type Publisher interface {
 	PublishEach(topic string, msgs ...*message.Message) []error
 }
 
-// Door accepts orders.
-type Door struct {
+// Ingester accepts orders, in two steps: Claim, then Publish.
+type Ingester struct {
 	Claims    *Claims
 	Publisher Publisher
 	Topic     string
 }
 
-// Submission is one order at the door. Accept fills in the rest.
+// Submission is one order that a caller has sent. The Ingester fills in the rest.
 type Submission struct {
 	Order *order.Order
 	// Key is the caller's idempotency key, if any.
@@ -46,9 +46,8 @@ type Submission struct {
 	stored bool
 }
 
-// Accept returns once Kafka has each order that is neither refused nor stored.
-func (d *Door) Accept(ctx context.Context, subs []*Submission) {
-	d.claim(ctx, subs)
+// Publish returns once Kafka has each claimed order that is neither refused nor stored.
+func (in *Ingester) Publish(ctx context.Context, subs []*Submission) {
 	var sent []*Submission
 	var msgs []*message.Message
 	for _, s := range subs {
@@ -61,14 +60,14 @@ func (d *Door) Accept(ctx context.Context, subs []*Submission) {
 			sent, msgs = append(sent, s), append(msgs, encode(ctx, s.Order, s.JSON))
 		}
 	}
-	for i, err := range d.Publisher.PublishEach(d.Topic, msgs...) {
+	for i, err := range in.Publisher.PublishEach(in.Topic, msgs...) {
 		sent[i].Err = err
 	}
 }
 
-// claim gives each order its id, and compares those that bring an id or a key
+// Claim gives each order its id, and compares those that bring an id or a key
 // with the first order that brought it.
-func (d *Door) claim(ctx context.Context, subs []*Submission) {
+func (in *Ingester) Claim(ctx context.Context, subs []*Submission) {
 	var claims []claim
 	var owners []*Submission
 	for _, s := range subs {
@@ -90,7 +89,7 @@ func (d *Door) claim(ctx context.Context, subs []*Submission) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second+time.Duration(len(claims))*time.Millisecond)
 	defer cancel()
-	firsts, err := d.Claims.batcher.DoAll(ctx, claims)
+	firsts, err := in.Claims.batcher.DoAll(ctx, claims)
 	if err != nil {
 		return // orders go in unclaimed; the worker stores a repeat once, and dead-letters a clash
 	}

@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -20,8 +20,8 @@ import (
 const rebuildLock = 0x511ce001
 
 // rebuild fills new windows from the stored orders, unless another worker just has.
-func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
-	err = es.building(ctx, func(*sqlx.Tx) error {
+func (es *Epochs) rebuild(ctx context.Context) (e *Epoch, err error) {
+	err = es.withBuildLock(ctx, func(*sqlx.Tx) error {
 		var stale error
 		e, stale = es.open(ctx)
 		if !errors.Is(stale, windows.ErrStale) {
@@ -36,8 +36,8 @@ func (es *Epochs) rebuild(ctx context.Context) (e *epoch, err error) {
 	return e, err
 }
 
-// building runs work while no other process builds windows, or sends them updates.
-func (es *Epochs) building(ctx context.Context, work func(lock *sqlx.Tx) error) error {
+// withBuildLock runs work while no other process builds windows, or sends them updates.
+func (es *Epochs) withBuildLock(ctx context.Context, work func(lock *sqlx.Tx) error) error {
 	return postgres.InTx(ctx, es.Rulebook.db, func(lock *sqlx.Tx) error {
 		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, rebuildLock); err != nil {
 			return postgres.Classify(err)
@@ -69,7 +69,7 @@ func keepAlive(ctx context.Context, lock *sqlx.Tx) (stopped <-chan struct{}) {
 
 func (es *Epochs) fill(ctx context.Context, why error) error {
 	start, old, name := time.Now(), "", newKeyspaceName()
-	es.Metrics.rebuilds.Inc()
+	es.Rebuilds.Inc()
 
 	// From here on no order can be stored until the new keyspace is complete,
 	// so what is read below is all there is.
@@ -106,9 +106,9 @@ func (es *Epochs) fill(ctx context.Context, why error) error {
 func newKeyspaceName() string { return rand.Text()[:6] }
 
 func (es *Epochs) builder(keyspace string, set *rules.Set) *windows.Builder {
-	seldom := &rate.Sometimes{Interval: 5 * time.Second}
-	seldom.Do(func() {}) // a short build needs no word
+	logLimit := &rate.Sometimes{Interval: 5 * time.Second}
+	logLimit.Do(func() {}) // a short build needs no word
 	return &windows.Builder{Keyspace: es.keyspace(keyspace), Layout: set.Layout(), Progress: func(orders int) {
-		seldom.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
+		logLimit.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
 	}}
 }

@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// State is the row that all workers agree on.
-type State struct {
+// Shared is the row of scoring_state, which all workers agree on.
+type Shared struct {
 	Number       int64  `db:"epoch"`
 	Keyspace     string `db:"keyspace"`
 	RulesVersion int64  `db:"rules_version"`
@@ -89,8 +89,8 @@ func NextEpoch(ctx context.Context, tx *sqlx.Tx) error {
 }
 
 // Load reads the state and its rules.
-func (b *Rulebook) Load(ctx context.Context) (State, *rules.Set, error) {
-	var state State
+func (b *Rulebook) Load(ctx context.Context) (Shared, *rules.Set, error) {
+	var state Shared
 	if err := b.db.GetContext(ctx, &state, `SELECT epoch, keyspace, rules_version FROM scoring_state`); err != nil {
 		return state, nil, postgres.Classify(err)
 	}

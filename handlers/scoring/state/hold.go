@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -23,11 +23,11 @@ const HeldAdvice = "scoring is held back: PostgreSQL lacks orders or changes tha
 var ErrHeld = fault.Outage(fault.Postgres, errors.New(HeldAdvice))
 
 // Held reports whether scoring waits for a repair.
-func (s State) Held() bool { return s.Keyspace == heldKeyspace }
+func (s Shared) Held() bool { return s.Keyspace == heldKeyspace }
 
 // Hold stops every worker from storing orders, unless the state has changed
 // since the caller saw it: what the caller found may then have been repaired.
-func (b *Rulebook) Hold(ctx context.Context, seen State) error {
+func (b *Rulebook) Hold(ctx context.Context, seen Shared) error {
 	return changeState(ctx, b.db, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET epoch = epoch + 1, keyspace = $1 WHERE epoch = $2`, heldKeyspace, seen.Number)
 		return err
@@ -53,12 +53,12 @@ func (es *Epochs) Renew(ctx context.Context) error {
 
 // Windows opens the current windows to be read. It builds none, and so may
 // return windows.ErrStale.
-func (es *Epochs) Windows(ctx context.Context) (*windows.Store, State, error) {
+func (es *Epochs) Windows(ctx context.Context) (*windows.Store, Shared, error) {
 	e, err := es.open(ctx)
 	if err != nil {
-		return nil, State{}, err
+		return nil, Shared{}, err
 	}
-	return e.windows, e.State, nil
+	return e.Windows, e.Shared, nil
 }
 
 // ReadRulebook is OpenRulebook for a caller that must change nothing.

@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -13,11 +13,18 @@ import (
 	"sluice/middleware/postgres"
 )
 
-const errOvertaken = fault.Conflict("the rules or the windows were changed by someone else meanwhile; nothing was applied")
+const errChangedMeanwhile = fault.Conflict("the rules or the windows were changed by someone else meanwhile; nothing was applied")
+
+// Deployer changes the live rules.
+type Deployer struct {
+	Epochs *Epochs
+	// Signals names those that this program registers. Rules that read any other are refused.
+	Signals []string
+}
 
 // Apply makes source the live rules, as a new version unless it is the live one.
-func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
-	return es.goLive(ctx, rememberLive, func(live Version) (Version, error) {
+func (d *Deployer) Apply(ctx context.Context, source []byte) (Version, error) {
+	return d.goLive(ctx, rememberLive, func(live Version) (Version, error) {
 		if live.Source == string(source) {
 			return live, nil
 		}
@@ -27,19 +34,19 @@ func (es *Epochs) Apply(ctx context.Context, source []byte) (Version, error) {
 
 // Rollback makes an earlier version live again. Without one it undoes the last
 // change that is not undone yet, so that each call goes a step further back.
-func (es *Epochs) Rollback(ctx context.Context, to int64) (Version, error) {
+func (d *Deployer) Rollback(ctx context.Context, to int64) (Version, error) {
 	if to != 0 {
-		return es.goLive(ctx, rememberLive, func(Version) (Version, error) { return es.Version(ctx, to) })
+		return d.goLive(ctx, rememberLive, func(Version) (Version, error) { return d.Version(ctx, to) })
 	}
-	return es.goLive(ctx, forgetLast, func(live Version) (Version, error) {
-		err := es.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(earlier_versions[cardinality(earlier_versions)], 0) FROM scoring_state`)
+	return d.goLive(ctx, forgetLast, func(live Version) (Version, error) {
+		err := d.Epochs.Rulebook.db.GetContext(ctx, &to, `SELECT coalesce(earlier_versions[cardinality(earlier_versions)], 0) FROM scoring_state`)
 		if err != nil {
 			return live, postgres.Classify(err)
 		}
 		if to == 0 {
 			return live, fault.Conflict("no version was live before this one, so there is nothing to roll back to")
 		}
-		return es.Version(ctx, to)
+		return d.Version(ctx, to)
 	})
 }
 
@@ -53,14 +60,14 @@ const (
 
 // goLive fills the windows that the chosen rules need, while scoring goes on
 // under the old ones, and then switches all workers in one step.
-func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(live Version) (Version, error)) (next Version, err error) {
+func (d *Deployer) goLive(ctx context.Context, stack stackChange, choose func(live Version) (Version, error)) (next Version, err error) {
 	var unused string // the keyspace that is left over, whichever way it ends
-	err = es.building(ctx, func(tx *sqlx.Tx) error {
-		state, liveRules, err := es.Rulebook.Load(ctx)
+	err = d.Epochs.withBuildLock(ctx, func(tx *sqlx.Tx) error {
+		state, liveRules, err := d.Epochs.Rulebook.Load(ctx)
 		if err != nil {
 			return err
 		}
-		live, err := es.Version(ctx, state.RulesVersion)
+		live, err := d.Version(ctx, state.RulesVersion)
 		if err != nil {
 			return err
 		}
@@ -73,11 +80,11 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 			_, err := tx.ExecContext(ctx, `UPDATE scoring_state SET follows_builtin = false WHERE follows_builtin`)
 			return postgres.Classify(err)
 		}
-		set, err := es.Rulebook.Parse([]byte(next.Source))
+		set, err := d.Epochs.Rulebook.Parse([]byte(next.Source))
 		if err != nil {
 			return err
 		}
-		if err := set.CheckSignals(es.Signals.Names()); err != nil {
+		if err := set.CheckSignals(d.Signals); err != nil {
 			return err
 		}
 		if state.Held() {
@@ -87,7 +94,7 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 			return switchTo(ctx, tx, state, &next, state.Keyspace, stack)
 		}
 		unused = newKeyspaceName()
-		if err := es.fillBeside(ctx, tx, es.builder(unused, set), es.History(set)); err != nil {
+		if err := d.fillWhileScoring(ctx, tx, d.Epochs.builder(unused, set), d.Epochs.History(set)); err != nil {
 			return err
 		}
 		if err := switchTo(ctx, tx, state, &next, unused, stack); err != nil {
@@ -98,35 +105,35 @@ func (es *Epochs) goLive(ctx context.Context, stack stackChange, choose func(liv
 		return nil
 	})
 	if unused != "" {
-		_ = es.keyspace(unused).Drop(context.WithoutCancel(ctx)) // what is left expires
+		_ = d.Epochs.keyspace(unused).Drop(context.WithoutCancel(ctx)) // what is left expires
 	}
 	if err != nil {
 		return next, err
 	}
-	if _, _, err := es.Rulebook.Load(ctx); err != nil {
+	if _, _, err := d.Epochs.Rulebook.Load(ctx); err != nil {
 		return next, err
 	}
-	return es.Version(ctx, next.Version)
+	return d.Version(ctx, next.Version)
 }
 
-// fillBeside chases the orders that are stored meanwhile. Only for the last few
+// fillWhileScoring fills new windows, and then adds the orders that are stored meanwhile. Only for the last few
 // does it hold inserts back, which they stay until tx ends.
-func (es *Epochs) fillBeside(ctx context.Context, tx *sqlx.Tx, builder *windows.Builder, history History) error {
+func (d *Deployer) fillWhileScoring(ctx context.Context, tx *sqlx.Tx, builder *windows.Builder, history History) error {
 	const fewEnough, mostRounds = 5000, 4
-	since, err := es.markEpoch(ctx)
+	since, err := d.markEpoch(ctx)
 	if err != nil {
 		return err
 	}
 	catchUp := func() error {
 		return history.stream(ctx, builder.Layout.ReadsFeedback(),
 			func(s Stored) error { return builder.Add(ctx, s.Subject) },
-			func(visit func(*sink.Row) error) error { return es.Orders.EachSince(ctx, since, visit) })
+			func(visit func(*sink.Row) error) error { return d.Epochs.Orders.EachSince(ctx, since, visit) })
 	}
 	if err := builder.Fill(ctx, history); err != nil {
 		return err
 	}
 	for round, before := 0, 0; round < mostRounds && builder.Orders-before > fewEnough; round++ {
-		mark, err := es.markEpoch(ctx)
+		mark, err := d.markEpoch(ctx)
 		if err != nil {
 			return err
 		}
@@ -146,15 +153,15 @@ func (es *Epochs) fillBeside(ctx context.Context, tx *sqlx.Tx, builder *windows.
 }
 
 // markEpoch returns an epoch such that all orders of earlier ones are stored by now.
-func (es *Epochs) markEpoch(ctx context.Context) (epoch int64, err error) {
-	err = changeState(ctx, es.Rulebook.db, func(tx *sqlx.Tx) error {
+func (d *Deployer) markEpoch(ctx context.Context) (epoch int64, err error) {
+	err = changeState(ctx, d.Epochs.Rulebook.db, func(tx *sqlx.Tx) error {
 		return tx.GetContext(ctx, &epoch, `UPDATE scoring_state SET epoch = epoch + 1 RETURNING epoch`)
 	})
 	return epoch, err
 }
 
 // switchTo stores next if it is new, and makes it live as tx commits.
-func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keyspace string, stack stackChange) error {
+func switchTo(ctx context.Context, tx *sqlx.Tx, from Shared, next *Version, keyspace string, stack stackChange) error {
 	if err := lockState(ctx, tx); err != nil {
 		return err
 	}
@@ -173,7 +180,7 @@ func switchTo(ctx context.Context, tx *sqlx.Tx, from State, next *Version, keysp
 			WHERE rules_version = $3 AND keyspace = $4 RETURNING true
 		) SELECT EXISTS (SELECT FROM switched)`, next.Version, keyspace, from.RulesVersion, from.Keyspace)
 	if err == nil && !switched {
-		return errOvertaken
+		return errChangedMeanwhile
 	}
 	if err != nil {
 		return postgres.Classify(err)

@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -78,7 +78,7 @@ func (h History) stream(ctx context.Context, withFeedback bool, visit func(Store
 
 func (h History) subjects(ctx context.Context, rows []*sink.Row, withFeedback bool) (all []Stored, err error) {
 	given := make([]feedback.Given, len(rows))
-	if withFeedback {
+	if withFeedback && len(rows) > 0 {
 		ids := make([]string, len(rows))
 		for i, row := range rows {
 			ids[i] = row.ID

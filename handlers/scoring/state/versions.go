@@ -1,4 +1,4 @@
-package scoring
+package state
 
 import (
 	"context"
@@ -33,14 +33,14 @@ type RuleCount struct {
 const versionColumns = `version, created_at, version = (SELECT rules_version FROM scoring_state) AS live`
 
 // Versions lists the rules' versions, newest first.
-func (es *Epochs) Versions(ctx context.Context) (all []Version, err error) {
-	if err := es.Rulebook.db.SelectContext(ctx, &all, `SELECT `+versionColumns+` FROM rule_versions ORDER BY version DESC`); err != nil {
+func (d *Deployer) Versions(ctx context.Context) (all []Version, err error) {
+	if err := d.Epochs.Rulebook.db.SelectContext(ctx, &all, `SELECT `+versionColumns+` FROM rule_versions ORDER BY version DESC`); err != nil {
 		return nil, postgres.Classify(err)
 	}
 	for i := range all {
 		all[i].CreatedAt = all[i].CreatedAt.UTC()
 	}
-	orders, err := es.Orders.OrdersByVersion(ctx)
+	orders, err := d.Epochs.Orders.OrdersByVersion(ctx)
 	for i := range all {
 		all[i].Orders = orders[all[i].Version]
 	}
@@ -48,8 +48,8 @@ func (es *Epochs) Versions(ctx context.Context) (all []Version, err error) {
 }
 
 // Version returns one version, or the live one for zero, with its rules' hits.
-func (es *Epochs) Version(ctx context.Context, number int64) (v Version, err error) {
-	err = es.Rulebook.db.GetContext(ctx, &v, `
+func (d *Deployer) Version(ctx context.Context, number int64) (v Version, err error) {
+	err = d.Epochs.Rulebook.db.GetContext(ctx, &v, `
 		SELECT `+versionColumns+`, source FROM rule_versions
 		WHERE version = coalesce(nullif($1::bigint, 0), (SELECT rules_version FROM scoring_state))`, number)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -62,7 +62,7 @@ func (es *Epochs) Version(ctx context.Context, number int64) (v Version, err err
 	if err != nil {
 		return v, err
 	}
-	hits, err := es.Orders.Hits(ctx, v.Version)
+	hits, err := d.Epochs.Orders.Hits(ctx, v.Version)
 	v.Orders, v.CreatedAt = hits[""], v.CreatedAt.UTC()
 	for _, rule := range set.Rules() {
 		v.Rules = append(v.Rules, RuleCount{rule, hits[rule.Name]})
