@@ -11,16 +11,20 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
-	"sluice/test/rig"
 	"sluice/test/servers"
 )
 
 // bench is the servers that all contenders share.
 type bench struct {
 	options
-	dir      string
-	sluice   rig.Program
+	dir string
+	// current is the working tree's build. other is that of --against, or nil.
+	current, other *build
+	// sharedRules is the file with the other build's built-in rules. It is empty without --against.
+	sharedRules string
+
 	kafka    *servers.KafkaCluster
 	postgres *servers.PostgresServer
 	redis    *servers.RedisServer
@@ -51,16 +55,21 @@ func (c *cleanup) run() (err error) {
 	return err
 }
 
-// fixture returns what build made under the name, and calls it only the first time.
-func fixture[T any](b *bench, name string, build func() (T, error)) (T, error) {
+// fixture returns the value of that name, and calls create only the first time. Both builds share it.
+func fixture[T any](b *bench, name string, create func() (T, error)) (T, error) {
 	if made, ok := b.made[name]; ok {
 		return made.(T), nil
 	}
-	made, err := build()
+	made, err := create()
 	if err == nil {
 		b.made[name] = made
 	}
 	return made, err
+}
+
+// buildFixture is a fixture that each build has for itself, such as a database that it has migrated.
+func buildFixture[T any](t *turn, name string, create func() (T, error)) (T, error) {
+	return fixture(t.bench, name+"@"+t.build.commit, create)
 }
 
 func (b *bench) dropFixtures() error {
@@ -76,20 +85,32 @@ func newBench(ctx context.Context, o options) (b *bench, err error) {
 		return b, err
 	}
 	b.servers.add(func() error { return os.RemoveAll(b.dir) })
-	b.sluice, err = rig.Build(b.dir)
-	if err != nil {
+	setup, setupCtx := errgroup.WithContext(ctx)
+	setup.Go(func() error { return b.buildAll(setupCtx) })
+	setup.Go(func() error { return b.startServers(setupCtx) })
+	if err := setup.Wait(); err != nil {
 		return b, err
 	}
-	for _, start := range []func(context.Context) error{b.startKafka, b.startPostgres, b.startRedis} {
-		if err := start(ctx); err != nil {
-			return b, err
-		}
-	}
 	b.servers.add(b.dropFixtures)
-	return b, nil
+	if err := b.prepareOther(ctx); err != nil {
+		return b, err
+	}
+	return b, b.dropLeftovers(ctx)
 }
 
-func (b *bench) startKafka(context.Context) (err error) {
+func (b *bench) startServers(ctx context.Context) error {
+	for _, start := range []func() error{b.startKafka, b.startPostgres, b.startRedis} {
+		if err := start(); err != nil {
+			return err
+		}
+	}
+	if b.Embedded || b.Prepare {
+		return nil
+	}
+	return b.warmBroker(ctx)
+}
+
+func (b *bench) startKafka() (err error) {
 	var broker servers.KafkaOptions
 	if !b.Embedded {
 		broker = servers.KafkaOptions{Real: true, JVMFlags: []string{"-XX:TieredStopAtLevel=4"}}
@@ -105,8 +126,11 @@ func (b *bench) startKafka(context.Context) (err error) {
 	return err
 }
 
-func (b *bench) startPostgres(ctx context.Context) (err error) {
-	b.postgres, err = servers.StartPostgres(filepath.Join(cmp.Or(b.Keep, b.dir), "postgres"), servers.PostgresOptions{
+// dataDir is the folder that holds PostgreSQL's data folder.
+func (b *bench) dataDir() string { return cmp.Or(b.Keep, b.dir) }
+
+func (b *bench) startPostgres() (err error) {
+	b.postgres, err = servers.StartPostgres(filepath.Join(b.dataDir(), "postgres"), servers.PostgresOptions{
 		Real: true, Parameters: map[string]string{"track_commit_timestamp": "on"}, // for the latency rows
 	})
 	if err != nil {
@@ -115,10 +139,10 @@ func (b *bench) startPostgres(ctx context.Context) (err error) {
 	b.servers.add(b.postgres.Stop)
 	b.cluster = sqlx.MustOpen("pgx", b.postgres.URL())
 	b.servers.add(b.cluster.Close)
-	return b.dropLeftovers(ctx)
+	return nil
 }
 
-func (b *bench) startRedis(context.Context) (err error) {
+func (b *bench) startRedis() (err error) {
 	b.redis, err = servers.StartRedis(filepath.Join(b.dir, "redis"), servers.RedisOptions{Real: true})
 	if err != nil {
 		return err

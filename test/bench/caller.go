@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func (t *turn) callers(ctx context.Context, n int, path string, work func(contex
 			}
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { conn.Close() })()
-			if err := conn.SetDeadline(time.Now().Add(2*t.Turn + patience)); err != nil {
+			if err := conn.SetDeadline(time.Now().Add(2*t.Turn + stallTimeout)); err != nil {
 				return err
 			}
 			return work(ctx, &caller{conn: conn, replies: bufio.NewReader(conn), head: head})
@@ -49,22 +48,28 @@ func (t *turn) callers(ctx context.Context, n int, path string, work func(contex
 	return all.Wait()
 }
 
-// post leaves the answer in c.reply. Each of the extra headers ends with its CRLF.
+// post is send, and fails unless the answer has the wanted status.
 func (c *caller) post(headers string, body []byte, want int) error {
-	c.request = append(append(append(c.request[:0], c.head...), headers...), "Content-Length: "...)
-	c.request = append(append(strconv.AppendInt(c.request, int64(len(body)), 10), "\r\n\r\n"...), body...)
+	status, err := c.send(headers, body)
+	if err == nil && status != want {
+		err = fmt.Errorf("a request was answered with %d, not %d: %.300s", status, want, &c.reply)
+	}
+	return err
+}
+
+// send makes one request, and leaves the answer's body in c.reply. Each of the extra headers ends with its CRLF.
+func (c *caller) send(headers string, body []byte) (status int, err error) {
+	c.request = fmt.Appendf(c.request[:0], "%s%sContent-Length: %d\r\n\r\n", c.head, headers, len(body))
+	c.request = append(c.request, body...)
 	if _, err := c.conn.Write(c.request); err != nil {
-		return err
+		return 0, err
 	}
 	resp, err := http.ReadResponse(c.replies, nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer resp.Body.Close()
 	c.reply.Reset()
 	_, err = c.reply.ReadFrom(resp.Body)
-	if err == nil && resp.StatusCode != want {
-		err = fmt.Errorf("a request was answered with %s: %.300s", resp.Status, &c.reply)
-	}
-	return err
+	return resp.StatusCode, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -54,7 +55,7 @@ func stockChain(ctx context.Context, t *turn) (result, error) {
 // chain times n orders from their publishing until all have left the chain.
 // Cutting it short would charge a contender for early steps that ran ahead.
 func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result, error) {
-	orders := t.liveShoppers().take(warmUpOrders + n)
+	orders := t.recentOrders(warmUpOrders + n)
 	customers := make([]string, len(orders))
 	for i := range orders {
 		customers[i] = orders[i].Order.Customer
@@ -66,6 +67,13 @@ func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result
 	r, err := t.feed(ctx, orders)
 	if err != nil {
 		return r, err
+	}
+	var confirmed int
+	if err := t.db.GetContext(ctx, &confirmed, `SELECT count(*) FROM orders WHERE status = 'confirmed'`); err != nil {
+		return r, err
+	}
+	if confirmed < n/2 {
+		return r, fmt.Errorf("the rules confirmed only %d of %d orders", confirmed, n)
 	}
 	return r, t.checkCount(ctx, 0, unpaid)
 }

@@ -14,8 +14,8 @@ func devInNewFolder(ctx context.Context, t *turn) (result, error) {
 	return r, errors.Join(err, os.RemoveAll(data))
 }
 
-func devInOldFolder(ctx context.Context, t *turn) (result, error) {
-	data, err := fixture(t.bench, "dev", func() (string, error) {
+func devInExistingFolder(ctx context.Context, t *turn) (result, error) {
+	data, err := buildFixture(t, "dev", func() (string, error) {
 		data := filepath.Join(t.dir, t.name)
 		_, err := t.dev(ctx, data)
 		return data, err
@@ -29,7 +29,7 @@ func devInOldFolder(ctx context.Context, t *turn) (result, error) {
 // dev times the command until /ready says so, and stops it as Ctrl-C would.
 func (t *turn) dev(ctx context.Context, data string) (result, error) {
 	start := time.Now()
-	if err := t.start(t.sluice, "dev", "--kafka-port=0", "--data", data); err != nil {
+	if err := t.start(t.build.Program, t.withRules("dev", "--kafka-port=0", "--data", data)...); err != nil {
 		return result{}, err
 	}
 	err := t.last().AwaitReady(ctx)

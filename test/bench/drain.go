@@ -11,11 +11,15 @@ import (
 	"sluice/handlers/order"
 )
 
-// clockFromFirst starts the clock at the first finished order, which leaves out start-up.
-func (t *turn) clockFromFirst(ctx context.Context) (clock stopwatch, first int, err error) {
+// clockFromFirst starts the clock at the backlog's first finished order, which leaves out start-up.
+// It also returns how many were finished by then.
+func (t *turn) clockFromFirst(ctx context.Context, backlog int) (clock stopwatch, first int, err error) {
 	first, err = t.until(ctx, func(done int) bool { return done > 0 })
 	if err != nil {
 		return clock, 0, err
+	}
+	if first >= backlog {
+		return clock, 0, errors.New("the backlog is too small to time")
 	}
 	return t.startClock(), first, nil
 }
@@ -25,30 +29,29 @@ func (t *turn) drainAll(ctx context.Context, orders int, flags ...string) (resul
 	if err := t.serve(flags...); err != nil {
 		return result{}, err
 	}
-	clock, first, err := t.clockFromFirst(ctx)
+	clock, first, err := t.clockFromFirst(ctx, orders)
 	if err != nil {
 		return result{}, err
-	}
-	if first >= orders {
-		return result{}, errors.New("the backlog is too small to time")
 	}
 	return t.finish(ctx, clock, first, orders)
 }
 
-// drainAwhile takes the rate of a contender that is too slow to wait for.
-func (t *turn) drainAwhile(ctx context.Context, w workload, start func() error) (result, error) {
-	if err := t.openOn(ctx, w, t.Orders); err != nil {
+// drainForOneTurn measures the rate over one --turn, for a contender that may be too slow to finish the backlog.
+func (t *turn) drainForOneTurn(ctx context.Context, w workload, orders int, start func() error) (result, error) {
+	if err := t.openOn(ctx, w, orders); err != nil {
 		return result{}, err
 	}
 	if err := start(); err != nil {
 		return result{}, err
 	}
-	clock, first, err := t.clockFromFirst(ctx)
+	clock, first, err := t.clockFromFirst(ctx, orders)
 	if err != nil {
 		return result{}, err
 	}
-	done, err := t.until(ctx, func(done int) bool { return done >= t.Orders || done > first && time.Since(clock.start) >= t.Turn })
-	return clock.stop(done - first), errors.Join(err, t.check(ctx, done, t.Orders))
+	done, err := t.until(ctx, func(done int) bool {
+		return done >= orders || done > first && time.Since(clock.start) >= t.Turn
+	})
+	return clock.stop(done - first), errors.Join(err, t.check(ctx, done, orders))
 }
 
 // openOn opens a turn that reads a shared backlog.
@@ -68,17 +71,19 @@ func (t *turn) openWith(ctx context.Context, orders []simulator.Sample) error {
 	return t.publish(ctx, t.ordersTopic, orders)
 }
 
-func drainBaseline(name string, w workload) play {
+func drainBaseline(name string, w workload) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		return t.drainAwhile(ctx, w, func() error { return t.runBaseline(name) })
+		return t.drainForOneTurn(ctx, w, t.Orders, func() error { return t.runBaseline(name) })
 	}
 }
 
 func drainOneCustomer(ctx context.Context, t *turn) (result, error) {
-	return t.drainAwhile(ctx, oneCustomer, func() error { return t.serve() })
+	const maxRate = 75_000 // orders a second, up to which the backlog lasts the whole turn
+	orders := int(maxRate * t.Turn.Seconds())
+	return t.drainForOneTurn(ctx, oneCustomer, orders, func() error { return t.serve() })
 }
 
-func drainSluice(w workload, orders int, flags ...string) play {
+func drainSluice(w workload, orders int, flags ...string) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		if err := t.openOn(ctx, w, orders); err != nil {
 			return result{}, err
@@ -125,9 +130,9 @@ func (t *turn) drainMore(ctx context.Context, s shop, orders int) (result, error
 	return t.drainAll(ctx, orders)
 }
 
-// drainBusy adds to a window that was filled once.
-func drainBusy(ctx context.Context, t *turn) (result, error) {
-	busy, err := fixture(t.bench, "busy", func() (s shop, err error) {
+// drainOneAddress adds to a window that was filled once.
+func drainOneAddress(ctx context.Context, t *turn) (result, error) {
+	busy, err := buildFixture(t, "busy", func() (s shop, err error) {
 		const shortestWindow = 10 * time.Minute // of the built-in rules, by address
 		s.orders = t.shoppers("a").paced(opening, shortestWindow/time.Duration(t.Window)).with(func(o *order.Order) {
 			o.IP, o.Merchant = "203.0.113.7", "the-merchant"
@@ -136,7 +141,7 @@ func drainBusy(ctx context.Context, t *turn) (result, error) {
 		if err != nil {
 			return s, err
 		}
-		filling := t.newTurn()
+		filling := t.newTurn(t.build)
 		_, err = filling.drainMore(ctx, s, t.Window)
 		return s, errors.Join(err, filling.end.run())
 	})

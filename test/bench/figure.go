@@ -12,7 +12,7 @@ import (
 // result is what one turn measured.
 type result struct {
 	count                     int
-	elapsed, p99              time.Duration
+	elapsed, p50, p99         time.Duration
 	cpu                       usage // microseconds for each of count
 	peakMiB                   float64
 	redisBytes, postgresBytes float64 // for each order
@@ -27,20 +27,21 @@ type figure struct {
 }
 
 var (
-	rate          = figure{0, "/s", func(r result) float64 { return float64(r.count) / r.elapsed.Seconds() }}
-	seconds       = figure{2, " s", func(r result) float64 { return r.elapsed.Seconds() }}
-	milliseconds  = figure{1, " ms", func(r result) float64 { return r.elapsed.Seconds() * 1000 }}
-	p99           = figure{1, " ms", func(r result) float64 { return r.p99.Seconds() * 1000 }}
-	peakMemory    = figure{0, " MiB", func(r result) float64 { return r.peakMiB }}
-	redisBytes    = figure{0, " bytes", func(r result) float64 { return r.redisBytes }}
-	postgresBytes = figure{0, " bytes", func(r result) float64 { return r.postgresBytes }}
-	times         = figure{decimals: 2, unit: "×"}
+	rate          = &figure{0, "/s", func(r result) float64 { return float64(r.count) / r.elapsed.Seconds() }}
+	seconds       = &figure{2, " s", func(r result) float64 { return r.elapsed.Seconds() }}
+	milliseconds  = &figure{1, " ms", func(r result) float64 { return r.elapsed.Seconds() * 1000 }}
+	p50           = &figure{2, " ms", func(r result) float64 { return r.p50.Seconds() * 1000 }}
+	p99           = &figure{1, " ms", func(r result) float64 { return r.p99.Seconds() * 1000 }}
+	peakMemory    = &figure{0, " MiB", func(r result) float64 { return r.peakMiB }}
+	redisBytes    = &figure{0, " bytes", func(r result) float64 { return r.redisBytes }}
+	postgresBytes = &figure{0, " bytes", func(r result) float64 { return r.postgresBytes }}
+	times         = &figure{decimals: 2, unit: "×"}
 )
 
 // sample is one figure of each run, in ascending order.
 type sample []float64
 
-func (f figure) over(turns []result) (s sample) {
+func (f *figure) over(turns []result) (s sample) {
 	for _, r := range turns {
 		s = append(s, f.of(r))
 	}
@@ -49,7 +50,7 @@ func (f figure) over(turns []result) (s sample) {
 }
 
 // ratios are taken within each run, which cancels a machine's drift.
-func (f figure) ratios(turns, base []result) (s sample) {
+func (f *figure) ratios(turns, base []result) (s sample) {
 	for i := range min(len(turns), len(base)) {
 		s = append(s, f.of(turns[i])/f.of(base[i]))
 	}
@@ -64,43 +65,10 @@ var english = message.NewPrinter(language.English)
 func commas(n int) string { return english.Sprint(n) }
 
 // show gives the median, and the range if there is one.
-func (f figure) show(s sample) string {
+func (f *figure) show(s sample) string {
 	number := func(x float64) string { return english.Sprintf(fmt.Sprintf("%%.%df", f.decimals), x) }
 	if len(s) == 1 {
 		return number(s[0]) + f.unit
 	}
 	return fmt.Sprintf("%s%s (%s–%s)", number(s.median()), f.unit, number(s[0]), number(s[len(s)-1]))
-}
-
-// target bounds a row's ratio, or its figure if it has no baseline. The zero value is none.
-type target struct {
-	bound float64
-	upper bool
-}
-
-func atLeast(bound float64) target { return target{bound, false} }
-func atMost(bound float64) target  { return target{bound, true} }
-
-func (t target) show(unit string) string {
-	switch {
-	case t.bound == 0:
-		return ""
-	case t.upper:
-		return fmt.Sprint("≤ ", t.bound, unit)
-	}
-	return fmt.Sprint("≥ ", t.bound, unit)
-}
-
-func (t target) judge(x float64) string {
-	if t.bound == 0 {
-		return ""
-	}
-	return yesOrNo(t.upper && x <= t.bound || !t.upper && x >= t.bound)
-}
-
-func yesOrNo(met bool) string {
-	if met {
-		return "yes"
-	}
-	return "**no**"
 }

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/csv"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"sluice/app/simulator"
 	"sluice/handlers/scoring/rules"
@@ -53,11 +54,11 @@ func importFile(ctx context.Context, t *turn) (result, error) {
 	return t.finish(ctx, clock, 0, t.shortBacklog())
 }
 
-func backtest(n int) play {
+func backtest(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) { return t.trial(ctx, n, "backtest") }
 }
 
-func train(n int) play {
+func train(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		return t.trial(ctx, n, "train", "--out", filepath.Join(t.dir, t.name+".yaml"))
 	}
@@ -69,9 +70,12 @@ func (t *turn) trial(ctx context.Context, n int, command ...string) (result, err
 	if err != nil {
 		return result{}, err
 	}
-	rulesFile, err := t.writeRules(string(rules.Builtin()))
-	if err != nil {
-		return result{}, err
+	rulesFile := t.sharedRules
+	if rulesFile == "" {
+		rulesFile, err = t.writeRules(string(rules.Builtin()))
+		if err != nil {
+			return result{}, err
+		}
 	}
 	clock := t.startClock()
 	out, err := t.command(ctx, append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")...)
@@ -83,7 +87,7 @@ func (t *turn) trial(ctx context.Context, n int, command ...string) (result, err
 		Fraud, Genuine int                  // of a training
 		All            struct{ Orders int } // of a backtest
 	}
-	err = json.Unmarshal(out, &report)
+	err = json.Unmarshal(out, &report, json.MatchCaseInsensitiveNames(true))
 	if seen := report.Fraud + report.Genuine + report.All.Orders; err == nil && seen != n {
 		err = fmt.Errorf("%s saw %d of %d orders", command[0], seen, n)
 	}

@@ -2,10 +2,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 const (
@@ -18,12 +19,15 @@ const (
 type request struct {
 	body           []byte
 	sent, answered time.Time
-	reply          struct{ ID, Verdict string }
+	reply          struct {
+		ID      string `json:"id"`
+		Verdict string `json:"verdict"`
+	}
 }
 
 // steady posts 500 orders a second, whether or not earlier ones have been answered.
-func (t *turn) steady(ctx context.Context, start design, headers string) ([]request, result, error) {
-	bodies, err := t.openThrough(ctx, start)
+func (t *turn) steady(ctx context.Context, start startFunc, headers string) ([]request, result, error) {
+	bodies, err := t.openPipeline(ctx, start)
 	if err != nil {
 		return nil, result{}, err
 	}
@@ -56,9 +60,9 @@ func (t *turn) steady(ctx context.Context, start design, headers string) ([]requ
 	return requests[coldRequests:], r, err
 }
 
-// toRow ends each order's time at the commit of its row, as PostgreSQL recorded
+// latencyToRow ends each order's time at the commit of its row, as PostgreSQL recorded
 // it. That is the same on both sides, and costs neither an observer.
-func toRow(start design) play {
+func latencyToRow(start startFunc) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		requests, r, err := t.steady(ctx, start, "")
 		if err != nil {
@@ -79,14 +83,14 @@ func toRow(start design) play {
 		for i := range requests {
 			delays[i] = commits[i].Sub(requests[i].sent)
 		}
-		r.p99 = percentile99(delays)
+		r.p99 = percentile(delays, 99)
 		return r, nil
 	}
 }
 
-// toAnswer is what a checkout waits for. The plain design has nothing like it.
-func toAnswer(ctx context.Context, t *turn) (result, error) {
-	requests, r, err := t.steady(ctx, wholeSluice, "Prefer: wait=30\r\n")
+// latencyToAnswer is what a checkout waits for. The plain design has nothing like it.
+func latencyToAnswer(ctx context.Context, t *turn) (result, error) {
+	requests, r, err := t.steady(ctx, startAllRoles, preferWait)
 	if err != nil {
 		return r, err
 	}
@@ -97,12 +101,12 @@ func toAnswer(ctx context.Context, t *turn) (result, error) {
 		}
 		delays[i] = request.answered.Sub(request.sent)
 	}
-	r.p99 = percentile99(delays)
+	r.p99 = percentile(delays, 99)
 	return r, nil
 }
 
-// percentile99 is the least delay that 99% do not exceed.
-func percentile99(delays []time.Duration) time.Duration {
+// percentile returns the least delay that so many percent do not exceed. It sorts delays.
+func percentile(delays []time.Duration, percent int) time.Duration {
 	slices.Sort(delays)
-	return delays[(len(delays)*99+99)/100-1]
+	return delays[(len(delays)*percent+99)/100-1]
 }

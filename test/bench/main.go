@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,18 +18,24 @@ import (
 )
 
 type options struct {
-	Only     []string      `help:"Rows to measure, by the names in docs/operations/performance.md. By default, all but transfers and ledger." placeholder:"NAME"`
-	Runs     int           `help:"Turns that each contender gets." default:"5"`
-	Orders   int           `help:"Orders in the main backlog. The smaller inputs are fractions of it." default:"150000"`
-	Turn     time.Duration `help:"Length of a turn that is bounded by time, and of a profile." default:"3s"`
-	Window   int           `help:"Orders in the busy address's window." default:"500000"`
-	Stored   int           `help:"Orders in the largest database. The others hold 60%, 10% and 6% of it." default:"5000000"`
-	Seed     uint64        `help:"Seed of the generated orders." default:"1"`
-	Handbook string        `help:"Folder of the handbook's monthly CSV files. Without it those rows are left out." type:"existingdir" placeholder:"DIR"`
-	Embedded bool          `help:"Use the embedded broker, not Apache Kafka."`
-	Keep     string        `help:"Keep the large databases in this folder, and reuse them while the migrations are the same." type:"path" placeholder:"DIR"`
-	Prepare  bool          `help:"Only make the large databases, for --keep."`
-	Profile  string        `help:"Write a CPU profile of Sluice's last turn to this file." placeholder:"FILE"`
+	Only    []string `placeholder:"NAME" help:"Rows to measure, as docs/performance.md names them. By default all but transfers and ledger."`
+	Against string   `placeholder:"COMMIT" help:"Also measure this commit, with its built-in rules for both builds."`
+
+	Runs   int           `default:"5" help:"Turns that each contender gets."`
+	Turn   time.Duration `default:"3s" placeholder:"DURATION" help:"Length of a timed turn, and of a profile (${default})."`
+	WarmUp time.Duration `default:"30s" placeholder:"DURATION" help:"How long Apache Kafka is warmed up (${default})."`
+
+	Orders  int    `default:"150000" help:"Orders in the main backlog. The smaller inputs are fractions of it."`
+	Window  int    `default:"500000" help:"Orders in the busy address's window."`
+	Stored  int    `default:"5000000" help:"Orders in the largest database. The others hold 60%, 10% and 6% of it."`
+	Callers []int  `default:"1,16,64" help:"Numbers of callers in the row wait."`
+	Seed    uint64 `default:"1" help:"Seed of the generated orders."`
+
+	Handbook string `type:"existingdir" placeholder:"DIR" help:"Folder of the handbook's monthly CSV files, for the row handbook."`
+	Keep     string `type:"path" placeholder:"DIR" help:"Keep the large databases here, and reuse them until a migration changes."`
+	Prepare  bool   `help:"Only make the large databases, for --keep."`
+	Embedded bool   `help:"Use the embedded broker, not Apache Kafka."`
+	Profile  string `placeholder:"FILE" help:"Write a CPU profile of this build's last turn to this file."`
 }
 
 type baselineCommand struct {
@@ -37,9 +44,10 @@ type baselineCommand struct {
 }
 
 func (c *baselineCommand) Run(ctx context.Context) error {
-	return map[string]func(context.Context, baseline.Config) error{
+	baselines := map[string]func(context.Context, baseline.Config) error{
 		"plain": baseline.Plain, "stock": baseline.Stock, "chain": baseline.Chain, "endpoint": baseline.Endpoint,
-	}[c.Name](ctx, c.Config)
+	}
+	return baselines[c.Name](ctx, c.Config)
 }
 
 func main() {
@@ -62,6 +70,8 @@ func (o *options) Validate() error {
 		return errors.New("give at least 1 to --runs, and 1s to --turn")
 	case o.Orders < 15_000 || o.Stored < 15_000 || o.Window < 1:
 		return errors.New("give at least 15000 to --orders and --stored, and 1 to --window: less cannot be timed")
+	case len(o.Callers) == 0 || slices.Min(o.Callers) < 1:
+		return errors.New("give at least 1 to --callers")
 	case o.Prepare && o.Keep == "":
 		return errors.New("--prepare needs --keep")
 	}
@@ -69,16 +79,16 @@ func (o *options) Validate() error {
 }
 
 func (o *options) Run(ctx context.Context) (err error) {
-	groups, err := o.choose(o.table())
+	groups, err := o.chosenGroups()
 	if err != nil {
 		return err
 	}
 	b, err := newBench(ctx, *o)
 	defer func() { err = errors.Join(err, b.servers.run()) }()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case o.Prepare:
+	}
+	if o.Prepare {
 		return b.prepare(ctx)
 	}
 	return b.measure(ctx, groups, os.Stdout)

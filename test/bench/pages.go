@@ -18,41 +18,84 @@ import (
 // viewsInRun is how many requests make one run's figure for a page, as their median.
 const viewsInRun = 5
 
-// comparePages times each route and console page on two Sluices, in turns.
+// pageServer is a running Sluice on a large database, with the path of each page by its name.
+type pageServer struct {
+	*turn
+	paths map[string]string
+}
+
+func (b *bench) startPageServer(ctx context.Context, build *build, orders int) (s pageServer, err error) {
+	s.turn = b.newGroupTurn(build)
+	err = s.serveStored(ctx, orders)
+	if err == nil {
+		s.paths, err = s.findPages(ctx)
+	}
+	if err != nil {
+		return s, fmt.Errorf("pages at %s orders: %w%s", commas(orders), err, s.logs())
+	}
+	return s, nil
+}
+
+// comparePages times each route and console page on a small and a large database, in turns.
 func (b *bench) comparePages(ctx context.Context, out io.Writer) error {
-	var sides [2]*turn
-	var paths [2]map[string]string
-	sizes := b.pageSizes()
-	for i, n := range sizes {
-		sides[i] = b.newResident()
-		err := sides[i].serveStored(ctx, n)
-		if err == nil {
-			paths[i], err = sides[i].findPages(ctx)
-		}
+	smallSize, largeSize := b.pageSizes()
+	small, err := b.startPageServer(ctx, b.current, smallSize)
+	if err != nil {
+		return err
+	}
+	large, err := b.startPageServer(ctx, b.current, largeSize)
+	if err != nil {
+		return err
+	}
+	var other pageServer
+	if b.other != nil {
+		other, err = b.startPageServer(ctx, b.other, largeSize)
 		if err != nil {
-			return fmt.Errorf("pages at %s orders: %w%s", commas(n), err, sides[i].logs())
+			return err
 		}
 	}
-	printHead(out, "Page or route", "At "+commas(sizes[1])+" orders", "At "+commas(sizes[0]), "Ratio", "Target", "Met")
-	var all records
-	for _, name := range slices.Sorted(maps.Keys(paths[1])) {
-		if paths[0][name] == "" || ctx.Err() != nil {
-			continue // a link that only one side's orders gave
+
+	printHead(out, "Page or route", "At "+commas(largeSize)+" orders", "At "+commas(smallSize), "Ratio")
+	var all allSeries
+	var comparisons []comparison
+	for _, name := range slices.Sorted(maps.Keys(large.paths)) {
+		if small.paths[name] == "" || ctx.Err() != nil {
+			continue // only the large database's orders gave this link
 		}
-		both := records{{contender: contender{name: name}}, {contender: contender{name: name}}}
+		onSmall, onLarge := &series{contender: contender{name: name}}, &series{contender: contender{name: name}}
+		if other.paths[name] != "" {
+			b.addOther(onLarge)
+			comparisons = append(comparisons, comparison{name, onLarge, milliseconds})
+		}
 		for range b.Runs {
-			for i, r := range both {
-				if r.err == nil {
-					var elapsed time.Duration
-					elapsed, r.err = sides[i].view(ctx, paths[i][name])
-					r.turns = append(r.turns, result{elapsed: elapsed})
-				}
+			small.addRun(ctx, name, onSmall)
+			large.addRun(ctx, name, onLarge)
+			if onLarge.other != nil {
+				other.addRun(ctx, name, onLarge.other)
 			}
 		}
-		printCells(out, append([]string{name}, compare(both[1], both[0], milliseconds, atMost(2), b.Runs)...)...)
-		all = append(all, both...)
+		printRow(out, []string{name}, compare(onLarge, onSmall, milliseconds, b.Runs))
+		all = append(all, onSmall, onLarge)
 	}
+	printAgainst(out, b.options, comparisons)
 	return all.err()
+}
+
+// addRun adds the median time of a few requests for the page to the series.
+func (s pageServer) addRun(ctx context.Context, page string, to *series) {
+	if to.err != nil {
+		return
+	}
+	delays := make([]time.Duration, viewsInRun)
+	for i := range delays {
+		start := time.Now()
+		_, to.err = get(ctx, s.api, s.paths[page])
+		if to.err != nil {
+			return
+		}
+		delays[i] = time.Since(start)
+	}
+	to.turns = append(to.turns, result{elapsed: percentile(delays, 50)})
 }
 
 // serveStored starts Sluice on n stored orders, and adds what else the pages
@@ -73,17 +116,4 @@ func (t *turn) serveStored(ctx context.Context, n int) (err error) {
 		t.producer.ProduceSync(ctx, &kgo.Record{Topic: t.ordersTopic, Value: []byte("not an order")}).FirstErr(),
 		t.api.Call(ctx, http.MethodPost, "/wallets", api.NewWallet{ID: "wallet-1", Currency: "USD"}, &struct{}{}),
 		t.warmUp(ctx, t.shoppers("a").paced(time.Now().Add(-recent*time.Second), time.Second).take(recent)))
-}
-
-func (t *turn) view(ctx context.Context, path string) (time.Duration, error) {
-	delays := make([]time.Duration, viewsInRun)
-	for i := range delays {
-		start := time.Now()
-		if _, err := get(ctx, t.api, path); err != nil {
-			return 0, err
-		}
-		delays[i] = time.Since(start)
-	}
-	slices.Sort(delays)
-	return delays[viewsInRun/2], nil
 }

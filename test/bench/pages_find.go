@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"html"
 	"io"
@@ -12,6 +11,9 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/app/client"
 )
@@ -30,7 +32,7 @@ func (t *turn) findPages(ctx context.Context) (map[string]string, error) {
 }
 
 type listReply struct {
-	Items      []struct{ ID json.RawMessage }
+	Items      []struct{ ID jsontext.Value }
 	NextCursor string `json:"next_cursor"`
 }
 
@@ -39,7 +41,7 @@ func (t *turn) getJSON(ctx context.Context, path string, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(p.body, into)
+	return json.Unmarshal(p.body, into, json.MatchCaseInsensitiveNames(true))
 }
 
 // findRoutes takes each GET of the API. An id is the first in the list above it, if that has one.
@@ -142,7 +144,7 @@ type page struct {
 }
 
 // browser follows no redirect, or a sign-in page could be timed in another's place.
-var browser = &http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var browser = &http.Client{Timeout: stallTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func get(ctx context.Context, api client.Client, path string) (p page, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, api.URL+path, nil)

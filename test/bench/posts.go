@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"net/http"
@@ -11,19 +9,33 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"golang.org/x/sync/errgroup"
 
-	"sluice/test/bench/baseline"
+	"sluice/app/simulator"
 )
 
-// design starts what takes orders over HTTP in an open turn.
-type design func(context.Context, *turn) error
+// startFunc starts the processes that take orders over HTTP in an open turn.
+type startFunc func(context.Context, *turn) error
 
-func sluiceAPI(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest", "--roles=api") }
+func startAPI(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest", "--roles=api") }
 
-func wholeSluice(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest") }
+func startAllRoles(ctx context.Context, t *turn) error { return t.serveAPI(ctx, "ingest") }
 
-func bareEndpoint(ctx context.Context, t *turn) error {
+// startWorkerAndAPI runs the API in one process, and the other roles in another.
+func startWorkerAndAPI(ctx context.Context, t *turn) error {
+	if err := t.serve("--roles=score,dead-letters,notify,audit"); err != nil {
+		return err
+	}
+	if err := t.last().AwaitReady(ctx); err != nil {
+		return err
+	}
+	return startAPI(ctx, t)
+}
+
+func startBareEndpoint(ctx context.Context, t *turn) error {
 	if err := t.runBaseline("endpoint"); err != nil {
 		return err
 	}
@@ -31,8 +43,8 @@ func bareEndpoint(ctx context.Context, t *turn) error {
 	return t.last().AwaitReady(ctx)
 }
 
-func plainDesign(ctx context.Context, t *turn) error {
-	if err := bareEndpoint(ctx, t); err != nil {
+func startPlain(ctx context.Context, t *turn) error {
+	if err := startBareEndpoint(ctx, t); err != nil {
 		return err
 	}
 	return t.runBaseline("plain")
@@ -49,24 +61,47 @@ var (
 	batches = load{"/orders/batch", 4, 1000, http.StatusOK}
 )
 
+// postedOrder is an order as a checkout sends it.
+type postedOrder struct {
+	Customer string         `json:"customer"`
+	Product  string         `json:"product"`
+	Quantity int64          `json:"quantity"`
+	Price    jsontext.Value `json:"price"`
+	Currency string         `json:"currency"`
+	Merchant string         `json:"merchant"`
+	Card     string         `json:"card"`
+	Email    string         `json:"email"`
+	IP       string         `json:"ip"`
+	Device   string         `json:"device"`
+	Country  string         `json:"country"`
+}
+
+// encodeBodies returns request bodies in JSON Lines, each with perBody orders.
+func encodeBodies(orders []simulator.Sample, perBody int) (bodies [][]byte, err error) {
+	for chunk := range slices.Chunk(orders, perBody) {
+		var body []byte
+		for _, sample := range chunk {
+			o := sample.Order
+			line, err := json.Marshal(postedOrder{
+				Customer: o.Customer, Product: o.Product, Quantity: o.Quantity, Price: o.Price.AppendJSON(nil), Currency: o.Currency,
+				Merchant: o.Merchant, Card: o.Card, Email: o.Email, IP: o.IP, Device: o.Device, Country: o.Country,
+			})
+			if err != nil {
+				return nil, err
+			}
+			body = append(body, line...)
+			body = append(body, '\n')
+		}
+		bodies = append(bodies, body)
+	}
+	return bodies, nil
+}
+
 // openFor opens a turn with the design running and warm, and returns the load's bodies.
 // They have no id or time, so one that is sent again is another order.
-func (t *turn) openFor(ctx context.Context, start design, l load) ([][]byte, error) {
-	bodies, err := fixture(t.bench, l.path, func() (bodies [][]byte, err error) {
-		for orders := range slices.Chunk(t.shoppers("a").take(t.Orders/l.orders*l.orders), l.orders) {
-			var body bytes.Buffer
-			for _, sample := range orders {
-				o := sample.Order
-				if err := json.NewEncoder(&body).Encode(baseline.Posted{
-					Customer: o.Customer, Product: o.Product, Quantity: o.Quantity, Price: json.Number(o.Price.String()), Currency: o.Currency,
-					Merchant: o.Merchant, Card: o.Card, Email: o.Email, IP: o.IP, Device: o.Device, Country: o.Country,
-				}); err != nil {
-					return nil, err
-				}
-			}
-			bodies = append(bodies, body.Bytes())
-		}
-		return bodies, nil
+func (t *turn) openFor(ctx context.Context, start startFunc, l load) ([][]byte, error) {
+	bodies, err := fixture(t.bench, l.path, func() ([][]byte, error) {
+		return encodeBodies(t.shoppers("a").take(t.Orders/l.orders*l.orders), l.orders)
 	})
 	if err != nil {
 		return nil, err
@@ -86,8 +121,8 @@ func (t *turn) openFor(ctx context.Context, start design, l load) ([][]byte, err
 	})
 }
 
-// openThrough is openFor single posts to a design that stores them, once its consumer is at work.
-func (t *turn) openThrough(ctx context.Context, start design) ([][]byte, error) {
+// openPipeline is openFor single posts to a design that stores them, once its consumer is at work.
+func (t *turn) openPipeline(ctx context.Context, start startFunc) ([][]byte, error) {
 	bodies, err := t.openFor(ctx, start, singles)
 	if err != nil {
 		return nil, err
@@ -117,7 +152,7 @@ func (t *turn) flood(ctx context.Context, l load, bodies [][]byte, room chan<- s
 }
 
 // accept times the way into Kafka alone.
-func accept(start design, l load) play {
+func accept(start startFunc, l load) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		bodies, err := t.openFor(ctx, start, l)
 		if err != nil {
@@ -142,9 +177,9 @@ func accept(start design, l load) play {
 const maxLag = 4000
 
 // sustain times single posts from the first request to the last row.
-func sustain(start design) play {
+func sustain(start startFunc) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		bodies, err := t.openThrough(ctx, start)
+		bodies, err := t.openPipeline(ctx, start)
 		if err != nil {
 			return result{}, err
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	pollEvery = 40 * time.Millisecond
-	patience  = time.Minute
+	pollEvery    = 40 * time.Millisecond
+	stallTimeout = time.Minute
 )
 
 // until polls the number of finished orders, warm-ups aside, until it is enough.
@@ -23,8 +23,8 @@ func (t *turn) until(ctx context.Context, enough func(done int) bool) (int, erro
 		}
 		if done != last {
 			last, moved = done, time.Now()
-		} else if time.Since(moved) > patience {
-			return done, fmt.Errorf("stuck at %d for %s", done, patience)
+		} else if time.Since(moved) > stallTimeout {
+			return done, fmt.Errorf("stuck at %d for %s", done, stallTimeout)
 		}
 	}
 }
@@ -87,6 +87,10 @@ func (t *turn) check(ctx context.Context, least, most int) error {
 	if added := t.rows - before; added < least || added > most {
 		return fmt.Errorf("%d orders were finished, but %d rows were added", least, added)
 	}
+	return t.checkNoDeadLetters(ctx)
+}
+
+func (t *turn) checkNoDeadLetters(ctx context.Context) error {
 	letters, err := t.published(ctx, t.topic("dead-letters"))
 	if err == nil && letters > 0 {
 		err = fmt.Errorf("%d orders became dead letters", letters)

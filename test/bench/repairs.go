@@ -2,20 +2,21 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"sluice/app/verify"
 )
 
 // running returns a Sluice that has scored n orders, and stays up for the group's turns.
-func (b *bench) running(ctx context.Context, n int) (*turn, error) {
-	return fixture(b, "running"+commas(n), func() (*turn, error) {
-		t := b.newResident()
-		if err := t.openWith(ctx, b.liveShoppers().take(n)); err != nil {
+func (t *turn) running(ctx context.Context, n int) (*turn, error) {
+	return buildFixture(t, "running"+commas(n), func() (*turn, error) {
+		t := t.newGroupTurn(t.build)
+		if err := t.openWith(ctx, t.liveShoppers().take(n)); err != nil {
 			return nil, err
 		}
 		if err := t.serveAPI(ctx, "admin"); err != nil {
@@ -29,7 +30,7 @@ func (b *bench) running(ctx context.Context, n int) (*turn, error) {
 	})
 }
 
-func verifyStored(n int) play {
+func verifyStored(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		t, err := t.running(ctx, n)
 		if err != nil {
@@ -51,7 +52,7 @@ func verifyStored(n int) play {
 }
 
 // rebuild takes its time from Sluice's log, which leaves out the wait until the flush is noticed.
-func rebuild(n int) play {
+func rebuild(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
 		t, err := t.running(ctx, n)
 		if err != nil {
@@ -76,9 +77,9 @@ func rebuild(n int) play {
 }
 
 type logEntry struct {
-	Msg     string
-	Orders  int
-	Seconds float64
+	Msg     string  `json:"msg"`
+	Orders  int     `json:"orders"`
+	Seconds float64 `json:"seconds"`
 }
 
 func (t *turn) rebuilds() (all []logEntry) {
@@ -92,10 +93,10 @@ func (t *turn) rebuilds() (all []logEntry) {
 }
 
 // replay times sluice dlq replay --all until every letter has become a row.
-func replay(n int) play {
+func replay(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		template, err := fixture(t.bench, "letters"+commas(n), func() (string, error) {
-			failing, template := t.newTurn(), t.newName()
+		template, err := buildFixture(t, "letters"+commas(n), func() (string, error) {
+			failing, template := t.newTurn(t.build), t.newName()
 			t.fixtures.add(func() error { return t.dropDatabase(template) })
 			return template, errors.Join(failing.makeLetters(ctx, n, template), failing.end.run())
 		})

@@ -8,8 +8,6 @@ import (
 	"strings"
 )
 
-var mainColumns = []string{"Path", "Beside", "Sluice", "Baseline", "Ratio", "Target", "Met"}
-
 const failed = "**failed**"
 
 func printSetting(out io.Writer, o options) {
@@ -19,71 +17,91 @@ func printSetting(out io.Writer, o options) {
 	}
 	fmt.Fprintf(out, "On %s and %d cores, with a backlog of %s orders from seed %d. Medians of %d runs, with their ranges.\n",
 		broker, runtime.NumCPU(), commas(o.Orders), o.Seed, o.Runs)
+	if o.Against != "" {
+		fmt.Fprintf(out, "Both builds use the built-in rules of %s.\n", o.Against)
+	}
 }
 
 func printHead(out io.Writer, columns ...string) {
 	fmt.Fprintln(out)
-	printCells(out, columns...)
+	printRow(out, columns)
 	fmt.Fprintln(out, strings.Repeat("|---", len(columns))+"|")
 }
 
-func printCells(out io.Writer, cells ...string) {
-	fmt.Fprintln(out, "|", strings.Join(cells, " | "), "|")
+func printRow(out io.Writer, cells ...[]string) {
+	fmt.Fprintln(out, "|", strings.Join(slices.Concat(cells...), " | "), "|")
 }
 
-func (r row) cells(played records, runs int) []string {
-	return append([]string{r.path, r.beside}, compare(played.of(r.sluice), played.of(r.baseline), r.figure, r.target, runs)...)
-}
-
-// compare returns both figures, their ratio, the target and whether it is met.
-// Without a baseline the target is a limit, which every run must keep.
-func compare(sluice, baseline *record, f figure, goal target, runs int) []string {
-	sides := []*record{sluice}
-	if baseline != nil {
-		sides = append(sides, baseline)
-	}
-	cells, finished := make([]string, 5), runs
-	for i, side := range sides {
-		finished = min(finished, len(side.turns))
-		if side.err != nil {
-			cells[i] = failed
-		} else if len(side.turns) > 0 {
-			cells[i] = f.show(f.over(side.turns))
-		}
-	}
-	switch {
-	case finished == 0 || slices.Contains(cells, failed):
-		cells[4] = "not measured"
+// compare returns three cells: Sluice's figure, the baseline's and their ratio. The baseline may be nil.
+func compare(sluice, baseline *series, f *figure, runs int) []string {
+	cells := []string{sluice.show(f, runs), "", ""}
+	if baseline == nil {
 		return cells
-	case baseline == nil:
-		cells[3], cells[4] = goal.show(f.unit), goal.judge(slices.Max(f.over(sluice.turns)))
-	default:
-		ratios := f.ratios(sluice.turns, baseline.turns)
-		cells[2], cells[3], cells[4] = times.show(ratios), goal.show(times.unit), goal.judge(ratios.median())
 	}
-	if finished < runs {
-		cells[4] += fmt.Sprintf(" (%d of %d runs)", finished, runs)
+	cells[1] = baseline.show(f, runs)
+	ratios := f.ratios(sluice.turns, baseline.turns)
+	if sluice.err == nil && baseline.err == nil && len(ratios) > 0 {
+		cells[2] = times.show(ratios)
 	}
 	return cells
 }
 
-// printCosts gives the CPU time for each order, or whatever else a contender counts.
-func printCosts(out io.Writer, all records) {
-	all = slices.DeleteFunc(slices.Clone(all), func(r *record) bool { return r.err != nil || len(r.turns) == 0 || r.turns[0].cpu == usage{} })
+// show returns the series' figure, and says so if it failed or was interrupted.
+func (s *series) show(f *figure, runs int) string {
+	switch {
+	case s.err != nil:
+		return failed
+	case len(s.turns) == 0:
+		return "not measured"
+	case len(s.turns) < runs:
+		return fmt.Sprintf("%s in %d of %d runs", f.show(f.over(s.turns)), len(s.turns), runs)
+	}
+	return f.show(f.over(s.turns))
+}
+
+// comparison is a row in the table of this build beside the commit given to --against.
+type comparison struct {
+	path   string
+	series *series
+	figure *figure
+}
+
+func printAgainst(out io.Writer, o options, rows []comparison) {
+	if o.Against == "" || len(rows) == 0 {
+		return
+	}
+	printHead(out, "Path", "This build", o.Against, "Ratio")
+	for _, r := range rows {
+		printRow(out, []string{r.path}, compare(r.series, r.series.other, r.figure, o.Runs))
+	}
+}
+
+// printCosts prints the CPU time of each process for one order, or for whatever else a contender counts.
+func printCosts(out io.Writer, all allSeries) {
+	all = slices.DeleteFunc(slices.Clone(all), func(s *series) bool {
+		return s.err != nil || len(s.turns) == 0 || s.turns[0].cpu == usage{}
+	})
 	if len(all) == 0 {
 		return
 	}
 	printHead(out, "CPU µs an order", "Its own", "Kafka", "PostgreSQL", "Redis", "The benchmark", "Peak MiB")
-	for _, r := range all {
-		cells := []string{r.name}
-		for part := range len(usage{}) {
-			cpu := figure{of: func(r result) float64 { return r.cpu[part] }}
-			cells = append(cells, fmt.Sprintf("%.1f", cpu.over(r.turns).median()))
+	for _, s := range all {
+		cells := []string{s.name}
+		for process := range len(usage{}) {
+			cpu := figure{of: func(r result) float64 { return r.cpu[process] }}
+			cells = append(cells, fmt.Sprintf("%.1f", cpu.over(s.turns).median()))
 		}
-		peak := "" // a command that has ended leaves none
-		if most := slices.Max(peakMemory.over(r.turns)); most > 0 {
+		peak := "" // unknown for a command that has exited
+		if most := slices.Max(peakMemory.over(s.turns)); most > 0 {
 			peak = fmt.Sprintf("%.0f", most)
 		}
-		printCells(out, append(cells, peak)...)
+		printRow(out, append(cells, peak))
 	}
+}
+
+func yesOrNo(ok bool) string {
+	if ok {
+		return "yes"
+	}
+	return "**no**"
 }

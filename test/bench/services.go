@@ -74,7 +74,7 @@ func ledger(ctx context.Context, t *turn) (r result, err error) {
 		}
 		return n, errors.Join(err, ctx.Err())
 	}
-	clock, first, err := t.clockFromFirst(ctx)
+	clock, first, err := t.clockFromFirst(ctx, events)
 	if err != nil {
 		return r, err
 	}

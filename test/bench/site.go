@@ -51,8 +51,18 @@ func (b *bench) freeze(ctx context.Context, s *site, template string) error {
 	if err := s.db.Close(); err != nil {
 		return err
 	}
-	_, err := b.cluster.ExecContext(ctx, fmt.Sprintf("ALTER DATABASE %s RENAME TO %s", s.database, template))
+	return b.renameDatabase(ctx, s.database, template)
+}
+
+func (b *bench) renameDatabase(ctx context.Context, from, to string) error {
+	_, err := b.cluster.ExecContext(ctx, fmt.Sprintf("ALTER DATABASE %s RENAME TO %s", from, to))
 	return err
+}
+
+// databasesLike returns the names that match an SQL LIKE pattern.
+func (b *bench) databasesLike(ctx context.Context, pattern string) (names []string, err error) {
+	err = b.cluster.SelectContext(ctx, &names, `SELECT datname FROM pg_database WHERE datname LIKE $1`, pattern)
+	return names, err
 }
 
 func (b *bench) dropDatabase(name string) error {

@@ -5,39 +5,43 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 )
 
-// stopwatch measures time and CPU from the moment that it was made.
+// stopwatch measures time and CPU from the moment that it was made. With --profile it also takes the profiles.
 type stopwatch struct {
 	turn     *turn
 	before   usage
 	start    time.Time
-	profiled chan struct{}
+	profiles *sync.WaitGroup
 }
 
 func (t *turn) startClock() stopwatch {
-	s := stopwatch{t, t.usage(), time.Now(), make(chan struct{})}
-	go func() {
-		defer close(s.profiled)
-		if err := t.profile(); err != nil {
-			fmt.Fprintln(os.Stderr, "no profile:", err)
+	s := stopwatch{t, t.usage(), time.Now(), new(sync.WaitGroup)}
+	for i, addr := range t.profilers {
+		file := t.Profile
+		if i < len(t.profilers)-1 {
+			file = fmt.Sprint(file, ".", i+1)
 		}
-	}()
+		s.profiles.Go(func() {
+			if err := saveProfile(addr, t.Turn, file); err != nil {
+				fmt.Fprintln(os.Stderr, "profiling failed:", err)
+			}
+		})
+	}
 	return s
 }
 
 func (s stopwatch) stop(count int) result {
-	r := result{count: count, elapsed: time.Since(s.start), cpu: s.turn.usage().perOrder(s.before, count), peakMiB: s.turn.peakMiB()}
-	<-s.profiled
+	r := result{count: count, elapsed: time.Since(s.start)}
+	r.cpu, r.peakMiB = s.turn.usage().perOrder(s.before, count), s.turn.peakMiB()
+	s.profiles.Wait()
 	return r
 }
 
-func (t *turn) profile() error {
-	if t.profiler == "" {
-		return nil
-	}
-	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", t.profiler, t.Turn.Seconds()))
+func saveProfile(addr string, length time.Duration, file string) error {
+	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", addr, length.Seconds()))
 	if err != nil {
 		return err
 	}
@@ -46,5 +50,5 @@ func (t *turn) profile() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(t.Profile, data, 0o600)
+	return os.WriteFile(file, data, 0o600)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,14 +18,18 @@ import (
 type turn struct {
 	*bench
 	*site
-	name string
+	build *build
+	name  string
 	// ordersTopic is the turn's own, unless it drains a shared backlog.
 	ordersTopic string
 	partitions  int32
-	processes   []*rig.Process
+	// builtinRules makes Sluice use its own built-in rules even under --against.
+	builtinRules bool
+	processes    []*rig.Process
 	// api reaches the last process that was connected to.
-	api      client.Client
-	profiler string
+	api client.Client
+	// profilers has the pprof address of each process that --profile covers.
+	profilers []string
 	// done counts the orders that have been through every step, warmUps included.
 	done    func(context.Context) (int, error)
 	warmUps int
@@ -33,15 +38,15 @@ type turn struct {
 	end        cleanup
 }
 
-func (b *bench) newTurn() *turn {
-	t := &turn{bench: b, name: b.newName(), partitions: 3}
+func (b *bench) newTurn(build *build) *turn {
+	t := &turn{bench: b, build: build, name: b.newName(), partitions: 3}
 	t.ordersTopic = t.topic("orders")
 	return t
 }
 
-// newResident returns a turn that lasts as long as the fixtures.
-func (b *bench) newResident() *turn {
-	t := b.newTurn()
+// newGroupTurn returns a turn that lasts as long as the fixtures.
+func (b *bench) newGroupTurn(build *build) *turn {
+	t := b.newTurn(build)
 	b.fixtures.add(t.end.run)
 	return t
 }
@@ -68,7 +73,7 @@ func (t *turn) open(ctx context.Context) (err error) {
 }
 
 func (t *turn) program() rig.Program {
-	return t.sluice.With(
+	return t.build.With(
 		"SLUICE_KAFKA_BROKERS="+strings.Join(t.kafka.Addrs(), ","), "SLUICE_DATABASE_URL="+t.databaseURL, "SLUICE_REDIS_URL="+t.redisURL,
 		"SLUICE_GROUP="+t.name, "SLUICE_ORDERS_TOPIC="+t.ordersTopic, "SLUICE_DECIDED_TOPIC="+t.topic("decided"),
 		"SLUICE_PAYMENTS_TOPIC="+t.topic("payments"), "SLUICE_AUDIT_TOPIC="+t.topic("audit"),
@@ -77,16 +82,25 @@ func (t *turn) program() rig.Program {
 
 // serve starts Sluice. An order is done once its verdict is published, which follows its row.
 func (t *turn) serve(flags ...string) error {
-	if t.Profile != "" {
+	if t.Profile != "" && t.build == t.current {
 		port, err := child.FreePort()
 		if err != nil {
 			return err
 		}
-		t.profiler = child.Loopback(port)
-		flags = append(flags, "--pprof", t.profiler)
+		addr := child.Loopback(port)
+		t.profilers = append(t.profilers, addr)
+		flags = append(flags, "--pprof", addr)
 	}
 	t.done = func(ctx context.Context) (int, error) { return t.published(ctx, t.topic("decided")) }
-	return t.start(t.program(), append([]string{"serve"}, flags...)...)
+	return t.start(t.program(), append([]string{"serve"}, t.withRules(flags...)...)...)
+}
+
+// withRules adds the rules that both builds share under --against, unless the arguments name their own.
+func (t *turn) withRules(args ...string) []string {
+	if t.sharedRules == "" || t.builtinRules || slices.Contains(args, "--rules") {
+		return args
+	}
+	return append(args, "--rules", t.sharedRules)
 }
 
 // runBaseline starts a baseline. An order is done once it is marked in Redis, which follows its row.
@@ -122,14 +136,14 @@ func (t *turn) serveAPI(ctx context.Context, role string, flags ...string) error
 	if err := t.last().AwaitReady(ctx); err != nil {
 		return err
 	}
-	key, err := t.sluice.NewKey(t.databaseURL, role)
+	key, err := t.build.NewKey(t.databaseURL, role)
 	t.api = client.Client{URL: t.last().URL, APIKey: key}
 	return err
 }
 
 // command runs one of Sluice's client commands to its end, and returns what it printed.
 func (t *turn) command(ctx context.Context, args ...string) ([]byte, error) {
-	program := t.sluice
+	program := t.build.Program
 	if t.api.URL != "" {
 		program = program.With("SLUICE_URL="+t.api.URL, "SLUICE_API_KEY="+t.api.APIKey)
 	}

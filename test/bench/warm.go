@@ -8,11 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// warmFor is about how long the JVM takes to compile the broker's busy paths on two cores.
-// Until then it takes ten times the CPU for a request, from whichever contender goes first.
-const warmFor = 30 * time.Second
-
-// warmBroker writes and reads small and large batches, as a broker in use has.
+// warmBroker writes and reads small and large batches, so that the JVM compiles the broker's busy paths.
+// That takes about 30 s on two cores. Until then a request costs ten times the CPU, which penalizes the first contender.
 func (b *bench) warmBroker(ctx context.Context) error {
 	const topic = "warm-up"
 	if _, err := b.admin.CreateTopic(ctx, 3, 1, nil, topic); err != nil {
@@ -30,7 +27,7 @@ func (b *bench) warmBroker(ctx context.Context) error {
 		}
 	}()
 	value := make([]byte, 500)
-	for i, end := 0, time.Now().Add(warmFor); err == nil && time.Now().Before(end); i++ {
+	for i, end := 0, time.Now().Add(b.WarmUp); err == nil && time.Now().Before(end); i++ {
 		records := make([]*kgo.Record, 1+i%2*(i%31))
 		for j := range records {
 			records[j] = kgo.KeySliceRecord([]byte{byte(i + j)}, value)

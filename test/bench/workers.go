@@ -52,30 +52,40 @@ func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
 		customers++
 		o.Customer = fmt.Sprint("customer-", customers%(n/20))
 	}).take(n)
-	var contenders []contender
+	var all allSeries
 	for _, workers := range []int{1, 2, 4} {
-		contenders = append(contenders, contender{fmt.Sprint(workers, " on ", sharedPartitions, " partitions"), func(ctx context.Context, t *turn) (result, error) {
-			return t.share(ctx, workers, orders)
-		}})
+		run := func(ctx context.Context, t *turn) (result, error) { return t.share(ctx, workers, orders) }
+		s := &series{contender: contender{fmt.Sprint(workers, " on ", sharedPartitions, " partitions"), run}, build: b.current}
+		b.addOther(s)
+		all = append(all, s)
 	}
-	played, first := b.takeTurns(ctx, contenders), ""
+	b.takeTurns(ctx, all)
+
 	printHead(out, "Workers", "Partitions of each", "Orders of each", "Orders a second", "Same results in every run", "Shared windows exact")
-	for _, r := range played {
-		if r.err != nil || len(r.turns) == 0 {
-			printCells(out, r.name, "not measured", "", "", "", "")
+	firstDigest := map[*build]string{}
+	for _, s := range all.withOthers() {
+		if s.err != nil || len(s.turns) == 0 {
+			printRow(out, []string{s.name, "not measured", "", "", "", ""})
 			continue
 		}
-		last, same, exact := r.turns[len(r.turns)-1].sharing, true, true
-		for _, turn := range r.turns {
-			first = cmp.Or(first, turn.sharing.digest)
-			same, exact = same && turn.sharing.digest == first, exact && turn.sharing.exact
+		same, exact := true, true
+		for _, r := range s.turns {
+			firstDigest[s.build] = cmp.Or(firstDigest[s.build], r.sharing.digest)
+			same = same && r.sharing.digest == firstDigest[s.build]
+			exact = exact && r.sharing.exact
 		}
+		last := s.turns[len(s.turns)-1].sharing
+		printRow(out, []string{s.name, list(last.partitions), list(last.orders), s.show(rate, b.Runs), yesOrNo(same), yesOrNo(exact)})
 		if !same || !exact {
-			r.err = errors.New("the results depend on the number of workers")
+			s.err = errors.New("the results depend on the number of workers")
 		}
-		printCells(out, r.name, list(last.partitions), list(last.orders), rate.show(rate.over(r.turns)), yesOrNo(same), yesOrNo(exact))
 	}
-	return played.err()
+	var comparisons []comparison
+	for _, s := range all {
+		comparisons = append(comparisons, comparison{"Workers, " + s.name, s, rate})
+	}
+	printAgainst(out, b.options, comparisons)
+	return all.err()
 }
 
 func list(numbers []int) string {

@@ -53,6 +53,17 @@ func (s source) paced(at time.Time, step time.Duration) source {
 
 func (b *bench) liveShoppers() source { return b.shoppers("a").paced(opening, usualStep) }
 
+func (b *bench) oneCustomersOrders() source {
+	return b.liveShoppers().with(func(o *order.Order) { o.Customer = busyCustomer })
+}
+
+// recentOrders returns n live orders that end now. They are for rows that need confirmed orders,
+// as the built-in rules send an order to review if it arrives more than a day after its date.
+func (b *bench) recentOrders(n int) []simulator.Sample {
+	step := min(usualStep, 20*time.Hour/time.Duration(n))
+	return b.shoppers("a").paced(time.Now().Add(-time.Duration(n)*step), step).take(n)
+}
+
 func (s source) take(n int) []simulator.Sample {
 	orders := make([]simulator.Sample, n)
 	for i := range orders {
@@ -72,6 +83,6 @@ var (
 	handbook  = workload{"handbook", func(b *bench, n int) ([]simulator.Sample, error) { return readHandbook(b.Handbook, n) }}
 
 	oneCustomer = workload{"one customer", func(b *bench, n int) ([]simulator.Sample, error) {
-		return b.liveShoppers().with(func(o *order.Order) { o.Customer = "the-customer" }).take(n), nil
+		return b.oneCustomersOrders().take(n), nil
 	}}
 )
