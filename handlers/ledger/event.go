@@ -28,9 +28,6 @@ type Event struct {
 	Payload    Fields
 }
 
-// Identity implements middleware.Identified.
-func (e Event) Identity() string { return e.Key }
-
 // Fields are those of order.created. A cancel has only the id.
 type Fields struct {
 	OrderID           string `json:"order_id" db:"order_id"`
@@ -78,7 +75,8 @@ func Parse(body []byte) (Event, error) {
 		text("payload.base_asset_code", p.BaseAssetCode)
 		text("payload.quote_asset_code", p.QuoteAssetCode)
 		text("payload.reserved_asset_code", p.ReservedAssetCode)
-		need(len(p.ReservedAmount) <= maxTextBytes && decimal.MatchString(p.ReservedAmount), "payload.reserved_amount", "must be a decimal string such as 20.000")
+		isDecimal := len(p.ReservedAmount) <= maxTextBytes && decimal.MatchString(p.ReservedAmount)
+		need(isDecimal, "payload.reserved_amount", "must be a decimal string such as 20.000")
 	}
 	if problems != nil {
 		return Event{}, problems

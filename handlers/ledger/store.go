@@ -9,7 +9,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"sluice/middleware/fault"
-	"sluice/middleware/groupcommit"
 	"sluice/middleware/postgres"
 )
 
@@ -17,23 +16,13 @@ import (
 const ErrNotFound = fault.NotFound("the ledger has no order with this id")
 
 // Store keeps the projection in PostgreSQL.
-type Store struct {
-	db      *sqlx.DB
-	applies *groupcommit.Batcher[Event, struct{}]
-}
+type Store struct{ db *sqlx.DB }
 
 // New returns the projection in a database.
-func New(db *sqlx.DB) *Store {
-	s := &Store{db: db}
-	s.applies = groupcommit.New(groupcommit.Options{Max: 1024, Timeout: 30 * time.Second, Split: fault.NotOutage}, s.applyAll)
-	return s
-}
+func New(db *sqlx.DB) *Store { return &Store{db: db} }
 
-// Apply returns once the event has been committed, by this call or an earlier one with its key.
-func (s *Store) Apply(ctx context.Context, e Event) error {
-	_, err := s.applies.Do(ctx, e)
-	return err
-}
+// applyTimeout ends a statement that hangs, so that it is tried again.
+const applyTimeout = 30 * time.Second
 
 // One statement, so the keys and the projection commit together. The first
 // create of an order stands, and so does its first cancel.
@@ -45,12 +34,13 @@ const applySQL = `
 		ORDER BY key, n
 	), keys AS (
 		INSERT INTO ledger.events (event_key) SELECT key FROM given ORDER BY key ON CONFLICT DO NOTHING RETURNING event_key
-	), news AS (
+	), unseen AS (
 		SELECT DISTINCT ON (order_id, creates) * FROM given WHERE key IN (SELECT event_key FROM keys) ORDER BY order_id, creates, n
 	)
-	INSERT INTO ledger.orders AS o (order_id, created_at, canceled_at, user_id, side, base_asset_code, quote_asset_code, reserved_asset_code, reserved_amount)
+	INSERT INTO ledger.orders AS o (order_id, created_at, canceled_at, user_id, side,
+		base_asset_code, quote_asset_code, reserved_asset_code, reserved_amount)
 	SELECT order_id, c.at, x.at, c.user_id, c.side, c.base, c.quote, c.reserved, c.amount
-	FROM (SELECT * FROM news WHERE creates) c FULL JOIN (SELECT * FROM news WHERE NOT creates) x USING (order_id)
+	FROM (SELECT * FROM unseen WHERE creates) c FULL JOIN (SELECT * FROM unseen WHERE NOT creates) x USING (order_id)
 	ORDER BY order_id
 	ON CONFLICT (order_id) DO UPDATE SET
 		created_at = coalesce(o.created_at, excluded.created_at), canceled_at = coalesce(o.canceled_at, excluded.canceled_at),
@@ -60,16 +50,25 @@ const applySQL = `
 		reserved_asset_code = coalesce(o.reserved_asset_code, excluded.reserved_asset_code),
 		reserved_amount = coalesce(o.reserved_amount, excluded.reserved_amount)`
 
-func (s *Store) applyAll(ctx context.Context, calls []groupcommit.Call[Event, struct{}]) error {
+// Apply commits the events together. One whose key has been seen changes nothing.
+func (s *Store) Apply(ctx context.Context, events []Event) error {
 	var keys, ids, users, sides, bases, quotes, reserves, amounts []string
 	var creates []bool
 	var times []time.Time
-	for _, e := range groupcommit.Inputs(calls) {
-		p := e.Payload
-		keys, creates, times = append(keys, e.Key), append(creates, e.Type == Created), append(times, e.OccurredAt)
-		ids, users, sides, bases = append(ids, p.OrderID), append(users, p.UserID), append(sides, p.Side), append(bases, p.BaseAssetCode)
-		quotes, reserves, amounts = append(quotes, p.QuoteAssetCode), append(reserves, p.ReservedAssetCode), append(amounts, p.ReservedAmount)
+	for _, e := range events {
+		keys = append(keys, e.Key)
+		creates = append(creates, e.Type == Created)
+		times = append(times, e.OccurredAt)
+		ids = append(ids, e.Payload.OrderID)
+		users = append(users, e.Payload.UserID)
+		sides = append(sides, e.Payload.Side)
+		bases = append(bases, e.Payload.BaseAssetCode)
+		quotes = append(quotes, e.Payload.QuoteAssetCode)
+		reserves = append(reserves, e.Payload.ReservedAssetCode)
+		amounts = append(amounts, e.Payload.ReservedAmount)
 	}
+	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
+	defer cancel()
 	_, err := s.db.ExecContext(ctx, applySQL, keys, creates, times, ids, users, sides, bases, quotes, reserves, amounts)
 	return postgres.Classify(err)
 }

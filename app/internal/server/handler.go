@@ -84,6 +84,9 @@ type registration struct {
 	chores             []Chore
 	maxBatch           int
 	add                addFunc
+	// subscriber, if set, reads queue in place of a Kafka topic.
+	subscriber message.Subscriber
+	queue      string
 }
 
 // addFunc puts a handler on a router, inside all middleware.

@@ -23,7 +23,7 @@ import (
 // replaysSuffix names the group in which a handler reads its replays.
 const replaysSuffix = ".replays"
 
-// route is one subscription of a router.
+// route is one subscription of a router. Unless it has a Subscriber, it reads a Kafka topic in a group.
 type route struct {
 	middleware.Route
 	group    string
@@ -122,8 +122,9 @@ func (a *App) routesOf(ctx context.Context, policy middleware.Policy, h registra
 		Name: h.name + replaysSuffix, Topic: a.cfg.ReplaysTopic,
 		Filters: []message.HandlerMiddleware{middleware.ReplaysFor(h.name), a.letters.SkipFinishedReplays(h.name)},
 	}}
-	if h.topic == "" {
-		return []route{replays}, nil
+	if h.subscriber != nil {
+		own := route{add: add, Route: middleware.Route{Name: h.name, Topic: h.queue, Subscriber: h.subscriber}}
+		return []route{own, replays}, nil
 	}
 	skip := &middleware.SkipDeadLetters{}
 	own := route{group: h.group, maxBatch: h.maxBatch, from: from, add: add, Route: middleware.Route{
@@ -176,7 +177,8 @@ func (a *App) deadAhead(ctx context.Context, h registration) (all []consumer.Ori
 
 // runRouter runs the routes until life ends, and calls started once they are subscribed.
 func (a *App) runRouter(life context.Context, routes []route, started func()) error {
-	if err := a.watchLosses(life, routes); err != nil {
+	onKafka := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.Subscriber != nil })
+	if err := a.watchLosses(life, onKafka); err != nil {
 		return unlessStopped(life, err)
 	}
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: 20 * time.Second}, kafka.WatermillLogger(a.log))
@@ -185,19 +187,29 @@ func (a *App) runRouter(life context.Context, routes []route, started func()) er
 	}
 	handlers := make(map[string]*message.Handler, len(routes))
 	for _, r := range routes {
-		subscriber, err := kafka.NewSubscriber(a.kafka, r.group, a.log)
+		r.Subscriber, err = a.subscriberOf(r)
 		if err != nil {
 			return err
 		}
-		defer subscriber.Close() // a router that fails to start leaves those before it subscribed
-		subscriber.MaxBatch, subscriber.From, subscriber.BeforeReset = r.maxBatch, r.from, a.beforeReset(r)
-		r.Subscriber = subscriber
+		defer r.Subscriber.Close() // a router that fails to start leaves those before it subscribed
 		handlers[r.Name], err = r.add(router, r.Route)
 		if err != nil {
 			return err
 		}
 	}
 	return supervise(life, router, handlers, started)
+}
+
+func (a *App) subscriberOf(r route) (message.Subscriber, error) {
+	if r.Subscriber != nil {
+		return r.Subscriber, nil
+	}
+	subscriber, err := kafka.NewSubscriber(a.kafka, r.group, a.log)
+	if err != nil {
+		return nil, err
+	}
+	subscriber.MaxBatch, subscriber.From, subscriber.BeforeReset = r.maxBatch, r.from, a.beforeReset(r)
+	return subscriber, nil
 }
 
 // beforeReset readies a route for a partition's oldest record: some before it may be lost, and some after it dead letters.
