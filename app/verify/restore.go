@@ -100,6 +100,6 @@ func (r *run) checkHold(ctx context.Context) error {
 	if err := r.Payments.HoldLost(ctx, r.Verdicts); err != nil {
 		return err
 	}
-	r.note("if the database was restored, rewind the groups of payments and webhooks to the start, as docs/operations/verify.md says under Restoring")
+	r.note("if the database was restored, rewind the groups of payments and webhooks to the start, as docs/operations/restore.md says under Restoring")
 	return r.Epochs.Renew(ctx)
 }

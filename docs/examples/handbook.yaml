@@ -1,6 +1,6 @@
 # Features and hand-set rules for the simulated payments of the Fraud Detection
 # Handbook. They fit how that simulator makes frauds, and no real shop.
-# docs/guides/backtest.md gives the commands and the results.
+# docs/internals/handbook-benchmark.md gives the commands and the results.
 currency: USD
 
 features:

@@ -37,7 +37,7 @@ func (c *campaign) backUp(ctx context.Context, s *system) (*backup, error) {
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))
 }
 
-// restore loses the database, and follows docs/operations/verify.md. Half of the orders are
+// restore loses the database, and follows docs/operations/restore.md. Half of the orders are
 // accepted and unread when it is lost, and the others come while scoring is held.
 func (c *campaign) restore(ctx context.Context, s *system, client *client, b *backup, orders int) error {
 	// What PostgreSQL alone holds is lost with it, so the audit could expect nothing of that.

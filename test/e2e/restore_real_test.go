@@ -21,7 +21,7 @@ func (s *system) tool(name string, args ...string) {
 	require.NoError(s, err, "%s", out)
 }
 
-// The steps are those of docs/operations/verify.md.
+// The steps are those of docs/operations/restore.md.
 func TestABackupFromTheMiddleOfARunIsBroughtUpToDate(t *testing.T) {
 	s, n := running(t)
 	s.produce(record("k", `{"id":"edited","customer":"a","price":"free"}`))

@@ -166,11 +166,13 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 }
 
 func TestDocumentedExamples(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/reference/rules.md")
-	require.NoError(t, err)
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		mustParse(t, string(example[1]))
+	for _, name := range []string{"rules.md", "features.md", "expressions.md"} {
+		page, err := os.ReadFile("../../../docs/reference/" + name)
+		require.NoError(t, err)
+		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
+		require.NotEmpty(t, examples, name)
+		for _, example := range examples {
+			mustParse(t, string(example[1]))
+		}
 	}
 }
