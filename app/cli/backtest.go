@@ -26,9 +26,9 @@ import (
 type backtestCommand struct {
 	trialFlags
 	Against  string `help:"Rules to compare with. By default the live ones; on files, only if --url is typed." placeholder:"FILE"`
-	Scores   string `help:"Write id,score as CSV." placeholder:"OUT"`
-	Features string `help:"Write each order's result and features as CSV." placeholder:"OUT"`
-	Report   string `help:"Write the result, with charts, as one HTML file." placeholder:"OUT"`
+	Scores   string `help:"Write id,score as CSV." placeholder:"FILE"`
+	Features string `help:"Write each order's result and features as CSV." placeholder:"FILE"`
+	Report   string `help:"Write the result, with charts, as one HTML file." placeholder:"FILE"`
 }
 
 type backtestResult struct {
@@ -36,7 +36,7 @@ type backtestResult struct {
 	Rows *importer.Report `json:"rows,omitempty"`
 }
 
-func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
+func (c *backtestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	source, set, err := server.ReadRules(c.Rules)
 	if err != nil {
 		return err
@@ -46,23 +46,23 @@ func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	other, against, err := c.other(ctx, len(c.Files) > 0 && urlTyped(line))
+	other, against, err := c.rulesToCompare(ctx, len(c.Files) > 0 && hasURLFlag(parsed))
 	if err != nil {
 		return err
 	}
 	var result backtestResult
-	if err := c.spareForReport(); err != nil {
+	if err := c.checkReportPath(); err != nil {
 		return err
 	}
 	if len(c.Files) == 0 {
 		request.Against, request.Trials = other.Source, c.Scores+c.Features != ""
-		err = c.writing(set, func(each func(*backtest.Trial) error) (err error) {
+		err = c.withCSVOutput(set, func(each func(*backtest.Trial) error) (err error) {
 			result.Evaluation, err = c.onStored(ctx, request, each)
 			return err
 		})
 	} else {
 		result.Rows, err = c.onFiles(ctx, request.TrialRequest, set, against, func(plan backtest.Plan) error {
-			return c.writing(set, func(each func(*backtest.Trial) error) (err error) {
+			return c.withCSVOutput(set, func(each func(*backtest.Trial) error) (err error) {
 				result.Evaluation, err = plan.Evaluate(ctx, each)
 				return err
 			})
@@ -78,11 +78,11 @@ func (c *backtestCommand) Run(ctx context.Context, line *kong.Context) error {
 		result.Against.Version = other.Version
 	}
 	printed := c.print(result, func(w io.Writer) error { return showEvaluation(w, result.Evaluation, c.Against) })
-	return leftOut(result.Rows, errors.Join(printed, c.writeReport(result.Evaluation)))
+	return failIfRowsRefused(result.Rows, errors.Join(printed, c.writeReport(result.Evaluation)))
 }
 
-func (c *backtestCommand) spareForReport() error {
-	return spare(c.Report, slices.Concat(c.Files, []string{c.Rules, c.Against, c.Scores, c.Features})...)
+func (c *backtestCommand) checkReportPath() error {
+	return checkNotInput(c.Report, slices.Concat(c.Files, []string{c.Rules, c.Against, c.Scores, c.Features})...)
 }
 
 func (c *backtestCommand) writeReport(e *backtest.Evaluation) error {
@@ -90,15 +90,15 @@ func (c *backtestCommand) writeReport(e *backtest.Evaluation) error {
 		return nil
 	}
 	page, err := console.Report(e, c.Rules, c.Against)
-	// Asked again, since the sheets exist only by now.
-	if err := cmp.Or(err, c.spareForReport()); err != nil {
+	// Check again: the CSV files did not exist at the first check.
+	if err := cmp.Or(err, c.checkReportPath()); err != nil {
 		return err
 	}
 	return os.WriteFile(c.Report, page, 0o666)
 }
 
-// other returns the rules to compare with, if they are to be read here.
-func (c *backtestCommand) other(ctx context.Context, live bool) (v state.Version, set *rules.Set, err error) {
+// rulesToCompare loads the --against file, or else the live rules if live is set. Otherwise it returns none.
+func (c *backtestCommand) rulesToCompare(ctx context.Context, live bool) (v state.Version, set *rules.Set, err error) {
 	switch {
 	case c.Against != "":
 		var source []byte
@@ -113,8 +113,8 @@ func (c *backtestCommand) other(ctx context.Context, live bool) (v state.Version
 	return v, set, err
 }
 
-// writing gives work a function that adds a trial to the files that were asked for.
-func (c *backtestCommand) writing(set *rules.Set, work func(each func(*backtest.Trial) error) error) (err error) {
+// withCSVOutput opens the --scores and --features files, and gives work a function that writes one order to them.
+func (c *backtestCommand) withCSVOutput(set *rules.Set, work func(each func(*backtest.Trial) error) error) (err error) {
 	var sheets []*backtest.Sheet
 	taken := slices.Concat(c.Files, []string{c.Rules, c.Against})
 	for _, out := range []struct {
@@ -127,7 +127,7 @@ func (c *backtestCommand) writing(set *rules.Set, work func(each func(*backtest.
 		if out.path == "" {
 			continue
 		}
-		if err := spare(out.path, taken...); err != nil {
+		if err := checkNotInput(out.path, taken...); err != nil {
 			return err
 		}
 		file, failed := os.Create(out.path)
@@ -148,13 +148,17 @@ func (c *backtestCommand) writing(set *rules.Set, work func(each func(*backtest.
 	})
 }
 
-func (c *backtestCommand) onStored(ctx context.Context, request api.BacktestStreamRequest, each func(*backtest.Trial) error) (result *backtest.Evaluation, err error) {
+// onStored has a running Sluice backtest its stored orders, and shows the progress.
+func (c *backtestCommand) onStored(
+	ctx context.Context, request api.BacktestStreamRequest, each func(*backtest.Trial) error,
+) (result *backtest.Evaluation, err error) {
 	var bar importer.Progress
 	defer func() { bar.Clear() }()
 	err = c.client().Stream(ctx, "/rules/backtest/stream", request, func(answer io.Reader) error {
 		for lines := jsontext.NewDecoder(answer); result == nil; {
 			var line api.BacktestLine
-			switch err := json.UnmarshalDecode(lines, &line); {
+			err := json.UnmarshalDecode(lines, &line)
+			switch {
 			case err != nil:
 				return fmt.Errorf("the backtest was cut short: %w", err)
 			case line.Error != nil:

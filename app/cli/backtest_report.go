@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/internal/backtest"
+	"sluice/app/internal/format"
 )
 
-// showEvaluation writes a backtest's result. Against names the other rules' file, if they have one.
+// showEvaluation writes a backtest's result. against is the --against file, if any.
 func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
 	ranking := "No precision or recall, as no order is a known fraud."
 	if e.AveragePrecision != nil {
@@ -25,7 +24,8 @@ func showEvaluation(w io.Writer, e *backtest.Evaluation, against string) error {
 		ranking = "No order is known to be genuine, so precision says nothing; see genuine_after and --as-of."
 	}
 	return errors.Join(
-		printLine(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.", format.Count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
+		printLine(w, "%s, %s to %s: %d fraud (%s %s), %d genuine, %d unknown.",
+			format.Count(e.All.Orders, "order"), e.First.Format(time.DateOnly), e.Last.Format(time.DateOnly),
 			e.All.Fraud, format.Amount(e.All.FraudAmount, e.Currency), e.Currency+e.All.Footnote(), e.All.Genuine, e.All.Unknown),
 		printLine(w, "%s", ranking),
 		columns(w, verdictRows(e.Currency, e.Declined, e.Review, e.Flagged)...),

@@ -31,7 +31,7 @@ type commands struct {
 	programCommands
 }
 
-// errReported ends a command that has already said what is wrong.
+// errReported makes the process exit with 1 and print nothing more: the command has already reported the failure.
 var errReported = errors.New("reported")
 
 // setups are what a program adds to Sluice.
@@ -41,12 +41,13 @@ type setups []app.Setup
 func Main(setup ...app.Setup) {
 	parser := kong.Must(&commands{},
 		kong.Name("sluice"),
-		kong.Description("Sluice scores payments for fraud. Each flag can also be set by its variable, or by a file named in that variable plus _FILE."),
+		kong.Description("Sluice scores payments for fraud. "+
+			"Each flag can also be set by its variable, or by a file named in that variable plus _FILE."),
 		kong.DefaultEnvars("SLUICE"),
 		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
-	completion.Register(parser) // answers and exits, if it is a shell that asks
+	completion.Register(parser) // prints completions and exits, if a shell asked for them
 	args := os.Args[1:]
 	switch {
 	case len(args) == 0:

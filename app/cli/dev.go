@@ -21,18 +21,18 @@ type devCommand struct {
 	Data      string `help:"Folder that keeps the data." default:".sluice" placeholder:"DIR"`
 	KafkaPort int    `help:"Port of the embedded broker; 0 picks a free one." default:"9092"`
 	CardKey   string `help:"Secret that turns full card numbers into fingerprints. By default one is made in the data folder." placeholder:"SECRET"`
-	Demo      bool   `help:"Show a made-up shop, with attacks on it. It starts afresh each time, in a folder of its own, and charges and notifies nobody."`
+	Demo      bool   `help:"Show a made-up shop under attack. It starts afresh in its own folder, and charges and notifies nobody."`
 	server.Options
 	process
 }
 
-func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
+func (c *devCommand) Run(ctx context.Context, setup setups) (err error) {
 	if !api.IsLoopback(c.Listen) {
 		return fmt.Errorf("dev asks for no key, so it listens only on loopback, not on %s; use sluice serve", c.Listen)
 	}
 	if c.Rules != "" {
 		if _, _, err := server.ReadRules(c.Rules); err != nil {
-			return err // before the servers take their time to start
+			return err // fail before the slow start of the servers
 		}
 	}
 	log := textLog(os.Stderr, c.LogLevel, isTerminal(os.Stderr))
@@ -56,7 +56,7 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 		DatabaseURL: stack.DatabaseURL,
 		RedisURL:    stack.RedisURL,
 		CardKey:     cmp.Or(c.CardKey, stack.CardKey),
-	}}, own, func(a *app.App) {
+	}}, setup, func(a *app.App) {
 		fmt.Printf(banner, a.Addr(), c.Data, stack.KafkaKind, stack.KafkaBrokers[0], c.DecidedTopic,
 			stack.PostgresKind, stack.DatabaseURL, stack.RedisKind, stack.RedisURL, c.describePayments())
 		if !c.Demo {
@@ -66,7 +66,7 @@ func (c *devCommand) Run(ctx context.Context, own setups) (err error) {
 			Client: client.Client{URL: a.Addr().String()}, Kafka: kafka.Config{Brokers: stack.KafkaBrokers}, OrdersTopic: c.OrdersTopic, Log: log,
 		})
 		if err != nil && ctx.Err() == nil {
-			log.Error("the demo has stopped", "error", err)
+			log.Error("running the demo failed", "error", err)
 		}
 	})
 }

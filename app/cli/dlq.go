@@ -21,12 +21,12 @@ type dlqCommand struct {
 }
 
 type letterFilter struct {
-	State   string `help:"open (the default), replayed, discarded or all."`
-	Handler string `help:"Only this handler's."`
-	Topic   string `help:"Only those from this topic."`
-	Error   string `help:"Only those whose error holds this text." placeholder:"TEXT"`
-	Since   moment `help:"Failed since a time, a day or a while ago: 2026-03-01T12:00:00Z, 2026-03-01, 2h." placeholder:"WHEN"`
-	Until   moment `help:"Failed before then." placeholder:"WHEN"`
+	State   string   `help:"open (the default), replayed, discarded or all."`
+	Handler string   `help:"Only this handler's."`
+	Topic   string   `help:"Only those from this topic."`
+	Error   string   `help:"Only those whose error holds this text." placeholder:"TEXT"`
+	Since   timeFlag `help:"Failed since a time, a day or a duration ago: 2026-03-01T12:00:00Z, 2026-03-01, 2h." placeholder:"TIME"`
+	Until   timeFlag `help:"Failed before then." placeholder:"TIME"`
 }
 
 func (f letterFilter) filter() deadletter.Filter {
@@ -34,15 +34,10 @@ func (f letterFilter) filter() deadletter.Filter {
 }
 
 func (f letterFilter) query() url.Values {
-	query := url.Values{}
-	for name, value := range map[string]string{
-		"state": f.State, "handler": f.Handler, "topic": f.Topic, "error": f.Error, "since": f.Since.String(), "until": f.Until.String(),
-	} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	return query
+	return queryOf(map[string]string{
+		"state": f.State, "handler": f.Handler, "topic": f.Topic, "error": f.Error,
+		"since": f.Since.String(), "until": f.Until.String(),
+	})
 }
 
 type dlqListCommand struct {

@@ -8,9 +8,8 @@ import (
 	"os"
 	"slices"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/app/internal/privacy"
 )
 
@@ -32,7 +31,7 @@ func (c *eraseCommand) Run(ctx context.Context) error {
 		if err := call(api.Confirmation{}); err != nil {
 			return err
 		}
-		c.Account, chosen = askAbout(done.Accounts), true
+		c.Account, chosen = confirmAccounts(done.Accounts), true
 	}
 	err := c.act(&done, call, func(w io.Writer) error { return showCustomerErasure(w, done) })
 	if err != nil || done.DryRun {
@@ -40,19 +39,19 @@ func (c *eraseCommand) Run(ctx context.Context) error {
 	}
 	selected := slices.ContainsFunc(done.Accounts, func(a privacy.Account) bool { return a.Selected })
 	if !selected || !chosen && slices.ContainsFunc(done.Accounts, unconfirmed) || done.Left.InReview+done.Left.Unpaid > 0 {
-		return errReported // a script must not take the request for fulfilled
+		return errReported // so that a script does not take an incomplete erasure for a complete one
 	}
 	return nil
 }
 
 func unconfirmed(a privacy.Account) bool { return !a.Selected }
 
-// askAbout returns the accounts that are selected already, and those that the user confirms.
-func askAbout(accounts []privacy.Account) (customers []string) {
+// confirmAccounts returns the accounts that are already selected, and those that the user confirms.
+func confirmAccounts(accounts []privacy.Account) (customers []string) {
 	for _, a := range accounts {
 		question := fmt.Sprintf("The account %q matches, with %s and %s. Type yes to erase it too: ",
 			a.Customer, format.Count(a.Orders, "order"), format.Count(a.DeadLetters, "dead letter"))
-		if a.Selected || agrees(question) {
+		if a.Selected || askYes(question) {
 			customers = append(customers, a.Customer)
 		}
 	}

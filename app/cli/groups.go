@@ -22,17 +22,19 @@ type groupsCommand struct {
 	Seek groupsSeekCommand `cmd:"" help:"Move a stopped group to the start, the end, an offset or a time."`
 }
 
-// cluster holds the flags of a command that goes straight to Kafka if it is
-// told the brokers, and else through a running Sluice.
-type cluster struct {
+// kafkaFlags are the flags of a command that connects to Kafka directly if it
+// is given the brokers, and otherwise calls a running Sluice.
+type kafkaFlags struct {
 	Kafka server.KafkaServers `embed:"" prefix:"kafka-"`
 	Group string              `help:"Sluice's scoring group. Its other groups' names start with it." default:"order-processors"`
 	remote
 }
 
-// reach calls one of the two.
-func (c cluster) reach(ctx context.Context, line *kong.Context, direct func(context.Context, kafka.Groups) error, throughSluice func() error) error {
-	if len(c.Kafka.Brokers) == 0 || urlTyped(line) {
+// connect calls direct if the flags name the brokers, and throughSluice otherwise.
+func (c kafkaFlags) connect(
+	ctx context.Context, parsed *kong.Context, direct func(context.Context, kafka.Groups) error, throughSluice func() error,
+) error {
+	if len(c.Kafka.Brokers) == 0 || hasURLFlag(parsed) {
 		return throughSluice()
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.GroupsTimeout)
@@ -40,16 +42,17 @@ func (c cluster) reach(ctx context.Context, line *kong.Context, direct func(cont
 	return server.WithGroups(c.Kafka, server.Topics{Group: c.Group}, func(g kafka.Groups) error { return direct(ctx, g) })
 }
 
-// urlTyped lets --url win over variables that name servers, which may be other ones.
-func urlTyped(line *kong.Context) bool {
-	return slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "url" && !p.Resolved })
+// hasURLFlag reports whether --url is on the command line. It then wins over
+// environment variables that name servers, which may belong to another installation.
+func hasURLFlag(parsed *kong.Context) bool {
+	return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "url" && !p.Resolved })
 }
 
-type groupsListCommand struct{ cluster }
+type groupsListCommand struct{ kafkaFlags }
 
-func (c *groupsListCommand) Run(ctx context.Context, line *kong.Context) error {
+func (c *groupsListCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	var page api.Page[kafka.Group]
-	err := c.reach(ctx, line, func(ctx context.Context, g kafka.Groups) (err error) {
+	err := c.connect(ctx, parsed, func(ctx context.Context, g kafka.Groups) (err error) {
 		page.Items, err = g.List(ctx)
 		return err
 	}, func() error { return c.client().Call(ctx, http.MethodGet, "/groups", nil, &page) })
@@ -98,23 +101,25 @@ func showGroup(w io.Writer, g kafka.Group) error {
 
 type groupsSeekCommand struct {
 	Name      string  `arg:"" name:"group"`
-	To        string  `required:"" help:"start, end, an offset, or a time, a day or a while ago: 2026-03-01T12:00:00Z, 2026-03-01, 2h." placeholder:"WHERE"`
+	To        string  `required:"" help:"start, end, an offset, a time (2026-03-01T12:00:00Z), a day or an age (2h)." placeholder:"POSITION"`
 	Topic     string  `help:"Only this topic. A group that has no offsets yet needs one."`
 	Partition []int32 `help:"Only these partitions." placeholder:"N"`
 	AllowSkip bool    `help:"Let one of Sluice's own groups move forward. The accepted orders that it passes are never scored."`
 	DryRun    bool    `help:"Only say what would be done."`
-	cluster
+	kafkaFlags
 }
 
-func (c *groupsSeekCommand) Run(ctx context.Context, line *kong.Context) error {
+func (c *groupsSeekCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	seek := kafka.Seek{To: c.To, Topic: c.Topic, Partitions: c.Partition, AllowSkip: c.AllowSkip, DryRun: c.DryRun}
-	// "0" would also read as no time ago.
-	var when moment
-	if _, notOffset := strconv.ParseInt(c.To, 10, 64); notOffset != nil && when.UnmarshalText([]byte(c.To)) == nil {
+	// An offset wins, since "0" is also a duration.
+	_, err := strconv.ParseInt(c.To, 10, 64)
+	isOffset := err == nil
+	var when timeFlag
+	if !isOffset && when.UnmarshalText([]byte(c.To)) == nil {
 		seek.To = when.String()
 	}
 	var moves kafka.Moves
-	err := c.reach(ctx, line, func(ctx context.Context, g kafka.Groups) (err error) {
+	err = c.connect(ctx, parsed, func(ctx context.Context, g kafka.Groups) (err error) {
 		moves, err = g.Seek(ctx, c.Name, seek)
 		return err
 	}, func() error {

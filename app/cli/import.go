@@ -23,7 +23,7 @@ func (f fileFlags) options(files []string) importer.Options {
 // labelledFileFlags are for files that can hold labels.
 type labelledFileFlags struct {
 	fileFlags
-	LabelDelay while `help:"How long after its order a label became known, such as 7d, where no known_at column says." placeholder:"WHILE"`
+	LabelDelay durationFlag `help:"How long after its order a label without known_at became known, such as 7d." placeholder:"DURATION"`
 }
 
 func (f labelledFileFlags) options(files []string) importer.Options {

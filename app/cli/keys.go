@@ -25,21 +25,21 @@ type keyCommands struct {
 	} `cmd:"" help:"Create, list and revoke API keys."`
 }
 
-// keeper is a apikey.Store, in this process or behind the API.
-type keeper interface {
+// keyStore is an apikey.Store, in this process or behind the API.
+type keyStore interface {
 	Create(context.Context, apikey.Request) (apikey.Issued, error)
 	List(context.Context) ([]apikey.Key, error)
 	Revoke(ctx context.Context, nameOrID string) (apikey.Key, error)
 }
 
-// keyFlags go straight to PostgreSQL if they name it, and else through a running Sluice.
+// keyFlags are the flags of a command that connects to PostgreSQL directly if it is given one, and otherwise calls Sluice.
 type keyFlags struct {
 	DatabaseURL string `name:"database-url" help:"PostgreSQL, to work without a running Sluice or a key." placeholder:"URL"`
 	remote
 }
 
-func (f keyFlags) reach(ctx context.Context, line *kong.Context, work func(context.Context, keeper) error) error {
-	if f.DatabaseURL != "" && !urlTyped(line) {
+func (f keyFlags) connect(ctx context.Context, parsed *kong.Context, work func(context.Context, keyStore) error) error {
+	if f.DatabaseURL != "" && !hasURLFlag(parsed) {
 		ctx = audit.WithActor(ctx, "shell:"+userName()) // no key's name has a colon
 		return server.WithKeys(ctx, f.DatabaseURL, func(s apikey.Store) error { return work(ctx, s) })
 	}
@@ -74,8 +74,8 @@ type keysCreateCommand struct {
 	keyFlags
 }
 
-func (c *keysCreateCommand) Run(ctx context.Context, line *kong.Context) error {
-	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+func (c *keysCreateCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	return c.connect(ctx, parsed, func(ctx context.Context, k keyStore) error {
 		made, err := k.Create(ctx, apikey.Request{Role: c.Role, Name: c.Name})
 		if err != nil {
 			return err
@@ -91,8 +91,8 @@ func (c *keysCreateCommand) Run(ctx context.Context, line *kong.Context) error {
 
 type keysListCommand struct{ keyFlags }
 
-func (c *keysListCommand) Run(ctx context.Context, line *kong.Context) error {
-	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+func (c *keysListCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	return c.connect(ctx, parsed, func(ctx context.Context, k keyStore) error {
 		all, err := k.List(ctx)
 		if err != nil {
 			return err
@@ -119,11 +119,11 @@ type keysRevokeCommand struct {
 	keyFlags
 }
 
-func (c *keysRevokeCommand) Run(ctx context.Context, line *kong.Context) error {
+func (c *keysRevokeCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	if id, ok := apikey.IDOf(c.Key); ok {
 		c.Key = id // the secret stays out of URLs
 	}
-	return c.reach(ctx, line, func(ctx context.Context, k keeper) error {
+	return c.connect(ctx, parsed, func(ctx context.Context, k keyStore) error {
 		key, err := k.Revoke(ctx, c.Key)
 		if err != nil {
 			return err

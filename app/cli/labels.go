@@ -27,10 +27,10 @@ func (c *labelsImportCommand) Run(ctx context.Context) error {
 }
 
 type labelsSetCommand struct {
-	ID        string `arg:""`
-	Label     string `arg:"" enum:"fraud,genuine" help:"fraud or genuine."`
-	Reference bool   `help:"The id is the processor's reference."`
-	KnownAt   moment `help:"When it became known: a time, a day or a while ago. Now, unless given." placeholder:"WHEN"`
+	ID        string   `arg:""`
+	Label     string   `arg:"" enum:"fraud,genuine" help:"fraud or genuine."`
+	Reference bool     `help:"The id is the processor's reference."`
+	KnownAt   timeFlag `help:"When it became known: a time, a day or a duration ago. Now, unless given." placeholder:"TIME"`
 	remote
 }
 

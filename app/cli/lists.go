@@ -5,9 +5,8 @@ import (
 	"io"
 	"net/http"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/app/internal/importer"
 	"sluice/app/internal/importer/table"
 	"sluice/handlers/scoring/lists"
@@ -28,9 +27,9 @@ type entities struct {
 
 // entryFlags apply to each entry.
 type entryFlags struct {
-	Note    string `help:"Why." placeholder:"TEXT"`
-	Expires expiry `help:"When the entry ends: a time, a day, or a while from now such as 30d. Never, unless given." placeholder:"WHEN"`
-	Yes     bool   `help:"Accept a wide range or a seeming pattern, or lift a block."`
+	Note    string     `help:"Why." placeholder:"TEXT"`
+	Expires expiryFlag `help:"When the entry ends: a time, a day, or a duration such as 30d. Never, unless given." placeholder:"TIME"`
+	Yes     bool       `help:"Accept a wide range or a seeming pattern, or lift a block."`
 }
 
 func (f entryFlags) entry(list, field, value string) lists.Entry {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -9,13 +8,14 @@ import (
 	"text/tabwriter"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/term"
 
 	"sluice/app/client"
 	"sluice/app/internal/importer/table"
 )
 
-// output is the flag of every command that prints a result.
+// output holds the flag of every command that prints a result.
 type output struct {
 	JSON bool `name:"json" help:"Print JSON."`
 }
@@ -31,17 +31,17 @@ func (r remote) client() client.Client {
 	return client.Client{URL: r.URL, APIKey: strings.TrimSpace(r.APIKey)}
 }
 
-// print writes the result as JSON, or has text write it.
+// print writes the result as JSON under --json, and otherwise calls text.
 func (o output) print(result any, text func(io.Writer) error) error {
 	if !o.JSON {
 		return text(os.Stdout)
 	}
-	encoder := json.NewEncoder(inertJSON{os.Stdout})
+	encoder := json.NewEncoder(terminalSafeJSON{os.Stdout})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(result)
 }
 
-// columns writes rows in aligned columns. Cells may hold users' text.
+// columns writes rows in aligned columns. Control characters in cells are escaped.
 func columns(w io.Writer, rows ...[]any) error {
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -65,11 +65,11 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// shorten returns the start of the first line.
-func shorten(text string, most int) string {
+// shorten returns the first line of text, cut to at most limit characters.
+func shorten(text string, limit int) string {
 	line, _, _ := strings.Cut(text, "\n")
-	if runes := []rune(line); len(runes) > most {
-		return string(runes[:most-1]) + "…"
+	if runes := []rune(line); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
 	}
 	return line
 }

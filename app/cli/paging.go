@@ -18,7 +18,7 @@ type paging struct {
 	Cursor string `help:"Go on where the last list ended."`
 }
 
-// listing is one list of the API, as a table.
+// listing describes a list route of the API, and how to print its items as a table.
 type listing[T any] struct {
 	path   string
 	query  map[string]string // empty values are left out
@@ -27,14 +27,19 @@ type listing[T any] struct {
 	empty  string
 }
 
-func (l listing[T]) show(ctx context.Context, r remote, p paging) error {
+// queryOf makes a query from the parameters that are not empty.
+func queryOf(parameters map[string]string) url.Values {
 	query := url.Values{}
-	for name, value := range l.query {
+	for name, value := range parameters {
 		if value != "" {
 			query.Set(name, value)
 		}
 	}
-	all, err := fetchPages[T](ctx, r, l.path, query, p)
+	return query
+}
+
+func (l listing[T]) show(ctx context.Context, r remote, p paging) error {
+	all, err := fetchPages[T](ctx, r, l.path, queryOf(l.query), p)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"sluice/app/internal/format"
-
 	"sluice/handlers/payment"
 )
 

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/app/internal/privacy"
 )
 
@@ -22,7 +21,7 @@ type privacyCommands struct {
 	Expire expireCommand `cmd:"" help:"Delete old orders. Payments and wallets stay."`
 }
 
-// irreversible holds the flags of a command that counts, asks, and only then acts.
+// irreversible holds the flags of a command that deletes data, and so asks for confirmation first.
 type irreversible struct {
 	DryRun bool `help:"Only say what would be erased."`
 	Yes    bool `help:"Do not ask first."`
@@ -30,7 +29,7 @@ type irreversible struct {
 }
 
 type expireCommand struct {
-	OlderThan moment `required:"" help:"An age (90d), a day (2026-03-01) or a time, by the orders' created_at." placeholder:"AGE"`
+	OlderThan timeFlag `required:"" help:"An age (90d), a day (2026-03-01) or a time, by the orders' created_at." placeholder:"AGE"`
 	irreversible
 }
 
@@ -38,7 +37,8 @@ func (c *expireCommand) Run(ctx context.Context) error {
 	var done privacy.Expiry
 	return c.act(&done, func(confirm api.Confirmation) error {
 		done = privacy.Expiry{}
-		return c.client().Call(ctx, http.MethodPost, "/privacy/expire", api.ExpireRequest{Before: c.OlderThan.at, Confirmation: confirm}, &done)
+		request := api.ExpireRequest{Before: c.OlderThan.at, Confirmation: confirm}
+		return c.client().Call(ctx, http.MethodPost, "/privacy/expire", request, &done)
 	}, func(w io.Writer) error {
 		if c.OlderThan.at.Sub(done.Before) > time.Second {
 			fmt.Fprintf(w, "The rules' windows reach back to %s, so only orders from before then expire.\n", done.Before.Format(time.RFC3339))
@@ -47,7 +47,8 @@ func (c *expireCommand) Run(ctx context.Context) error {
 	})
 }
 
-// act has call fill in the result, which show writes as text.
+// act does a dry run and asks for confirmation, unless the flags say otherwise, and then does the real run.
+// call makes the request and fills in result, and show prints result as text.
 func (c irreversible) act(result any, call func(api.Confirmation) error, show func(io.Writer) error) error {
 	if !c.DryRun && !c.Yes {
 		if err := call(api.Confirmation{}); err != nil {
@@ -59,7 +60,7 @@ func (c irreversible) act(result any, call func(api.Confirmation) error, show fu
 		if !isTerminal(os.Stdin) {
 			return errors.New("nothing was erased; add --yes to go ahead")
 		}
-		if !agrees("This cannot be undone. Type yes to go ahead: ") {
+		if !askYes("This cannot be undone. Type yes to go ahead: ") {
 			return errors.New("nothing was erased")
 		}
 	}
@@ -69,11 +70,11 @@ func (c irreversible) act(result any, call func(api.Confirmation) error, show fu
 	return c.print(result, show)
 }
 
-var answers = bufio.NewReader(os.Stdin)
+var stdin = bufio.NewReader(os.Stdin)
 
-func agrees(question string) bool {
+func askYes(question string) bool {
 	fmt.Fprint(os.Stderr, question)
-	answer, _ := answers.ReadString('\n')
+	answer, _ := stdin.ReadString('\n')
 	return strings.TrimSpace(answer) == "yes"
 }
 
@@ -83,14 +84,14 @@ func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {
 	}
 	rows := [][]any{{fmt.Sprintf("%s %s, %s (%d open) and %s.",
 		verb, format.Count(e.Orders, "order"), format.Count(e.DeadLetters, "dead letter"), e.OpenDeadLetters, format.Count(e.Webhooks, "undelivered webhook"))}}
-	say := func(orders int, text string) {
+	addLine := func(orders int, text string) {
 		if orders > 0 {
 			rows = append(rows, []any{fmt.Sprintf(text, format.Count(orders, "order"))})
 		}
 	}
-	say(e.Left.InKafka, "Left: %s that Kafka still holds.")
-	say(e.Left.InReview, "Left: %s in review. Run this again after the review.")
-	say(e.Left.Unpaid, "Left: %s whose payment is on its way, pending or held. Run this again when it has ended.")
+	addLine(e.Left.InKafka, "Left: %s that Kafka still holds.")
+	addLine(e.Left.InReview, "Left: %s in review. Run this again after the review.")
+	addLine(e.Left.Unpaid, "Left: %s whose payment is on its way, pending or held. Run this again when it has ended.")
 	if len(e.Left.Examples) > 0 {
 		rows = append(rows, []any{"Among them: " + strings.Join(e.Left.Examples, ", ")})
 	}

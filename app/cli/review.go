@@ -9,11 +9,10 @@ import (
 	"os/user"
 	"strings"
 
-	"sluice/app/internal/format"
-
 	"github.com/alecthomas/kong"
 
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 )
 
@@ -38,7 +37,8 @@ func (c *reviewListCommand) Run(ctx context.Context) error {
 			for _, reason := range o.Reasons {
 				fired = append(fired, reason.Rule)
 			}
-			return []any{o.ID, o.CreatedAt, shorten(o.Customer, 40), format.Amount(o.Amount(), o.Currency) + " " + o.Currency, o.Score, shorten(strings.Join(fired, ", "), 100)}
+			amount := format.Amount(o.Amount(), o.Currency) + " " + o.Currency
+			return []any{o.ID, o.CreatedAt, shorten(o.Customer, 40), amount, o.Score, shorten(strings.Join(fired, ", "), 100)}
 		},
 	}.show(ctx, c.remote, c.paging)
 }
@@ -50,16 +50,16 @@ type reviewDecideCommand struct {
 	remote
 }
 
-func (c *reviewDecideCommand) Run(ctx context.Context, line *kong.Context) error {
+func (c *reviewDecideCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	var decided order.Scored
-	request := api.ReviewRequest{Decision: line.Selected().Name, By: cmp.Or(c.By, userName()), Note: c.Note}
+	request := api.ReviewRequest{Decision: parsed.Selected().Name, By: cmp.Or(c.By, userName()), Note: c.Note}
 	if err := c.client().Call(ctx, http.MethodPost, orderPath(c.ID, "review"), request, &decided); err != nil {
 		return err
 	}
 	return c.print(decided, func(w io.Writer) error { return printLine(w, "Order %s is %s.", decided.ID, decided.Status) })
 }
 
-// userName is empty for a user whom the system has no name for, as in some containers.
+// userName returns the operating-system user's name, or "" if there is none, as in some containers.
 func userName() string {
 	me, err := user.Current()
 	if err != nil {

@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/app/internal/server"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/state"
@@ -27,7 +26,7 @@ func (c *rulesApplyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.goLive(ctx, "/rules", api.RulesRequest{Source: string(source)})
+	return c.deployRules(ctx, "/rules", api.RulesRequest{Source: string(source)})
 }
 
 type rulesRollbackCommand struct {
@@ -36,10 +35,10 @@ type rulesRollbackCommand struct {
 }
 
 func (c *rulesRollbackCommand) Run(ctx context.Context) error {
-	return c.goLive(ctx, "/rules/rollback", api.RollbackRequest{To: c.Version})
+	return c.deployRules(ctx, "/rules/rollback", api.RollbackRequest{To: c.Version})
 }
 
-func (r remote) goLive(ctx context.Context, path string, request any) error {
+func (r remote) deployRules(ctx context.Context, path string, request any) error {
 	if isTerminal(os.Stderr) {
 		fmt.Fprintln(os.Stderr, "Filling any new windows from the stored orders. Scoring goes on meanwhile.")
 	}
@@ -97,7 +96,8 @@ func (c *rulesShowCommand) Run(ctx context.Context) error {
 		}
 		rows := [][]any{{}, {"RULE", "EFFECT", "HITS", "OF ORDERS"}}
 		for _, r := range v.Rules {
-			rows = append(rows, []any{r.Name, effect(r.Rule), format.Number(r.Hits), percent(new(float64(r.Hits) / float64(max(1, v.Orders))))})
+			hitRate := float64(r.Hits) / float64(max(1, v.Orders))
+			rows = append(rows, []any{r.Name, effect(r.Rule), format.Number(r.Hits), percent(&hitRate)})
 		}
 		if err := versionTable(w, v); err != nil {
 			return err

@@ -26,9 +26,9 @@ type serveCommand struct {
 	process
 }
 
-func (c *serveCommand) Run(ctx context.Context, own setups) error {
-	c.Log = slog.New(slog.NewJSONHandler(inertJSON{os.Stderr}, &slog.HandlerOptions{Level: c.LogLevel}))
-	if err := c.run(ctx, c.Config, own, func(*app.App) {}); err != nil {
+func (c *serveCommand) Run(ctx context.Context, setup setups) error {
+	c.Log = slog.New(slog.NewJSONHandler(terminalSafeJSON{os.Stderr}, &slog.HandlerOptions{Level: c.LogLevel}))
+	if err := c.run(ctx, c.Config, setup, func(*app.App) {}); err != nil {
 		c.Log.Error("stopped", "error", err)
 		return errReported
 	}
@@ -36,13 +36,13 @@ func (c *serveCommand) Run(ctx context.Context, own setups) error {
 	return nil
 }
 
-// run runs the app, and calls ready once it is.
-func (p process) run(ctx context.Context, cfg app.Config, own setups, ready func(*app.App)) error {
-	paceCollector()
+// run runs the app, and calls ready when the app is ready.
+func (p process) run(ctx context.Context, cfg app.Config, setup setups, ready func(*app.App)) error {
+	tuneGC()
 	if err := p.serveProfiler(); err != nil {
 		return err
 	}
-	a, err := app.New(cfg, own...)
+	a, err := app.New(cfg, setup...)
 	if err != nil {
 		return err
 	}
@@ -68,6 +68,7 @@ func (p process) serveProfiler() error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
-	go func() { _ = (&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener) }() // ends with the process
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // ends with the process
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 	"sluice/app/internal/server"
 )
 
-// AfterRun warns of signals that this program lacks. The file is not wrong for
-// that: it may be meant for another program.
-func (c *rulesCheckCommand) AfterRun(own setups) error {
+// AfterRun warns about signals that this program does not register. That is not
+// an error, since the file may be meant for another program.
+func (c *rulesCheckCommand) AfterRun(setup setups) error {
 	if _, set, err := server.ReadRules(cmp.Or(c.File, c.Rules)); err == nil && len(set.Signals()) > 0 {
-		if err := set.CheckSignals(server.SignalNames(own...)); err != nil {
+		if err := set.CheckSignals(server.SignalNames(setup...)); err != nil {
 			fmt.Fprintf(os.Stderr, "Warning: this program would refuse to apply these rules:\n%s\n", printableLines(err.Error()))
 		}
 	}

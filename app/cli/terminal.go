@@ -15,10 +15,10 @@ import (
 	"sluice/app/internal/importer/table"
 )
 
-// tint quotes values, but hands on delete, and escape even where it is spelled out.
+// tint quotes values, but lets DEL through, and ESC even when it is written as \x1b.
 var withoutEscape = strings.NewReplacer("\x1b", "␛", `\x1b`, "␛", "\x7f", "␡")
 
-// textLog is a log for people to read, in which users' text stays text.
+// textLog returns a logger for a terminal. Control characters in messages and values are escaped.
 func textLog(w io.Writer, level slog.Level, colour bool) *slog.Logger {
 	return slog.New(tint.NewTextHandler(w, &tint.Options{
 		Level: level, TimeFormat: time.TimeOnly, NoColor: !colour,
@@ -34,11 +34,11 @@ func textLog(w io.Writer, level slog.Level, colour bool) *slog.Logger {
 	}))
 }
 
-// inertJSON takes whole JSON values, and spells as \u escapes what JSON allows
-// but a terminal acts on: the C1 controls, and marks that reorder text.
-type inertJSON struct{ io.Writer }
+// terminalSafeJSON writes JSON with \u escapes for the characters that JSON allows but a terminal
+// acts on: the C1 controls, and marks that reorder text. Each Write must be a whole JSON value.
+type terminalSafeJSON struct{ io.Writer }
 
-func (w inertJSON) Write(data []byte) (int, error) {
+func (w terminalSafeJSON) Write(data []byte) (int, error) {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {
 		if r == '\n' || strconv.IsGraphic(r) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"regexp"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -36,7 +36,7 @@ func TestUsersTextCannotActOnATerminal(t *testing.T) {
 		require.NoError(t, columns(&row, []any{text, text}))
 		requireOneLineOfText(t, row.String())
 
-		require.NoError(t, json.NewEncoder(inertJSON{&document}).Encode(text))
+		require.NoError(t, json.NewEncoder(terminalSafeJSON{&document}).Encode(text))
 		requireOneLineOfText(t, document.String())
 		var decoded string
 		require.NoError(t, json.Unmarshal([]byte(document.String()), &decoded))

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"sluice/app/internal/format"
-
 	"sluice/app/api"
 	"sluice/app/internal/backtest"
+	"sluice/app/internal/format"
 	"sluice/app/internal/importer"
 	"sluice/app/internal/server"
 	"sluice/app/internal/train"
@@ -21,20 +20,20 @@ import (
 
 type trainCommand struct {
 	trialFlags
-	Out        string `required:"" help:"Where to write the new rules file." placeholder:"FILE"`
-	ReviewRate share  `help:"The share of orders that analysts can review, as 1% or 0.01." default:"1%"`
+	Out        string       `required:"" help:"Where to write the new rules file." placeholder:"FILE"`
+	ReviewRate fractionFlag `help:"The share of orders that analysts can review, as 1% or 0.01." default:"1%"`
 }
 
-// share is a flag that takes a fraction or a percentage.
-type share float64
+// fractionFlag is a flag that takes a fraction or a percentage.
+type fractionFlag float64
 
-func (s *share) UnmarshalText(text []byte) error {
+func (f *fractionFlag) UnmarshalText(text []byte) error {
 	number, isPercent := strings.CutSuffix(string(text), "%")
 	if isPercent {
 		number += "e-2"
 	}
 	value, err := strconv.ParseFloat(number, 64)
-	*s = share(value)
+	*f = fractionFlag(value)
 	if err == nil && value >= 0 && value < 1 {
 		return nil
 	}
@@ -56,7 +55,7 @@ func (c *trainCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := spare(c.Out, c.Files...); err != nil {
+	if err := checkNotInput(c.Out, c.Files...); err != nil {
 		return err
 	}
 	var result trainResult
@@ -74,7 +73,7 @@ func (c *trainCommand) Run(ctx context.Context) error {
 	if err := os.WriteFile(c.Out, []byte(result.Source), 0o666); err != nil {
 		return err
 	}
-	return leftOut(result.Rows, c.print(result, func(w io.Writer) error { return c.show(w, result.Trained) }))
+	return failIfRowsRefused(result.Rows, c.print(result, func(w io.Writer) error { return c.show(w, result.Trained) }))
 }
 
 func (c *trainCommand) show(w io.Writer, t *train.Trained) error {

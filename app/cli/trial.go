@@ -20,7 +20,7 @@ type trialFlags struct {
 	Rules  string   `required:"" help:"The rules file." placeholder:"FILE"`
 	From   string   `help:"The first day, or a time. Earlier orders only fill the windows." placeholder:"DAY"`
 	To     string   `help:"The last day, or a time; it is included." placeholder:"DAY"`
-	AsOf   moment   `help:"Until when the labels are complete, for genuine_after. By default the files' newest order, or now for stored orders." placeholder:"WHEN"`
+	AsOf   timeFlag `help:"Until when the labels are complete. By default the files' newest order, or else now." placeholder:"TIME"`
 	Memory int64    `help:"For files: MiB of windows to hold at once. A larger run takes several passes." default:"512" placeholder:"MIB"`
 	labelledFileFlags
 	remote
@@ -46,7 +46,7 @@ func (f *trialFlags) request(source []byte) (r api.TrialRequest, err error) {
 	return r, err
 }
 
-// period returns the start of a day or an instant, and the first time after it.
+// period parses a day or an instant, and returns its start and the first time after it.
 func period(flag, text string, zone *time.Location) (start, after time.Time, err error) {
 	if text == "" {
 		return start, after, nil
@@ -62,13 +62,15 @@ func period(flag, text string, zone *time.Location) (start, after time.Time, err
 	return start, start.Add(time.Microsecond), err
 }
 
-// onFiles runs work on the files' orders under a progress bar, and says which rows it left out.
-func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, against *rules.Set, work func(backtest.Plan) error) (*importer.Report, error) {
+// onFiles runs work on the files' orders with a progress bar, and reports the rows that it left out.
+func (f *trialFlags) onFiles(
+	ctx context.Context, r api.TrialRequest, set, against *rules.Set, work func(backtest.Plan) error,
+) (*importer.Report, error) {
 	if isTerminal(os.Stderr) {
 		fmt.Fprint(os.Stderr, "Reading…\r")
 	}
 	if os.Getenv("GOGC") == "" {
-		// The heap is mostly bytes, which cost little to collect, so it need not double first.
+		// The heap is mostly pointer-free bytes, which are cheap to collect, so collect well before it doubles.
 		debug.SetGCPercent(30)
 	}
 	rows, err := importer.Load(ctx, f.options(f.Files))
@@ -96,8 +98,8 @@ func (f *trialFlags) onFiles(ctx context.Context, r api.TrialRequest, set, again
 	return &rows.Report, err
 }
 
-// spare refuses to write over a file that is being read.
-func spare(out string, inputs ...string) error {
+// checkNotInput returns an error if out is the same file as one of the inputs.
+func checkNotInput(out string, inputs ...string) error {
 	target, err := os.Stat(out)
 	for i := 0; err == nil && i < len(inputs); i++ {
 		if input, err := os.Stat(inputs[i]); err == nil && os.SameFile(input, target) {
@@ -107,8 +109,8 @@ func spare(out string, inputs ...string) error {
 	return nil
 }
 
-// leftOut fails a command that has printed its result without some rows, as an import fails.
-func leftOut(rows *importer.Report, err error) error {
+// failIfRowsRefused makes a command fail, as import does, if its result leaves out some rows.
+func failIfRowsRefused(rows *importer.Report, err error) error {
 	if err == nil && rows != nil && rows.Refused > 0 {
 		return errReported
 	}

@@ -10,11 +10,10 @@ import (
 	"os"
 	"slices"
 
-	"sluice/app/internal/format"
-
 	"github.com/alecthomas/kong"
 
 	"sluice/app"
+	"sluice/app/internal/format"
 	"sluice/app/internal/server"
 	"sluice/app/verify"
 )
@@ -28,16 +27,17 @@ type verifyCommand struct {
 	remote
 }
 
-func (c *verifyCommand) Run(ctx context.Context, line *kong.Context) (err error) {
+func (c *verifyCommand) Run(ctx context.Context, parsed *kong.Context) (err error) {
 	options, report := verify.Options{Repair: c.Repair, Limit: c.Limit}, &verify.Report{}
-	if len(c.Kafka.Brokers) == 0 || c.DatabaseURL == "" || c.RedisURL == "" || urlTyped(line) {
+	if len(c.Kafka.Brokers) == 0 || c.DatabaseURL == "" || c.RedisURL == "" || hasURLFlag(parsed) {
 		err = c.client().Call(ctx, http.MethodPost, "/verify", options, report)
 	} else {
 		log := slog.New(slog.DiscardHandler)
 		if isTerminal(os.Stderr) {
 			log = textLog(os.Stderr, slog.LevelInfo, true)
 		}
-		report, err = server.Verify(ctx, app.Config{Servers: c.Servers, Options: server.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}, options)
+		cfg := app.Config{Servers: c.Servers, Options: server.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}
+		report, err = server.Verify(ctx, cfg, options)
 	}
 	if err == nil {
 		err = c.print(report, func(w io.Writer) error { return showReport(w, report) })
@@ -56,22 +56,22 @@ func showReport(w io.Writer, r *verify.Report) error {
 		}
 		rows = append(rows, []any{d.Kind, d.Subject, d.Detail})
 	}
-	say := func(text string, args ...any) { rows = append(rows, []any{fmt.Sprintf(text, args...)}) }
-	say("Checked %s, %s, %s, %s and %s in the windows. Records not yet handled: %d.",
+	addLine := func(text string, args ...any) { rows = append(rows, []any{fmt.Sprintf(text, args...)}) }
+	addLine("Checked %s, %s, %s, %s and %s in the windows. Records not yet handled: %d.",
 		format.Count(r.Checked.Records, "order record"), format.Count(r.Checked.Verdicts, "verdict"), format.Count(r.Checked.DeadLetters, "dead-letter record"),
 		format.Count(r.Checked.Rows, "row"), format.Count(r.Checked.WindowEntries, "place"), r.Checked.InFlight)
 	for _, note := range r.Notes {
-		say("Note: %s.", note)
+		addLine("Note: %s.", note)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(r.Counts)) {
 		if count := r.Counts[kind]; count.Repaired == count.Found {
-			say("%s: %d found and repaired.", kind, count.Found)
+			addLine("%s: %d found and repaired.", kind, count.Found)
 		} else {
-			say("%s: %d found, %d repaired; %s.", kind, count.Found, count.Repaired, kind.Remedy())
+			addLine("%s: %d found, %d repaired; %s.", kind, count.Found, count.Repaired, kind.Remedy())
 		}
 	}
 	if len(r.Counts) == 0 {
-		say("No differences.")
+		addLine("No differences.")
 	}
 	return columns(w, rows...)
 }

@@ -28,8 +28,8 @@ const absentCell = 0
 
 func (g *grid) size() int { return len(g.cuts) + 2 }
 
-// newGrid cuts where the frauds lie and ever finer towards both ends. Even
-// quantiles alone would bury the few frauds in the top one.
+// newGrid cuts at quantiles of all values, at quantiles of the frauds, and ever more finely
+// towards both ends. Even quantiles alone would lump the few frauds into the top cell.
 func newGrid(c *column, truths []backtest.Truth) *grid {
 	var all, frauds []float64
 	for i, v := range c.values {
@@ -48,7 +48,7 @@ func newGrid(c *column, truths []backtest.Truth) *grid {
 		g.cuts = append(g.cuts, all[tail], all[len(all)-tail])
 	}
 	for i, cut := range g.cuts {
-		g.cuts[i], _ = strconv.ParseFloat(strconv.FormatFloat(cut, 'e', cutDigits-1, 64), 64) // what was just written
+		g.cuts[i], _ = strconv.ParseFloat(strconv.FormatFloat(cut, 'e', cutDigits-1, 64), 64) // rounds to cutDigits
 	}
 	slices.Sort(g.cuts)
 	g.cuts = slices.Compact(g.cuts)
@@ -69,7 +69,7 @@ func quantiles(sorted []float64, n int) (values []float64) {
 	return values
 }
 
-// step is one term of the regression: it holds from a cell upwards, or else for the absent cell alone.
+// step is one term of the regression. It is 1 from a cell upwards, or, if from is absentCell, for that cell alone.
 type step struct {
 	grid *grid
 	from uint16

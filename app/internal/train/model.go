@@ -10,12 +10,12 @@ import (
 
 const (
 	maxSteps = 40
-	// minGain is the log-likelihood that a step must earn. The best of some
-	// hundred useless cuts rarely earns as much by chance.
+	// minGain is the least log-likelihood that a step must add. The best of
+	// a few hundred useless cuts rarely adds as much by chance.
 	minGain = 4
 	// minBinOrders keeps a bin from resting on one or two orders.
 	minBinOrders = 5
-	// triedPerRound is how many of the likeliest steps get a full regression.
+	// triedPerRound is how many of the most promising steps get a full regression.
 	triedPerRound = 6
 )
 
@@ -27,7 +27,7 @@ type model struct {
 	weights []float64 // the intercept, then one for each step
 	loss    float64
 	groups  []group
-	groupOf []int32 // by order; leftOut for an unknown one
+	groupOf []int32 // by order; leftOut for an unlabelled one
 }
 
 const leftOut = -1
@@ -66,8 +66,13 @@ func (g *group) add(truth backtest.Truth) {
 
 // with returns the model refitted with one more step.
 func (m *model) with(s step, truths []backtest.Truth) *model {
-	next := &model{steps: append(slices.Clip(m.steps), s), weights: slices.Concat(m.weights, []float64{0}), groupOf: slices.Clone(m.groupOf)}
-	halves := make([]int32, 2*len(m.groups)) // each one's new group, plus one
+	next := &model{
+		steps:   append(slices.Clip(m.steps), s),
+		weights: slices.Concat(m.weights, []float64{0}),
+		groupOf: slices.Clone(m.groupOf),
+	}
+	// The step splits each group in two. halves holds each half's new index plus one, or zero if it is empty.
+	halves := make([]int32, 2*len(m.groups))
 	for i, old := range m.groupOf {
 		if old == leftOut {
 			continue
@@ -91,23 +96,23 @@ func (m *model) with(s step, truths []backtest.Truth) *model {
 	return next
 }
 
-// residue is how far the model is off for some orders.
-type residue struct{ orders, missed, variance float64 }
+// residual sums, over some orders, the actual minus the expected frauds, and the variance.
+type residual struct{ orders, excess, variance float64 }
 
-func (r residue) plus(o residue, times float64) residue {
-	return residue{r.orders + times*o.orders, r.missed + times*o.missed, r.variance + times*o.variance}
+func (r residual) plus(o residual, times float64) residual {
+	return residual{r.orders + times*o.orders, r.excess + times*o.excess, r.variance + times*o.variance}
 }
 
-// worth is about what a weight of their own would gain. The 1 tempers it for rare
-// frauds, where this second-order estimate is far too hopeful.
-func (r residue) worth() float64 { return r.missed * r.missed / (r.variance + 1) }
+// estimatedGain is about how much log-likelihood the orders would gain from a weight of their own.
+// Adding 1 damps it for rare frauds, where this second-order estimate is far too high.
+func (r residual) estimatedGain() float64 { return r.excess * r.excess / (r.variance + 1) }
 
 type proposal struct {
 	step
 	gain float64
 }
 
-// propose returns the likeliest ways to cut a bin in two.
+// propose returns the most promising steps, each of which cuts a bin in two.
 func (m *model) propose(grids []*grid, truths []backtest.Truth) (steps []step) {
 	expected := make([]float64, len(m.groups))
 	for i := range m.groups {
@@ -115,15 +120,15 @@ func (m *model) propose(grids []*grid, truths []backtest.Truth) (steps []step) {
 	}
 	var all []proposal
 	for _, g := range grids {
-		cells := make([]residue, g.size())
+		cells := make([]residual, g.size())
 		for i, group := range m.groupOf {
 			if group == leftOut {
 				continue
 			}
 			p, cell := expected[group], &cells[g.cells[i]]
-			*cell = cell.plus(residue{1, -p, p * (1 - p)}, 1)
+			*cell = cell.plus(residual{1, -p, p * (1 - p)}, 1)
 			if truths[i] == backtest.Fraud {
-				cell.missed++
+				cell.excess++
 			}
 		}
 		bounds := m.bounds(g)
@@ -141,7 +146,7 @@ func (m *model) propose(grids []*grid, truths []backtest.Truth) (steps []step) {
 }
 
 // bounds returns the first cell of each of a grid's bins, and then its size.
-// Absent values share the lowest bin until a step parts them.
+// Absent values share the lowest bin until a step separates them.
 func (m *model) bounds(g *grid) []int {
 	bounds := []int{absentCell, g.size()}
 	for _, s := range m.steps {
@@ -153,16 +158,17 @@ func (m *model) bounds(g *grid) []int {
 	return bounds
 }
 
-func bestCut(g *grid, cells []residue, from, to int) (best proposal) {
-	var whole, below residue
+func bestCut(g *grid, cells []residual, from, to int) (best proposal) {
+	var whole, below residual
 	for _, cell := range cells[from:to] {
 		whole = whole.plus(cell, 1)
 	}
 	for cut := from + 1; cut < to; cut++ {
 		below = below.plus(cells[cut-1], 1)
 		above := whole.plus(below, -1)
-		if gain := below.worth() + above.worth() - whole.worth(); gain > best.gain && min(below.orders, above.orders) >= minBinOrders {
-			best = (proposal{step{g, uint16(cut)}, gain})
+		gain := below.estimatedGain() + above.estimatedGain() - whole.estimatedGain()
+		if gain > best.gain && min(below.orders, above.orders) >= minBinOrders {
+			best = proposal{step{g, uint16(cut)}, gain}
 			if cut == absentCell+1 {
 				best.from = absentCell
 			}

@@ -10,9 +10,9 @@ import (
 
 const (
 	// ridge is the precision of a normal prior on each weight but the intercept.
-	ridge       = 0.25
-	maxNewton   = 50
-	closeEnough = 1e-6
+	ridge     = 0.25
+	maxNewton = 50
+	tolerance = 1e-6
 )
 
 // group is the known orders for which the same terms hold, so that the
@@ -51,13 +51,13 @@ func regress(groups []group, weights []float64) float64 {
 		}
 		// A full step overshoots where a bin holds only frauds.
 		before, next := least, slices.Clone(weights)
-		for size := 1.0; size > closeEnough && least == before; size /= 2 {
+		for size := 1.0; size > tolerance && least == before; size /= 2 {
 			if l := loss(groups, floats.AddScaledTo(next, weights, size, direction)); l < least {
 				least = l
 				copy(weights, next)
 			}
 		}
-		if before-least < closeEnough {
+		if before-least < tolerance {
 			break
 		}
 	}
@@ -66,22 +66,22 @@ func regress(groups []group, weights []float64) float64 {
 
 func newtonStep(groups []group, weights []float64) ([]float64, bool) {
 	n := len(weights)
-	slope, curvature := make([]float64, n), make([]float64, n*n)
+	gradient, hessian := make([]float64, n), make([]float64, n*n)
 	for term := 1; term < n; term++ {
-		slope[term], curvature[term*n+term] = -ridge*weights[term], ridge
+		gradient[term], hessian[term*n+term] = -ridge*weights[term], ridge
 	}
 	for i := range groups {
 		g := &groups[i]
 		p := probability(g.logOdds(weights))
 		for j, a := range g.terms {
-			slope[a] += g.frauds - g.orders*p
+			gradient[a] += g.frauds - g.orders*p
 			for _, b := range g.terms[j:] {
-				curvature[a*n+b] += g.orders * p * (1 - p)
+				hessian[a*n+b] += g.orders * p * (1 - p)
 			}
 		}
 	}
 	var factors mat.Cholesky
 	direction := mat.NewVecDense(n, nil)
-	ok := factors.Factorize(mat.NewSymDense(n, curvature)) && factors.SolveVecTo(direction, mat.NewVecDense(n, slope)) == nil
+	ok := factors.Factorize(mat.NewSymDense(n, hessian)) && factors.SolveVecTo(direction, mat.NewVecDense(n, gradient)) == nil
 	return direction.RawVector().Data, ok
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// declineOdds are the odds of fraud from which an order is declined unseen.
+// declineOdds are the odds of fraud from which an order is declined without review.
 const declineOdds = 9
 
 // Thresholds are suggested scores, with the shares of the training orders that they give.
@@ -19,7 +19,7 @@ type Thresholds struct {
 
 // thresholds sends as many orders to review as the rate allows, but never an
 // ordinary one. Unknown orders count here, since they too take an analyst's time.
-func (c *card) thresholds(reviewRate float64) Thresholds {
+func (c *scorecard) thresholds(reviewRate float64) Thresholds {
 	decline := max(1, toPoints(math.Log(declineOdds)-c.base))
 	t, all := Thresholds{Review: decline, Decline: decline}, float64(len(c.scores))
 	orders := map[int64]int{}

@@ -13,7 +13,7 @@ import (
 // MinExamples is the fewest frauds, and the fewest genuine orders, to learn from.
 const MinExamples = 20
 
-// DataError says why the orders give no scorecard.
+// DataError says why no scorecard can be made from the orders and the rules file.
 type DataError string
 
 func (e DataError) Error() string { return string(e) }
@@ -52,7 +52,7 @@ func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate fl
 		return nil, err
 	}
 	t.Fraud, t.Genuine, t.Unknown = s.count(backtest.Fraud), s.count(backtest.Genuine), s.count(backtest.Unknown)
-	if err := t.enough(); err != nil {
+	if err := t.checkSampleSize(); err != nil {
 		return nil, err
 	}
 	c, err := s.learn(ctx)
@@ -74,8 +74,9 @@ func Train(ctx context.Context, plan backtest.Plan, source []byte, reviewRate fl
 	return t, t.write(source, plan.Rules)
 }
 
-func (t *Trained) enough() error {
-	const format = "too few %s to learn from: the period has %d frauds, %d genuine orders and %d unknown, and training needs %d of each of the first two; %s"
+func (t *Trained) checkSampleSize() error {
+	const format = "too few %s to learn from: the period has %d frauds, %d genuine orders and %d unknown, " +
+		"and training needs %d of each of the first two; %s"
 	switch {
 	case t.Fraud < MinExamples:
 		return DataError(fmt.Sprintf(format, "frauds", t.Fraud, t.Genuine, t.Unknown, MinExamples, "take a longer period, or add labels"))
@@ -86,7 +87,7 @@ func (t *Trained) enough() error {
 	return nil
 }
 
-func (s *sample) learn(ctx context.Context) (*card, error) {
+func (s *sample) learn(ctx context.Context) (*scorecard, error) {
 	var grids []*grid
 	for i := range s.columns {
 		if c := &s.columns[i]; c.holdsOnly(order.Number) || c.holdsOnly(order.Bool) {
@@ -97,5 +98,5 @@ func (s *sample) learn(ctx context.Context) (*card, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.card(grids, s.truths), nil
+	return m.scorecard(grids, s.truths), nil
 }

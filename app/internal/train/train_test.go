@@ -70,7 +70,9 @@ func TestLearnsWhatWasPlantedAndWritesRulesThatDoAsSaid(t *testing.T) {
 	assert.Subset(t, conditions, []string{"amount >= 995", "missing(age)", "abroad == true"})
 	assert.Equal(t, []string{"noise", "place"}, trained.Unused)
 	assert.Equal(t, []string{"guess", "amount-1"}, trained.Replaced)
-	for _, kept := range []string{"# Our shop.", "1.123456789012345", "# of the account", "action: review, points: 0, reason: &why A guess", "points: 99, shadow: true"} {
+	for _, kept := range []string{
+		"# Our shop.", "1.123456789012345", "# of the account", "action: review, points: 0, reason: A guess", "points: 99, shadow: true",
+	} {
 		assert.Contains(t, trained.Source, kept)
 	}
 

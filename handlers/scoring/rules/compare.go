@@ -10,7 +10,7 @@ import (
 	"sluice/handlers/order"
 )
 
-// ordering says whether a comparison holds for less, for equal and for greater.
+// ordering holds a comparison's result for less, equal and greater, indexed by Cmp + 1.
 type ordering [3]bool
 
 var orderings = map[string]ordering{
@@ -19,7 +19,7 @@ var orderings = map[string]ordering{
 }
 
 func compareNumbers(left, right term, holds ordering) term {
-	if left.inSlot && right.literal.Kind == order.Number { // most conditions
+	if left.inSlot && right.literal.Kind == order.Number { // fast path: most conditions compare a value with a number
 		slot, limit := left.slot, right.literal.Number.Decimal
 		return testTerm(func(s []order.Value) bool {
 			v := &s[slot]
@@ -35,12 +35,12 @@ func compareNumbers(left, right term, holds ordering) term {
 
 func (e *expression) equality(n *ast.BinaryNode) term {
 	left, right := e.term(n.Left), e.term(n.Right)
-	if !fits(left.kind, right.kind) {
+	if !compatible(left.kind, right.kind) {
 		return e.fail(n, "%s cannot compare %s with %s", n.Operator, kindNames[left.kind], kindNames[right.kind])
 	}
 	e.checkPossible(left, right.literal, n.Right)
 	e.checkPossible(right, left.literal, n.Left)
-	a, b, want := right.spelling.apply(left).value, left.spelling.apply(right).value, n.Operator == "=="
+	a, b, want := right.normalizer.apply(left).value, left.normalizer.apply(right).value, n.Operator == "=="
 	return testTerm(func(s []order.Value) bool {
 		x, y := a(s), b(s)
 		switch {
@@ -58,7 +58,7 @@ var searches = map[string]func(text, part string) bool{
 	"contains": strings.Contains, "startsWith": strings.HasPrefix, "endsWith": strings.HasSuffix,
 }
 
-// match compiles the operators that can follow not, for which want is false.
+// match compiles in, contains, startsWith and endsWith. want is false if the operator follows not.
 func (e *expression) match(n *ast.BinaryNode, want bool) term {
 	if n.Operator == "in" {
 		return e.membership(n, want)
@@ -68,10 +68,10 @@ func (e *expression) match(n *ast.BinaryNode, want bool) term {
 		return e.fail(n, "rules do not support the operator %s", n.Operator)
 	}
 	text, part := e.typed(n.Left, order.Text, n.Operator), e.typed(n.Right, order.Text, n.Operator)
-	if text.spelling == spellings["email"] && strings.Contains(part.literal.Text, "+") {
+	if text.normalizer == normalizers["email"] && strings.Contains(part.literal.Text, "+") {
 		return e.fail(n.Right, "rules see an e-mail address without its +tag, so this would never match")
 	}
-	if text.spelling.ignoresCase(part.literal.Text) {
+	if text.normalizer.ignoresCase(part.literal.Text) {
 		text, part = mapText(text, strings.ToLower), mapText(part, strings.ToLower)
 	}
 	a, b := text.value, part.value
@@ -93,13 +93,13 @@ func (e *expression) membership(n *ast.BinaryNode, want bool) term {
 		switch v, _ := e.literal(item); {
 		case v.Kind != order.Number && v.Kind != order.Text:
 			e.fail(item, "a list holds only numbers, or only text in quotes")
-		case !fits(kind, v.Kind):
+		case !compatible(kind, v.Kind):
 			e.fail(item, "in cannot compare %s with %s", kindNames[kind], kindNames[v.Kind])
 		case v.Kind == order.Number:
 			kind, numbers = v.Kind, append(numbers, v.Number.Decimal)
 		default:
 			e.checkPossible(left, v, item)
-			kind, texts[left.spelling.apply(literalTerm(v)).literal.Text] = v.Kind, true
+			kind, texts[left.normalizer.apply(literalTerm(v)).literal.Text] = v.Kind, true
 		}
 	}
 	slices.SortFunc(numbers, udecimal.Decimal.Cmp)

@@ -7,12 +7,12 @@ import (
 	"sluice/handlers/scoring/windows"
 )
 
-// These name the reasons that no rule of the file gives.
+// Names of the reasons that Sluice itself gives, and no rule of the file.
 const (
 	NoRate    = "no-rate"
 	AllowList = "allow-list"
 	BlockList = "block-list"
-	// WindowFull marks an order that one of its entities has too many orders to count for.
+	// WindowFull marks an order with an entity that has too many orders in its window to count.
 	WindowFull = "window-full"
 )
 
@@ -25,28 +25,28 @@ type scratch struct {
 	fired []firing
 }
 
-// firing is a rule that fired, or failed.
+// firing is a rule that fired, or whose condition failed with a type error.
 type firing struct {
 	*rule
 	failure string
 }
 
-// Decide scores one order. windowed holds a value for each of Windows. Listed
-// has the reasons that the lists give.
+// Decide scores one order. windowed holds a value for each feature of Windows,
+// and listed the reasons from the allow and block lists.
 func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reason) order.Decision {
 	w, ok := s.scratch.Get().(*scratch)
 	if !ok {
 		w = &scratch{slots: make([]order.Value, len(s.names)+1)}
 	}
 	defer s.scratch.Put(w)
-	unsure := s.fill(w.slots, f, windowed)
+	unchecked := s.fill(w.slots, f, windowed)
 	if f.BaseAmount.Kind == order.Absent {
-		unsure = append(unsure, s.noRate(f.Currency))
+		unchecked = append(unchecked, s.noRate(f.Currency))
 	}
 
 	var d order.Decision
 	var actions action
-	failed, anyFailed := failure(w.slots), len(unsure) > 0
+	failed, anyFailed := failure(w.slots), len(unchecked) > 0
 	w.fired = w.fired[:0]
 	for i := range s.rules {
 		switch r := &s.rules[i]; {
@@ -57,7 +57,8 @@ func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reas
 				actions |= r.action
 			}
 		case failed.Kind != order.Absent:
-			w.fired, anyFailed = append(w.fired, firing{r, failed.Text}), anyFailed || !r.shadow
+			w.fired = append(w.fired, firing{r, failed.Text})
+			anyFailed = anyFailed || !r.shadow
 		default:
 			continue
 		}
@@ -71,24 +72,24 @@ func (s *Set) Decide(f order.Facts, windowed []order.Value, listed ...order.Reas
 		}
 	}
 	s.explain(w, &d)
-	d.Reasons = append(append(d.Reasons, listed...), unsure...)
+	d.Reasons = append(append(d.Reasons, listed...), unchecked...)
 	// Not even an allow rule confirms an order that could not be checked in full.
 	d.Verdict = s.verdict(actions, d.Score)
 	if d.Verdict == order.Confirmed && anyFailed {
 		d.Verdict = order.Review
 	}
-	shorten(&d)
+	truncateExplanation(&d)
 	return d
 }
 
-// fill writes every slot, so nothing is left of the order before. It returns a
-// reason for each feature that failed.
+// fill loads an order's values into every slot, overwriting the previous order's.
+// It returns a reason for each feature that failed.
 func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (failed []order.Reason) {
 	for i, slot := range s.windowSlots {
 		slots[slot] = windowed[i]
 	}
 	for i, signal := range s.signals {
-		slots[signal.slot] = (order.Value{})
+		slots[signal.slot] = order.Value{}
 		if len(s.windowSlots)+i < len(windowed) {
 			slots[signal.slot] = windowed[len(s.windowSlots)+i]
 		}
@@ -99,7 +100,8 @@ func (s *Set) fill(slots []order.Value, f order.Facts, windowed []order.Value) (
 	for _, d := range s.derived {
 		slots[d.slot] = d.value(slots)
 		if failure(slots).Kind != order.Absent {
-			failed = append(failed, order.Reason{Rule: s.names[d.slot], Action: "review", Reason: "The feature failed: " + failure(slots).Text})
+			why := "The feature failed: " + failure(slots).Text
+			failed = append(failed, order.Reason{Rule: s.names[d.slot], Action: "review", Reason: why})
 			*failure(slots) = order.Value{}
 		}
 	}

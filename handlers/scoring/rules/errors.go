@@ -27,7 +27,7 @@ func (es Errors) Error() string {
 
 type position struct{ line, column int }
 
-var top = position{1, 1}
+var fileStart = position{1, 1}
 
 // mistakes collects errors, so that one reading of a file reports them all.
 type mistakes struct{ list Errors }
@@ -38,8 +38,9 @@ func (m *mistakes) add(at position, format string, args ...any) {
 	if m.full() {
 		return
 	}
-	// An alias repeats the mistakes of its anchor.
-	if e := (Error{at.line, at.column, fmt.Sprintf(format, args...)}); !slices.Contains(m.list, e) {
+	// Skip duplicates, since an alias repeats the mistakes of its anchor.
+	e := Error{at.line, at.column, fmt.Sprintf(format, args...)}
+	if !slices.Contains(m.list, e) {
 		m.list = append(m.list, e)
 	}
 }
@@ -68,7 +69,7 @@ func (m *mistakes) sorted() Errors {
 	return m.list
 }
 
-// closest returns the known name that is a slip of the hand from name, if any.
+// closest returns the known name of which name is most likely a typo, or "" if there is none.
 func closest(name string, known []string) string {
 	if len(name) > maxNameBytes {
 		return ""
@@ -79,22 +80,22 @@ func closest(name string, known []string) string {
 		if k == synonyms[name] {
 			return k
 		}
-		if d := distance(name, strings.ToLower(k)); d < least {
+		if d := editDistance(name, strings.ToLower(k)); d < least {
 			best, least = k, d
 		}
 	}
 	return best
 }
 
-// synonyms are the words that other tools use.
+// synonyms maps the words that other tools use to Sluice's.
 var synonyms = map[string]string{
 	"avg": "mean", "average": "mean", "unique": "distinct", "total": "sum", "aggregate": "agg",
 	"block": "decline", "deny": "decline", "reject": "decline", "accept": "allow", "approve": "allow",
 	"if": "when", "condition": "when", "score": "points", "expression": "expr",
 }
 
-// distance counts the insertions, deletions, changes and swaps from a to b.
-func distance(a, b string) int {
+// editDistance counts the insertions, deletions, substitutions and transpositions that turn a into b.
+func editDistance(a, b string) int {
 	older, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

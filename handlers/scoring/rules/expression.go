@@ -13,8 +13,8 @@ import (
 	"sluice/handlers/order"
 )
 
-// expression compiles one when or expr. Only expr's parser is used: its
-// evaluator has floats, loops and errors at run time, and none may reach an order.
+// expression compiles one when, where or expr. It uses only the parser of expr-lang, whose
+// evaluator has floats, loops and run-time errors, none of which may affect a verdict.
 type expression struct {
 	*loader
 	source *node
@@ -28,15 +28,16 @@ func (l *loader) expression(source *node, key string) *expression {
 	return &expression{loader: l, source: source, key: key, text: []rune(source.text)}
 }
 
-var mistaken = literalTerm(order.Value{})
+// invalidTerm stands in for a part of an expression whose mistake has been reported.
+var invalidTerm = literalTerm(order.Value{})
 
 func (e *expression) compile() term {
-	if !e.is(e.source, scalar, e.key, "an expression; "+quoteHint) {
-		return mistaken
+	if !e.expect(e.source, scalar, e.key, "an expression; "+quoteHint) {
+		return invalidTerm
 	}
 	if len(e.source.text) > maxExpressionBytes {
 		e.add(e.source.at, "the expression is longer than the limit of %d KiB", maxExpressionBytes>>10)
-		return mistaken
+		return invalidTerm
 	}
 	tree, err := parser.Parse(e.source.text)
 	if err != nil {
@@ -47,29 +48,29 @@ func (e *expression) compile() term {
 			message += "; compare with =="
 		}
 		e.add(e.locate(e.source, e.text, syntax.From), "cannot read the expression: %.200s", message)
-		return mistaken
+		return invalidTerm
 	}
 	return e.term(tree.Node)
 }
 
 func (e *expression) at(n ast.Node) position {
 	if e.full() {
-		return top
+		return fileStart
 	}
 	return e.locate(e.source, e.text, n.Location().From)
 }
 
 func (e *expression) fail(n ast.Node, format string, args ...any) term {
 	e.add(e.at(n), format, args...)
-	return mistaken
+	return invalidTerm
 }
 
 func (e *expression) term(node ast.Node) term {
-	// Counted here and not in the tree, which shares the middle of a < b < c.
+	// Count terms as they are compiled, since the syntax tree holds the middle of a < b < c only once.
 	e.terms++
 	if e.terms > maxTerms {
 		e.add(e.source.at, "the expression has more than the limit of %d parts", maxTerms)
-		return mistaken
+		return invalidTerm
 	}
 	if v, ok := e.literal(node); ok {
 		return literalTerm(v)
@@ -99,21 +100,21 @@ func (e *expression) term(node ast.Node) term {
 	return e.fail(node, "rules do not support this kind of expression")
 }
 
-// typed compiles an operand that must be of one kind.
-func (e *expression) typed(n ast.Node, kind order.Kind, user string) term {
+// typed compiles an operand that must be of one kind. operator names its operator or function in errors.
+func (e *expression) typed(n ast.Node, kind order.Kind, operator string) term {
 	t := e.term(n)
-	if !fits(t.kind, kind) {
-		return e.fail(n, "%s needs %s, and %.80s is %s", user, kindNames[kind], e.describe(n), kindNames[t.kind])
+	if !compatible(t.kind, kind) {
+		return e.fail(n, "%s needs %s, and %.80s is %s", operator, kindNames[kind], e.describe(n), kindNames[t.kind])
 	}
 	return t.checked(kind, e.describe(n))
 }
 
 func (e *expression) condition() testFunc {
 	t := e.compile()
-	if !fits(t.kind, order.Bool) {
+	if !compatible(t.kind, order.Bool) {
 		e.add(e.source.at, "%s must be true or false, and this is %s; compare it with something", e.key, kindNames[t.kind])
 	}
-	return t.checked(order.Bool, "the condition").holds()
+	return t.checked(order.Bool, "the condition").condition()
 }
 
 func (e *expression) describe(n ast.Node) string {
@@ -134,7 +135,7 @@ func (e *expression) literal(node ast.Node) (order.Value, bool) {
 	case *ast.IntegerNode:
 		return order.NumberValue(order.Int(int64(n.Value))), true
 	case *ast.FloatNode:
-		// The parser has rounded it to a float, so go back to the digits.
+		// The parser has rounded the number to a float, so parse its digits again.
 		digits := strings.ReplaceAll(string(e.text[n.Location().From:n.Location().To]), "_", "")
 		if strings.HasPrefix(digits, ".") {
 			digits = "0" + digits
@@ -162,7 +163,7 @@ func (e *expression) attribute(n *ast.MemberNode) term {
 		return e.fail(n, `only attributes has members, as in attributes.NAME or attributes["NAME"]`)
 	case owner.Value != "attributes":
 		e.unknown(e.at(owner), "field", owner.Value+"."+property.Value, []string{"attributes." + property.Value})
-		return mistaken
+		return invalidTerm
 	case strings.ContainsRune(property.Value, 0):
 		return e.fail(n, "an attribute's name cannot hold a NUL character")
 	}
@@ -172,7 +173,7 @@ func (e *expression) attribute(n *ast.MemberNode) term {
 func (e *expression) name(n ast.Node, name string) (t term) {
 	f, isFeature := e.features[name]
 	field, isField := order.FieldNamed(name)
-	fate, isFate := order.LifecycleFieldNamed(name)
+	lifecycle, isLifecycle := order.LifecycleFieldNamed(name)
 	switch {
 	case isFeature:
 		if start := slices.Index(e.compiling, name); start >= 0 {
@@ -182,18 +183,18 @@ func (e *expression) name(n ast.Node, name string) (t term) {
 		t = f.term
 	case isField:
 		t = e.fieldTerm(field)
-	case isFate && e.inFilter:
-		t = e.fieldTerm(fate)
-	case isFate:
+	case isLifecycle && e.inFilter:
+		t = e.fieldTerm(lifecycle)
+	case isLifecycle:
 		return e.fail(n, "%s is not known while an order is scored; only a feature's where can read it", name)
 	case name == "null":
 		return e.fail(n, "there is no null; test for an absent value with missing(x)")
 	case e.inFilter:
-		e.unknown(e.at(n), "field (where cannot read features)", name, append(order.FieldNames(), fateNames...))
-		return mistaken
+		e.unknown(e.at(n), "field (where cannot read features)", name, append(order.FieldNames(), lifecycleFields...))
+		return invalidTerm
 	default:
 		e.unknown(e.at(n), "field or feature", name, append(slices.Sorted(maps.Keys(e.features)), order.FieldNames()...))
-		return mistaken
+		return invalidTerm
 	}
 	if !slices.Contains(e.reads, t.slot) {
 		e.reads = append(e.reads, t.slot)
@@ -201,7 +202,7 @@ func (e *expression) name(n ast.Node, name string) (t term) {
 	return t
 }
 
-// fieldTerm gives a field its slot, so it is read once however many rules name it.
+// fieldTerm returns the term that reads a field. Each field has one slot, however many rules use it.
 func (l *loader) fieldTerm(field order.Field) term {
 	slot, ok := l.fieldSlots[field.Name]
 	if !ok {
@@ -210,6 +211,6 @@ func (l *loader) fieldTerm(field order.Field) term {
 		l.set.names, l.set.fields = append(l.set.names, field.Name), append(l.set.fields, field)
 	}
 	t := slotTerm(slot, field.Kind)
-	t.spelling = spellingOf(field, l.cards)
+	t.normalizer = normalizerOf(field, l.cards)
 	return t
 }

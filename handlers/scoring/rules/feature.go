@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,7 +11,7 @@ import (
 	"sluice/handlers/scoring/windows"
 )
 
-// feature is what expressions need to know of one.
+// feature is a declared feature, as expressions see it.
 type feature struct {
 	name string
 	slot int
@@ -39,11 +39,11 @@ func (l *loader) readFeatures(n *node) {
 		if l.checkFeatureName(p.key) {
 			l.features[f.name] = f
 		}
-		if l.is(p.value, mapping, "a feature", "a mapping such as {by: ip, window: 1h, agg: count} or {expr: amount / 2}") {
+		if l.expect(p.value, mapping, "a feature", "a mapping such as {by: ip, window: 1h, agg: count} or {expr: amount / 2}") {
 			l.readFeature(f, p.value)
 		}
 	}
-	// Only now are all names known: a feature may read one further down.
+	// Compile after all names are known, since a feature may read one that is declared below it.
 	for _, f := range all {
 		l.compileFeature(f)
 	}
@@ -93,7 +93,7 @@ func (l *loader) compileFeature(f *feature) {
 	e := l.expression(source, "expr")
 	t := e.compile()
 	l.compiling = l.compiling[:len(l.compiling)-1]
-	f.term.kind, f.term.spelling = t.kind, t.spelling
+	f.term.kind, f.term.normalizer = t.kind, t.normalizer
 	l.set.derived = append(l.set.derived, derivedSlot{f.slot, t.value, e.reads})
 }
 
@@ -114,10 +114,10 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 		w.Window = l.duration(window, "the window")
 	}
 	if previous := keys["previous"]; previous != nil {
-		w.Previous = l.truth(previous, "previous")
+		w.Previous = l.boolean(previous, "previous")
 	}
 	if skip := keys["skip_frauds"]; skip != nil {
-		w.SkipFrauds = l.truth(skip, "skip_frauds")
+		w.SkipFrauds = l.boolean(skip, "skip_frauds")
 	}
 	of, agg := keys["of"], keys["agg"]
 	var isField, isAgg bool
@@ -135,20 +135,20 @@ func (l *loader) readWindowed(n *node, keys map[string]*node) (w windows.Feature
 		l.add(of.at, "%s has no use for of; to count different values, use distinct", agg.text)
 	case w.Agg.Input != windows.NoInput && of == nil:
 		l.add(agg.at, "%s needs of, the field that it reads", agg.text)
-	case w.Agg.Input == windows.NumberInput && isField && !fits(w.Of.Kind, order.Number):
+	case w.Agg.Input == windows.NumberInput && isField && !compatible(w.Of.Kind, order.Number):
 		l.add(of.at, "%s needs a number, and %s is %s", agg.text, of.text, kindNames[w.Of.Kind])
 	}
 	return w
 }
 
-func (l *loader) truth(n *node, key string) bool {
+func (l *loader) boolean(n *node, key string) bool {
 	if !strings.EqualFold(n.text, "true") && !strings.EqualFold(n.text, "false") {
 		l.add(n.at, "%s must be true or false", key)
 	}
 	return strings.EqualFold(n.text, "true")
 }
 
-// entity reads one field or a list of them. They are sorted, as their order means nothing.
+// entity reads by: one field or a list of them. It sorts them, since their order has no meaning.
 func (l *loader) entity(by *node) (fields []order.Field) {
 	items := []*node{by}
 	if by.shape == list && len(by.items) > 0 {
@@ -170,7 +170,7 @@ func (l *loader) entity(by *node) (fields []order.Field) {
 }
 
 func (l *loader) field(n *node, key string) (order.Field, bool) {
-	if !l.is(n, scalar, key, "one field of the order, such as card or attributes.NAME") {
+	if !l.expect(n, scalar, key, "one field of the order, such as card or attributes.NAME") {
 		return order.Field{}, false
 	}
 	field, ok := order.FieldNamed(n.text)
@@ -184,25 +184,18 @@ func (l *loader) field(n *node, key string) (order.Field, bool) {
 	return field, ok
 }
 
-var (
-	windowSyntax = regexp.MustCompile(`^(\d{1,8}[smhdw]){1,5}$`)
-	windowPart   = regexp.MustCompile(`(\d+)(.)`)
-	unitSeconds  = map[string]int64{"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-)
-
+// duration reads a window's length, or genuine_after.
 func (l *loader) duration(n *node, what string) time.Duration {
-	if !windowSyntax.MatchString(n.text) {
-		l.add(n.at, "%s %.80q must be a whole number and a unit, such as 30s, 10m, 1h, 30d or 2w", what, n.text)
-		return 0
+	d, err := ParseDuration(n.text)
+	switch {
+	case errors.Is(err, ErrDurationSyntax):
+		l.add(n.at, "%s %.80q must be a number and a unit, such as 30s, 10m, 1h, 30d or 2w", what, n.text)
+	case err != nil || d < time.Second || d > MaxWindow:
+		l.add(n.at, "%s %.80s must be from 1s to %dd", what, n.text, MaxWindow/day)
+	case d%time.Second != 0:
+		l.add(n.at, "%s %.80s must be a whole number of seconds", what, n.text)
+	default:
+		return d
 	}
-	var seconds int64
-	for _, part := range windowPart.FindAllStringSubmatch(n.text, -1) {
-		count, _ := strconv.ParseInt(part[1], 10, 64) // eight digits at most
-		seconds += count * unitSeconds[part[2]]
-	}
-	if longest := int64(MaxWindow / time.Second); seconds < 1 || seconds > longest {
-		l.add(n.at, "%s %s must be from 1s to %dd", what, n.text, longest/unitSeconds["d"])
-		return 0
-	}
-	return time.Duration(seconds) * time.Second
+	return 0
 }

@@ -9,17 +9,17 @@ import (
 )
 
 var (
-	fateNames = []string{"accepted", "outcome", "outcome_code", "status", "verdict"}
-	verdicts  = []string{string(order.Confirmed), string(order.Review), string(order.Declined)}
-	// choices are all that some fields can hold.
-	choices = map[string][]string{
+	lifecycleFields = []string{"accepted", "outcome", "outcome_code", "status", "verdict"}
+	verdicts        = []string{string(order.Confirmed), string(order.Review), string(order.Declined)}
+	// allowedValues lists the possible values of the fields that are enumerations.
+	allowedValues = map[string][]string{
 		"status": verdicts, "verdict": verdicts,
 		"outcome": {string(order.Authorized), string(order.Refused), string(order.Refunded)},
 	}
 )
 
-// filter compiles a where. It is asked about other orders than the one being
-// scored, so it reads their fields into slots of its own, and no features.
+// filter compiles a feature's where. It runs on the orders in a window, not on the order
+// being scored, so it reads their fields into slots of its own, and cannot read features.
 func (l *loader) filter(n *node) *windows.Filter {
 	text := strings.TrimSpace(n.text)
 	if known := l.filters[text]; known != nil {

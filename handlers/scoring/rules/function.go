@@ -25,7 +25,7 @@ func (e *expression) call(n ast.Node, name string, args []ast.Node) term {
 		return testTerm(func(s []order.Value) bool { return value(s).Kind == order.Absent })
 	case "private":
 		value := only(order.Text).value
-		return testTerm(func(s []order.Value) bool { return private(value(s).Text) })
+		return testTerm(func(s []order.Value) bool { return isPrivateIP(value(s).Text) })
 	case "abs":
 		return mapNumber(only(order.Number), udecimal.Decimal.Abs)
 	case "lower":
@@ -38,7 +38,7 @@ func (e *expression) call(n ast.Node, name string, args []ast.Node) term {
 		return e.fold(n, name, args, func(a, b udecimal.Decimal) order.Value { return number(udecimal.Max(a, b)) })
 	}
 	e.unknown(e.at(n), "function", name, functionNames)
-	return mistaken
+	return invalidTerm
 }
 
 func (e *expression) fold(n ast.Node, name string, args []ast.Node, op numberFunc) term {
@@ -67,16 +67,16 @@ func mapText(t term, op func(string) string) term {
 
 func lowerTerm(arg term) term {
 	t := mapText(arg, strings.ToLower)
-	t.spelling = &spelling{of: strings.ToLower}
-	if inner := arg.spelling; inner != nil {
-		t.spelling.of = func(text string) string { return strings.ToLower(inner.of(text)) }
+	t.normalizer = &normalizer{normalize: strings.ToLower}
+	if inner := arg.normalizer; inner != nil {
+		t.normalizer.normalize = func(text string) string { return strings.ToLower(inner.normalize(text)) }
 	}
 	return t
 }
 
 func domainTerm(arg term) term {
 	value := arg.value
-	return term{kind: order.Text, spelling: &spelling{of: order.EmailDomain}, value: func(s []order.Value) order.Value {
+	return term{kind: order.Text, normalizer: &normalizer{normalize: order.EmailDomain}, value: func(s []order.Value) order.Value {
 		if email := value(s).Text; strings.Contains(email, "@") {
 			return order.TextValue(order.EmailDomain(email))
 		}
@@ -86,12 +86,15 @@ func domainTerm(arg term) term {
 
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
 
-// private reports whether ip cannot be a shopper's address on the internet.
-func private(ip string) bool {
+// isPrivateIP reports whether ip cannot be a shopper's address on the internet.
+func isPrivateIP(ip string) bool {
 	if ip == "" {
-		return false // spares the allocation of an error
+		return false // avoids allocating an error
 	}
 	addr, err := netip.ParseAddr(ip)
 	addr = order.Host(addr)
-	return err == nil && (addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified() || carrierNAT.Contains(addr))
+	if err != nil {
+		return false
+	}
+	return addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified() || carrierNAT.Contains(addr)
 }

@@ -23,20 +23,20 @@ func (e *expression) unary(n *ast.UnaryNode) term {
 		return e.match(inner, false)
 	}
 	operand := e.term(n.Node)
-	if !fits(operand.kind, order.Bool) {
+	if !compatible(operand.kind, order.Bool) {
 		return e.fail(n, "not needs true or false, and %.80s is %s; use brackets, as in not (amount > 5)", e.describe(n.Node), kindNames[operand.kind])
 	}
-	test := operand.checked(order.Bool, e.describe(n.Node)).holds()
+	test := operand.checked(order.Bool, e.describe(n.Node)).condition()
 	return testTerm(func(s []order.Value) bool { return !test(s) })
 }
 
 func (e *expression) binary(n *ast.BinaryNode) term {
 	switch op := n.Operator; op {
 	case "and", "&&":
-		a, b := e.typed(n.Left, order.Bool, op).holds(), e.typed(n.Right, order.Bool, op).holds()
+		a, b := e.typed(n.Left, order.Bool, op).condition(), e.typed(n.Right, order.Bool, op).condition()
 		return testTerm(func(s []order.Value) bool { return a(s) && b(s) })
 	case "or", "||":
-		a, b := e.typed(n.Left, order.Bool, op).holds(), e.typed(n.Right, order.Bool, op).holds()
+		a, b := e.typed(n.Left, order.Bool, op).condition(), e.typed(n.Right, order.Bool, op).condition()
 		return testTerm(func(s []order.Value) bool { return a(s) || b(s) })
 	case "+", "-", "*", "/":
 		return combine(e.typed(n.Left, order.Number, op), e.typed(n.Right, order.Number, op), arithmetic[op])
@@ -68,10 +68,10 @@ var arithmetic = map[string]numberFunc{
 
 var tooLarge = udecimal.MustParse("1" + strings.Repeat("0", 38))
 
-// bounded makes a huge result absent. Otherwise features that square one
-// another would double their digits at each step.
+// bounded returns d, or absent if it is 10^38 or more in size. Otherwise features
+// that square one another would double their digits at each step.
 func bounded(d udecimal.Decimal) order.Value {
-	// Digits below 2^126 are below the limit, wherever the point is.
+	// Fast path: a coefficient below 2^126 is below the limit, wherever the decimal point is.
 	if _, hi, _, _, ok := d.ToHiLo(); (!ok || hi >= 1<<62) && d.Abs().Cmp(tooLarge) >= 0 {
 		return order.Value{}
 	}
@@ -103,13 +103,13 @@ func mapNumber(t term, op func(udecimal.Decimal) udecimal.Decimal) term {
 // returns their common type as a term without a value.
 func (e *expression) alternatives(n, first, second ast.Node) (a, b valueFunc, either term) {
 	x, y := e.term(first), e.term(second)
-	if !fits(x.kind, y.kind) {
+	if !compatible(x.kind, y.kind) {
 		either = e.fail(n, "both choices must have one type, and these are %s and %s", kindNames[x.kind], kindNames[y.kind])
 		return either.value, either.value, either
 	}
-	either = term{kind: cmp.Or(x.kind, y.kind), spelling: cmp.Or(x.spelling, y.spelling)}
-	return either.spelling.apply(x.checked(either.kind, e.describe(first))).value,
-		either.spelling.apply(y.checked(either.kind, e.describe(second))).value, either
+	either = term{kind: cmp.Or(x.kind, y.kind), normalizer: cmp.Or(x.normalizer, y.normalizer)}
+	return either.normalizer.apply(x.checked(either.kind, e.describe(first))).value,
+		either.normalizer.apply(y.checked(either.kind, e.describe(second))).value, either
 }
 
 func (e *expression) fallback(n *ast.BinaryNode) term {
@@ -124,7 +124,7 @@ func (e *expression) fallback(n *ast.BinaryNode) term {
 }
 
 func (e *expression) conditional(n *ast.ConditionalNode) term {
-	test := e.typed(n.Cond, order.Bool, "?").holds()
+	test := e.typed(n.Cond, order.Bool, "?").condition()
 	a, b, t := e.alternatives(n.Exp2, n.Exp1, n.Exp2)
 	t.value = func(s []order.Value) order.Value {
 		if test(s) {

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// Outline is a rules file as a person reads it.
+// Outline describes a rules file for display.
 type Outline struct {
 	Rules []Written
 	// Review and Decline are the thresholds, or nil for one that is never reached.
 	Review, Decline *int64
 }
 
-// Written is a rule with its own words.
+// Written is a rule with its condition and reason as the file has them.
 type Written struct {
 	Rule
 	When, Reason string
@@ -49,13 +49,23 @@ func (o Outline) Named(name string) Written {
 	return Written{}
 }
 
-// ruleNodes needs a file that Parse accepts.
+// ruleNodes returns the lines of a valid file, and the node of each rule.
 func ruleNodes(source []byte) (lines [][]rune, rules []*node) {
-	l := &loader{anchors: map[string]*node{}}
-	if _, list := l.tree(l.readSource(source)).member("rules"); list != nil {
+	lines, root := parseTree(source)
+	if _, list := root.member("rules"); list != nil {
 		rules = list.items
 	}
-	return l.lines, rules
+	return lines, rules
+}
+
+// parseTree returns the lines and the root node of some YAML. The root is nil if the YAML is invalid.
+func parseTree(source []byte) (lines [][]rune, root *node) {
+	l := &loader{anchors: map[string]*node{}}
+	root = l.tree(l.readSource(source))
+	if len(l.list) > 0 {
+		return l.lines, nil
+	}
+	return l.lines, root
 }
 
 func (n *node) member(name string) (key, value *node) {
@@ -67,7 +77,7 @@ func (n *node) member(name string) (key, value *node) {
 	return nil, nil
 }
 
-// WithShadow returns the file with one rule put in shadow or taken out, and its comments and layout kept.
+// WithShadow returns the file with one rule's shadow flag set or cleared. Comments and layout are kept.
 func WithShadow(source []byte, name string, shadow bool) ([]byte, error) {
 	want, err := ReadOutline(source)
 	if err != nil {
@@ -79,33 +89,48 @@ func WithShadow(source []byte, name string, shadow bool) ([]byte, error) {
 	}
 	want.Rules[i].Shadow = shadow
 	lines, nodes := ruleNodes(source)
-	truth := strconv.FormatBool(shadow)
-	var edits [][]byte
+	flag := strconv.FormatBool(shadow)
+	var candidates [][][]rune
 	if _, value := nodes[i].member("shadow"); value != nil {
-		edits = append(edits, splice(lines, value.at, len(value.text), truth))
+		candidates = append(candidates, splice(lines, value.at, len(value.text), flag))
 	} else {
 		when, _ := nodes[i].member("when")
 		for _, separator := range []string{", ", "\n" + strings.Repeat(" ", when.at.column-1)} { // in braces, or in a block
-			edits = append(edits, splice(lines, when.at, 0, "shadow: "+truth+separator))
+			candidates = append(candidates, splice(lines, when.at, 0, "shadow: "+flag+separator))
 		}
 	}
-	// Reading the result again catches an edit that an alias would carry into other rules.
-	for _, edited := range edits {
+	// Parse each candidate to find one that works, and that changes no other rule through an alias.
+	for _, candidate := range candidates {
+		edited := fileOf(candidate)
 		got, err := ReadOutline(edited)
-		if err == nil && slices.EqualFunc(got.Rules, want.Rules, func(a, b Written) bool { a.Line = b.Line; return a == b }) {
+		if err == nil && slices.EqualFunc(got.Rules, want.Rules, equalButForLine) {
 			return edited, nil
 		}
 	}
-	return nil, fmt.Errorf("the way that rule %.80q is written keeps it from being changed alone; set shadow: %s in it yourself", name, truth)
+	return nil, fmt.Errorf("the way that rule %.80q is written keeps it from being changed alone; set shadow: %s in it yourself",
+		name, flag)
 }
 
-func splice(lines [][]rune, at position, drop int, insert string) []byte {
+func equalButForLine(a, b Written) bool {
+	a.Line = b.Line
+	return a == b
+}
+
+// splice returns a copy of the lines, in which insert replaces drop characters at a position.
+func splice(lines [][]rune, at position, drop int, insert string) [][]rune {
+	row, column := at.line-1, at.column-1
+	if row >= len(lines) || column+drop > len(lines[row]) {
+		return lines
+	}
+	lines = slices.Clone(lines)
+	lines[row] = slices.Concat(lines[row][:column], []rune(insert), lines[row][column+drop:])
+	return lines
+}
+
+func fileOf(lines [][]rune) []byte {
 	texts := make([]string, len(lines))
 	for i, line := range lines {
 		texts[i] = string(line)
-		if i+1 == at.line && at.column-1+drop <= len(line) {
-			texts[i] = string(line[:at.column-1]) + insert + string(line[at.column-1+drop:])
-		}
 	}
 	return []byte(strings.Join(texts, "\n"))
 }

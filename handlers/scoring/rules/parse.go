@@ -15,12 +15,12 @@ type loader struct {
 	set   *Set
 	cards order.CardKey
 
-	lines   [][]rune
-	anchors map[string]*node
-	merging int // entries copied by << so far
+	lines         [][]rune
+	anchors       map[string]*node
+	mergedEntries int // copied by << so far
 
 	features   map[string]*feature
-	compiling  []string // derived features, each waiting for the next
+	compiling  []string // the stack of derived features being compiled, to detect cycles
 	fieldSlots map[string]int
 	filters    map[string]*windows.Filter
 	// inFilter is set while a where is compiled, which has slots of its own.
@@ -30,7 +30,8 @@ type loader struct {
 // Parse checks and compiles a rules file. The error is Errors.
 func Parse(source []byte) (*Set, error) { return ParseWithCards(source, nil) }
 
-// ParseWithCards is Parse for orders whose cards the key has fingerprinted. What rules compare a card with is fingerprinted alike.
+// ParseWithCards is Parse for orders whose card numbers were fingerprinted with the key.
+// Card numbers in the rules are fingerprinted with it too.
 func ParseWithCards(source []byte, cards order.CardKey) (*Set, error) {
 	l := &loader{
 		cards:      cards,
@@ -51,17 +52,17 @@ func ParseWithCards(source []byte, cards order.CardKey) (*Set, error) {
 
 func (l *loader) readFile(root *node) {
 	if root.size > maxExpandedBytes {
-		l.add(top, "the file's aliases expand to more than the limit of %d MiB", maxExpandedBytes>>20)
+		l.add(fileStart, "the file's aliases expand to more than the limit of %d MiB", maxExpandedBytes>>20)
 		return
 	}
-	if !l.is(root, mapping, "a rules file", "a mapping with currency, rates, features, rules and thresholds") {
+	if !l.expect(root, mapping, "a rules file", "a mapping with currency, rates, features, rules and thresholds") {
 		return
 	}
 	file := l.members(root, "currency", "rates", "genuine_after", "features", "rules", "thresholds")
 	if n := file["currency"]; n != nil {
 		l.set.Currency = l.currency(n)
 	}
-	if n := file["rates"]; given(n) && l.is(n, mapping, "rates", "a mapping such as {EUR: 1.08}") {
+	if n := file["rates"]; given(n) && l.expect(n, mapping, "rates", "a mapping such as {EUR: 1.08}") {
 		for _, p := range n.pairs {
 			l.readRate(p)
 		}
@@ -69,20 +70,20 @@ func (l *loader) readFile(root *node) {
 	if n := file["genuine_after"]; n != nil {
 		l.set.GenuineAfter = l.duration(n, "genuine_after")
 	}
-	if n := file["features"]; given(n) && l.is(n, mapping, "features", "a mapping from names to features") {
+	if n := file["features"]; given(n) && l.expect(n, mapping, "features", "a mapping from names to features") {
 		l.readFeatures(n)
 	}
-	if n := file["rules"]; given(n) && l.is(n, list, "rules", "a list, with a dash before each rule") {
+	if n := file["rules"]; given(n) && l.expect(n, list, "rules", "a list, with a dash before each rule") {
 		l.readRules(n)
 	}
-	if n := file["thresholds"]; given(n) && l.is(n, mapping, "thresholds", "a mapping such as {review: 50, decline: 100}") {
+	if n := file["thresholds"]; given(n) && l.expect(n, mapping, "thresholds", "a mapping such as {review: 50, decline: 100}") {
 		l.readThresholds(n)
 	}
 }
 
 func (l *loader) currency(n *node) string {
 	code := strings.ToUpper(strings.TrimSpace(n.text))
-	if !isCurrency(code) && n.shape != broken {
+	if !isCurrency(code) && n.shape != invalid {
 		l.add(n.at, "currency %.80q must be an ISO 4217 code such as USD", n.text)
 	}
 	return code
@@ -108,12 +109,12 @@ func (l *loader) readRate(p pair) {
 func (l *loader) readThresholds(n *node) {
 	scores := l.members(n, "review", "decline")
 	if n := scores["decline"]; n != nil {
-		if score, ok := l.whole(n, "the decline threshold"); ok {
+		if score, ok := l.integer(n, "the decline threshold"); ok {
 			l.set.decline = score
 		}
 	}
 	if n := scores["review"]; n != nil {
-		score, ok := l.whole(n, "the review threshold")
+		score, ok := l.integer(n, "the review threshold")
 		l.set.review = score
 		if ok && score > l.set.decline {
 			l.add(n.at, "the review threshold (%d) is above the decline threshold (%d), so no score would reach review", score, l.set.decline)
@@ -121,7 +122,7 @@ func (l *loader) readThresholds(n *node) {
 	}
 }
 
-func (l *loader) whole(n *node, what string) (int64, bool) {
+func (l *loader) integer(n *node, what string) (int64, bool) {
 	d, err := order.ParseDecimal(n.text)
 	whole, overflow := d.Int64()
 	if err != nil || overflow != nil || whole < -maxPoints || whole > maxPoints || !d.Equal(order.Int(whole).Decimal) {

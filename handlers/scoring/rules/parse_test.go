@@ -38,6 +38,7 @@ func TestEachMistakeIsReportedOnceWithItsLine(t *testing.T) {
 		{"window: 1h", "window: 60", 4, "a unit"},
 		{"window: 1h", "window: 1M", 4, "a unit"},
 		{"window: 1h", "window: 0s", 4, "from 1s to 400d"},
+		{"window: 1h", "window: 1500ms", 4, "whole number of seconds"},
 		{"window: 1h", "window: 99999999w", 4, "from 1s to 400d"},
 		{"by: ip, window: 1h", "by: emial, window: 1h", 4, `did you mean "email"?`},
 		{"by: ip, window: 1h", "by: attribute.shop, window: 1h", 4, `did you mean "attributes.shop"?`},

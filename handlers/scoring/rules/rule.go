@@ -36,7 +36,7 @@ func (l *loader) readRules(n *node) {
 	}
 	lineOf := map[string]int{}
 	for _, item := range n.items {
-		if l.is(item, mapping, "a rule", "a mapping with name, when, and points or action") {
+		if l.expect(item, mapping, "a rule", "a mapping with name, when, and points or action") {
 			l.set.rules = append(l.set.rules, l.readRule(item, lineOf))
 		}
 	}
@@ -64,7 +64,7 @@ func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
 		l.add(n.at, "this rule needs points or an action; to only watch it, give it points and shadow: true")
 	}
 	if points != nil {
-		r.points, _ = l.whole(points, "points")
+		r.points, _ = l.integer(points, "points")
 	}
 	if act != nil {
 		r.action, r.actionName = actionsByName[act.text], act.text
@@ -73,16 +73,16 @@ func (l *loader) readRule(n *node, lineOf map[string]int) (r rule) {
 		}
 	}
 	if shadow := keys["shadow"]; shadow != nil {
-		r.shadow = l.truth(shadow, "shadow")
+		r.shadow = l.boolean(shadow, "shadow")
 	}
-	if reason := keys["reason"]; given(reason) && l.is(reason, scalar, "reason", "text") {
+	if reason := keys["reason"]; given(reason) && l.expect(reason, scalar, "reason", "text") {
 		r.reason = l.label(reason, "reason", maxReasonBytes)
 	}
 	return r
 }
 
 func (l *loader) ruleName(n *node, lineOf map[string]int) string {
-	if !l.is(n, scalar, "name", "text") {
+	if !l.expect(n, scalar, "name", "text") {
 		return ""
 	}
 	name := l.label(n, "name", maxNameBytes)
@@ -99,7 +99,7 @@ func (l *loader) ruleName(n *node, lineOf map[string]int) string {
 	return name
 }
 
-// label reads text that is stored with every order that the rule fires on.
+// label reads a rule's name or reason. Both are stored with every order that the rule fires on, so they are limited.
 func (l *loader) label(n *node, key string, limit int) string {
 	text := oneLine(n.text)
 	if text == "" || len(text) > limit || strings.ContainsFunc(text, unicode.IsControl) {

@@ -1,5 +1,5 @@
-// Package rules reads a rules file and decides orders by it. All that can be
-// wrong with a file is found when it is read, so deciding never fails.
+// Package rules compiles a rules file and decides orders with it. Every mistake
+// in a file is found when it is parsed, so deciding never returns an error.
 package rules
 
 import (
@@ -54,7 +54,7 @@ type derivedSlot struct {
 // Windows returns the windowed features in file order. Callers must not change it.
 func (s *Set) Windows() []windows.Feature { return slices.Clip(s.windows) }
 
-// Layout lays out the windowed features.
+// Layout returns how the windowed features are stored.
 func (s *Set) Layout() *windows.Layout {
 	return windows.NewLayout(s.windows, fmt.Sprint(s.Currency, slices.Sorted(maps.Keys(s.rates))))
 }
@@ -79,7 +79,7 @@ func (s *Set) Rules() []Rule {
 	return all
 }
 
-// Facts converts the order's amount, which stays absent without a rate.
+// Facts returns the order with its amount in the rules' currency. The amount is absent if there is no rate.
 func (s *Set) Facts(o *order.Order) order.Facts {
 	amount := o.Amount().Decimal
 	if o.Currency != s.Currency {

@@ -20,8 +20,8 @@ type SignalFeature struct {
 	at   position
 }
 
-// readSignal checks only the spelling. Which signals exist depends on the
-// program, and every program must be able to read every stored version.
+// readSignal checks only the syntax of the name. Which signals exist depends on the
+// program, and every program must be able to parse every stored version.
 func (l *loader) readSignal(f *feature, keys map[string]*node) {
 	n := keys["signal"]
 	for _, key := range slices.Concat(windowKeys, []string{"expr"}) {
@@ -52,9 +52,8 @@ func (s *Set) CheckSignals(registered []string) error {
 	return nil
 }
 
-// WithSignals returns what to give Decide as windowed, for it to see the signals
-// too. features has their values by feature name, as a stored verdict does.
-// Without it, Decide takes every signal for absent.
+// WithSignals appends the signals' values to windowed, for Decide. features holds them by
+// feature name, as a stored verdict does. Decide treats signals that it is not given as absent.
 func (s *Set) WithSignals(windowed []order.Value, features order.Values) []order.Value {
 	all := slices.Clip(windowed[:len(s.windowSlots)])
 	for _, f := range s.signals {
@@ -73,7 +72,7 @@ func (s *Set) SignalsOf(ruleName string) (names []string) {
 	for _, slot := range s.rules[i].reads {
 		read[slot] = true
 	}
-	// Backwards, a feature comes before those that it reads.
+	// In reverse order, each feature is visited before those that it reads.
 	for _, d := range slices.Backward(s.derived) {
 		for _, slot := range d.reads {
 			read[slot] = read[slot] || read[d.slot]

@@ -17,22 +17,22 @@ import (
 
 var (
 	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// The YAML library refuses a tab even on a line that says nothing.
-	idleIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+	// The YAML library refuses a tab even on a blank or comment line.
+	tabOnBlankLine = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
 )
 
 // readSource returns the file's one YAML document, or nil after reporting why not.
 func (l *loader) readSource(source []byte) ast.Node {
 	switch {
 	case len(source) > MaxBytes:
-		l.add(top, "the file is larger than the limit of %d KiB", MaxBytes>>10)
+		l.add(fileStart, "the file is larger than the limit of %d KiB", MaxBytes>>10)
 		return nil
 	case bytes.HasPrefix(source, []byte{0xff, 0xfe}), bytes.HasPrefix(source, []byte{0xfe, 0xff}):
-		l.add(top, "the file is UTF-16; save it as UTF-8")
+		l.add(fileStart, "the file is UTF-16; save it as UTF-8")
 		return nil
 	}
 	text := newlines.Replace(strings.TrimPrefix(string(source), "\ufeff"))
-	text = idleIndent.ReplaceAllString(text, "$1")
+	text = tabOnBlankLine.ReplaceAllString(text, "$1")
 	l.checkLines(text)
 	if len(l.list) > 0 {
 		return nil
@@ -40,7 +40,7 @@ func (l *loader) readSource(source []byte) ast.Node {
 	// The YAML library has panicked on odd input before, and a bad file must not end a server.
 	defer func() {
 		if recover() != nil {
-			l.add(top, "the file is not valid YAML")
+			l.add(fileStart, "the file is not valid YAML")
 		}
 	}()
 	tokens := lexer.Tokenize(text)
@@ -73,8 +73,8 @@ func (l *loader) checkLines(text string) {
 	}
 }
 
-// checkShape runs before the YAML parser, whose cost is quadratic in the depth,
-// in the length of keys and in the size of a mapping.
+// checkShape limits the nesting depth, the length of keys and the size of mappings.
+// It runs before the YAML parser, whose cost is quadratic in each.
 func (l *loader) checkShape(tokens token.Tokens) {
 	type level struct{ column, entries int }
 	var open []level // block lists and mappings
@@ -120,13 +120,14 @@ func (l *loader) checkShape(tokens token.Tokens) {
 }
 
 func (l *loader) syntaxError(err error) {
-	at, message := top, err.Error()
+	at, message := fileStart, err.Error()
 	var syntax yaml.Error
 	if errors.As(err, &syntax) {
 		at, message = positionOf(syntax.GetToken()), syntax.GetMessage()
 	}
 	if at.line <= len(l.lines) {
-		if line := string(l.lines[at.line-1]); strings.Contains(line, "when:") || strings.Contains(line, "expr:") || strings.Contains(line, "reason:") {
+		line := string(l.lines[at.line-1])
+		if strings.Contains(line, "when:") || strings.Contains(line, "expr:") || strings.Contains(line, "reason:") {
 			message += "; " + quoteHint
 		}
 	}
@@ -146,14 +147,14 @@ func (l *loader) onlyDocument(file *ast.File) (body ast.Node) {
 		}
 	}
 	if body == nil {
-		l.add(top, "the file is empty; it needs at least rules: []")
+		l.add(fileStart, "the file is empty; it needs at least rules: []")
 	}
 	return body
 }
 
 func positionOf(t *token.Token) position {
 	if t == nil || t.Position == nil {
-		return top
+		return fileStart
 	}
 	return position{max(1, t.Position.Line), max(1, t.Position.Column)}
 }

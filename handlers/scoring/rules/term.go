@@ -13,13 +13,13 @@ type (
 
 // term is a compiled part of an expression.
 type term struct {
-	// kind is Absent when only the order can tell, as for an attribute. A part
-	// with a mistake has that kind too, so that it causes no further ones.
-	kind     order.Kind
-	value    valueFunc
-	spelling *spelling
+	// kind is Absent if it is known only at run time, as for an attribute. An invalid
+	// term has that kind too, so that one mistake is not reported again further up.
+	kind       order.Kind
+	value      valueFunc
+	normalizer *normalizer
 
-	// What else is known allows shortcuts.
+	// These are set where they apply, and allow faster code.
 	test    testFunc
 	literal order.Value
 	slot    int
@@ -28,7 +28,7 @@ type term struct {
 
 var kindNames = map[order.Kind]string{order.Number: "a number", order.Text: "text", order.Bool: "true or false"}
 
-func fits(a, b order.Kind) bool { return a == b || a == order.Absent || b == order.Absent }
+func compatible(a, b order.Kind) bool { return a == b || a == order.Absent || b == order.Absent }
 
 func number(d udecimal.Decimal) order.Value { return order.NumberValue(order.Decimal{Decimal: d}) }
 
@@ -47,8 +47,8 @@ func testTerm(test testFunc) term {
 	return term{kind: order.Bool, test: test, value: func(s []order.Value) order.Value { return order.BoolValue(test(s)) }}
 }
 
-// holds returns the term as a condition, in which all but true is false.
-func (t term) holds() testFunc {
+// condition returns the term as a test. Any value other than true counts as false.
+func (t term) condition() testFunc {
 	if t.test != nil {
 		return t.test
 	}
@@ -56,12 +56,11 @@ func (t term) holds() testFunc {
 	return func(s []order.Value) bool { return value(s).Bool }
 }
 
-// failure is the slot after all others. A term that meets a value of the wrong
-// type says so there.
+// failure returns the last slot, where a term records that it met a value of the wrong type.
 func failure(slots []order.Value) *order.Value { return &slots[len(slots)-1] }
 
-// checked is as for a use that cannot do with another kind. Were that passed
-// over, sending text for a number would be a way round a rule.
+// checked adds a run-time type check: a value of another kind fails the rule.
+// If it were ignored, sending text for a number would be a way to evade a rule.
 func (t term) checked(kind order.Kind, what string) term {
 	if t.kind != order.Absent || kind == order.Absent {
 		return t
@@ -76,7 +75,7 @@ func (t term) checked(kind order.Kind, what string) term {
 	}}
 }
 
-// as makes a value of any other kind absent.
+// as adds a run-time type filter: a value of another kind becomes absent.
 func (t term) as(kind order.Kind) term {
 	if t.kind != order.Absent || kind == order.Absent {
 		return t

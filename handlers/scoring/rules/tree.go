@@ -14,11 +14,11 @@ const (
 	scalar
 	list
 	mapping
-	broken // already reported
+	invalid // already reported
 )
 
-// node is YAML with its aliases resolved. Scalars stay text, so that a rate is
-// never a float and the currency NOK is never a truth value.
+// node is a YAML value with its aliases and merge keys resolved. Scalars stay text, so that a rate is
+// never rounded to a float. The library's decoder would lose that, and the positions that errors need.
 type node struct {
 	at    position
 	shape shape
@@ -32,7 +32,7 @@ type pair struct{ key, value *node }
 
 func (l *loader) tree(source ast.Node) *node {
 	if source == nil {
-		return &node{at: top}
+		return &node{at: fileStart}
 	}
 	n := &node{at: positionOf(source.GetToken()), size: 1}
 	switch s := source.(type) {
@@ -46,14 +46,14 @@ func (l *loader) tree(source ast.Node) *node {
 			return anchor
 		}
 		l.add(n.at, "the alias *%.80s has no anchor above it", name)
-		n.shape = broken
+		n.shape = invalid
 	case *ast.TagNode:
 		l.add(n.at, "YAML reads a leading ! as a tag; write not, or put the text inside quotes")
-		n.shape = broken
+		n.shape = invalid
 	case *ast.SequenceNode:
 		n.shape = list
 		for _, value := range s.Values {
-			n.items = append(n.items, n.hold(l.tree(value)))
+			n.items = append(n.items, n.addSize(l.tree(value)))
 		}
 	case *ast.MappingNode:
 		l.fillMapping(n, s.Values)
@@ -65,7 +65,7 @@ func (l *loader) tree(source ast.Node) *node {
 		n.shape, n.text = scalar, s.GetToken().Value
 	default:
 		l.add(n.at, "this kind of YAML has no use in a rules file")
-		n.shape = broken
+		n.shape = invalid
 	}
 	if n.shape == scalar {
 		n.size = 1 + len(n.text)
@@ -73,8 +73,8 @@ func (l *loader) tree(source ast.Node) *node {
 	return n
 }
 
-// hold counts child towards the size, which stops growing once it is too large.
-func (n *node) hold(child *node) *node {
+// addSize adds child's size to n's, up to just above the limit, and returns child.
+func (n *node) addSize(child *node) *node {
 	n.size = min(n.size+child.size, maxExpandedBytes+1)
 	return child
 }
@@ -84,7 +84,7 @@ func (l *loader) fillMapping(n *node, members []*ast.MappingValueNode) {
 	seen := map[string]int{}
 	var merged []*node
 	for i, member := range members {
-		key, value := n.hold(l.tree(member.Key)), n.hold(l.tree(member.Value))
+		key, value := n.addSize(l.tree(member.Key)), n.addSize(l.tree(member.Value))
 		if i == 0 {
 			n.at = key.at
 		}
@@ -95,23 +95,23 @@ func (l *loader) fillMapping(n *node, members []*ast.MappingValueNode) {
 			merged = append(merged, value)
 		case twice:
 			l.add(key.at, "%.80q is given twice; the first is on line %d", key.text, first)
-		case l.is(key, scalar, "a key", "a name"):
+		case l.expect(key, scalar, "a key", "a name"):
 			seen[key.text] = key.at.line
 			n.pairs = append(n.pairs, pair{key, value})
 		}
-		l.merging += len(merged)
-		if l.merging > maxExpandedBytes {
+		l.mergedEntries += len(merged)
+		if l.mergedEntries > maxExpandedBytes {
 			n.size = maxExpandedBytes + 1
 			return
 		}
 	}
 	for _, from := range merged {
-		l.merging += len(from.pairs)
-		if l.merging > maxExpandedBytes {
+		l.mergedEntries += len(from.pairs)
+		if l.mergedEntries > maxExpandedBytes {
 			n.size = maxExpandedBytes + 1
 			return
 		}
-		l.is(from, mapping, "what << merges", "a mapping")
+		l.expect(from, mapping, "what << merges", "a mapping")
 		for _, p := range from.pairs {
 			if _, given := seen[p.key.text]; !given {
 				seen[p.key.text] = p.key.at.line
@@ -121,9 +121,9 @@ func (l *loader) fillMapping(n *node, members []*ast.MappingValueNode) {
 	}
 }
 
-// is reports whether n has the shape, and says what it must be if not.
-func (l *loader) is(n *node, want shape, what, example string) bool {
-	if n.shape != want && n.shape != broken {
+// expect reports whether n has the wanted shape, and records a mistake if it does not.
+func (l *loader) expect(n *node, want shape, what, example string) bool {
+	if n.shape != want && n.shape != invalid {
 		l.add(n.at, "%s must be %s", what, example)
 	}
 	return n.shape == want

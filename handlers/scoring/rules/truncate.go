@@ -13,9 +13,9 @@ const (
 	maxValueBytes = 256
 )
 
-// shorten bounds an explanation, which repeats what each rule read. The verdict,
+// truncateExplanation limits the size of a decision's features and reasons. The verdict,
 // the score and each rule's name, points and action always stay.
-func shorten(d *order.Decision) {
+func truncateExplanation(d *order.Decision) {
 	// No byte of text takes more than six in JSON, and no number more than 64.
 	const worstEscape, perMember = 6, 80
 	worst := 0
@@ -40,7 +40,7 @@ func shorten(d *order.Decision) {
 	}
 }
 
-// dropDetails takes the values and the text from the reasons that come after the room has run out.
+// dropDetails removes the text and values of the reasons that do not fit into maxExplanationBytes.
 func dropDetails(d *order.Decision) {
 	room := maxExplanationBytes - len(d.Features.AppendJSON(nil))
 	for _, reasons := range [...]order.Reasons{d.Reasons, d.Shadow} {

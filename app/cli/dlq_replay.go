@@ -8,16 +8,15 @@ import (
 	"net/http"
 	"os"
 
-	"sluice/app/internal/format"
-
 	"github.com/schollz/progressbar/v3"
 
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/handlers/deadletter"
 )
 
-// letterChoice picks the letters to act on: by id, or all that match.
-type letterChoice struct {
+// letterSelection holds the flags that select dead letters: by id, or all that match a filter.
+type letterSelection struct {
 	IDs []int64 `arg:"" optional:"" name:"id"`
 	letterFilter
 	All    bool `help:"Take every open dead letter."`
@@ -25,14 +24,14 @@ type letterChoice struct {
 	remote
 }
 
-type dlqDiscardCommand struct{ letterChoice }
+type dlqDiscardCommand struct{ letterSelection }
 
 func (c *dlqDiscardCommand) Run(ctx context.Context) error {
 	return c.act(ctx, deadletter.Discard, nil)
 }
 
 type dlqReplayCommand struct {
-	letterChoice
+	letterSelection
 	Payload string `help:"Send this file's bytes instead (- is standard input). The original is kept." placeholder:"FILE"`
 }
 
@@ -53,8 +52,9 @@ func (c *dlqReplayCommand) Run(ctx context.Context) (err error) {
 	return c.act(ctx, deadletter.Replay, edit)
 }
 
-func (c *letterChoice) act(ctx context.Context, action deadletter.Action, body any) error {
-	switch many := c.All || c.letterFilter != (letterFilter{}); {
+func (c *letterSelection) act(ctx context.Context, action deadletter.Action, body any) error {
+	many := c.All || c.letterFilter != (letterFilter{})
+	switch {
 	case many == (len(c.IDs) > 0):
 		return fmt.Errorf("say what to %s: either ids, or a filter such as --error, or --all", action)
 	case many:
@@ -72,14 +72,15 @@ func (c *letterChoice) act(ctx context.Context, action deadletter.Action, body a
 		if c.DryRun && l.State == deadletter.Replayed {
 			done = "has been replayed, and would stay as it is"
 		}
-		if err := c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, done)}) }); err != nil {
+		err := c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, done)}) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Action) error {
+func (c *letterSelection) actOnMatching(ctx context.Context, action deadletter.Action) error {
 	path, request := "/dead-letters/"+string(action), api.Bulk{Filter: c.filter(), DryRun: true}
 	var total api.BulkReply
 	if err := c.client().Call(ctx, http.MethodPost, path, request, &total); err != nil {
@@ -98,7 +99,9 @@ func (c *letterChoice) actOnMatching(ctx context.Context, action deadletter.Acti
 		if err := c.client().Call(ctx, http.MethodPost, path, request, &page); err != nil {
 			return fmt.Errorf("stopped after %d of %d; run the same command again for the rest: %w", total.Done, total.Matched, err)
 		}
-		total.Done, total.Skipped, request.After = total.Done+page.Done, total.Skipped+page.Skipped, page.After
+		total.Done += page.Done
+		total.Skipped += page.Skipped
+		request.After = page.After
 		_ = bar.Add(page.Done + page.Skipped) // only a display
 	}
 	_ = bar.Finish()

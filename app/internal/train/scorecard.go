@@ -25,20 +25,20 @@ type Bin struct {
 	Orders  int    `json:"orders" doc:"The known training orders in it."`
 	Frauds  int    `json:"frauds"`
 
-	words string // the range, for a reason
+	reason string // the range, for a reason
 }
 
-// card is a model in whole points. The fullest bin of each feature has none and
-// is left out, so an ordinary order scores zero.
-type card struct {
+// scorecard is a model in whole points. The largest bin of each feature has
+// no points and is left out, so an ordinary order scores zero.
+type scorecard struct {
 	bins []Bin
 	// base is the log-odds of fraud at a score of zero.
 	base   float64
 	scores []int64 // by order
 }
 
-func (m *model) card(grids []*grid, truths []backtest.Truth) *card {
-	c := &card{base: m.weights[0], scores: make([]int64, len(truths))}
+func (m *model) scorecard(grids []*grid, truths []backtest.Truth) *scorecard {
+	c := &scorecard{base: m.weights[0], scores: make([]int64, len(truths))}
 	for _, g := range grids {
 		// In rules, an absent value is in no range, so it always has a bin of its own.
 		bounds := slices.Compact(slices.Insert(m.bounds(g), 1, absentCell+1))
@@ -52,11 +52,11 @@ func (m *model) card(grids []*grid, truths []backtest.Truth) *card {
 		for i, cell := range g.cells {
 			bins[binOf[cell]].add(truths[i])
 		}
-		fullest := slices.Index(bins, slices.MaxFunc(bins, func(a, b Bin) int { return a.Orders - b.Orders }))
-		usual := m.weightAt(g, bounds[fullest])
+		largest := slices.Index(bins, slices.MaxFunc(bins, func(a, b Bin) int { return a.Orders - b.Orders }))
+		usual := m.weightAt(g, bounds[largest])
 		c.base += usual
 		for i := range bins {
-			// A case that was never seen gets no points.
+			// A bin without training orders gets no points.
 			if points := toPoints(m.weightAt(g, bounds[i]) - usual); points != 0 && bins[i].Orders > 0 {
 				bins[i].Points = points
 				c.bins = append(c.bins, bins[i])
@@ -87,11 +87,14 @@ func (m *model) weightAt(g *grid, cell int) (sum float64) {
 	return sum
 }
 
-// describe words the cells in [from, to).
+// describe returns the bin for the cells in [from, to), with its condition and reason.
 func (g *grid) describe(from, to int) Bin {
-	bin := func(when, words string) Bin { return Bin{Feature: g.name, When: when, words: g.name + " is " + words} }
+	bin := func(when, reason string) Bin {
+		return Bin{Feature: g.name, When: when, reason: g.name + " is " + reason}
+	}
 	start := func(cell int) string { return strconv.FormatFloat(g.cuts[cell-2], 'f', -1, 64) }
-	switch lowest, highest := from == absentCell+1, to == g.size(); {
+	lowest, highest := from == absentCell+1, to == g.size()
+	switch {
 	case from == absentCell:
 		return bin("missing("+g.name+")", "absent")
 	case lowest && highest:

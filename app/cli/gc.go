@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const heapHeadroom = 80 << 20
+
+// tuneGC lets the heap grow by heapHeadroom between collections, or by half if that is more.
+// A worker has a small live heap and much garbage, so Go's default would collect many times a second.
+func tuneGC() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		adjustGCPercent(struct{}{})
+	}
+}
+
+// adjustGCPercent sets GOGC for the present live heap, and schedules itself to run after the next collection.
+func adjustGCPercent(struct{}) {
+	roots := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(roots)
+	live := max(heapHeadroom/8, roots[0].Value.Uint64()+roots[1].Value.Uint64())
+	debug.SetGCPercent(int(max(50, 100*heapHeadroom/live)))
+	runtime.AddCleanup(new([64]byte), adjustGCPercent, struct{}{})
+}
