@@ -7,24 +7,24 @@ import (
 	"sluice/app/internal/apikey"
 )
 
-// unqueued are the routes that need no slot to begin: the probes, and those whose
-// work is batched with other callers'. They read their own bodies, if any.
+// unqueued lists the routes that start without waiting for a slot: the probes, and those whose
+// work is batched with other callers'. They read their own bodies.
 var unqueued = map[string]bool{
 	"GET /health": true, "GET /ready": true, "POST /orders": true, "POST /orders/batch": true, "GET /orders/{id}": true,
 }
 
-// endpoint is a route with the largest body that it takes. Zero is for one that reads none.
+// endpoint is a route and the largest body that it accepts. Zero means that it reads no body.
 type endpoint struct {
 	Mount
 	maxBodyBytes int64
 }
 
-// serveWithinLimits runs a route's handler, or returns why it may not. It may replace
-// the request's body. Key is nil for a route that needs none.
+// serveWithinLimits runs a route's handler within the caller's quota, or returns the reason for refusing.
+// It may replace the request's body. key is nil for a route that needs no key.
 func (s *Server) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseWriter, req *http.Request) error {
 	ctx := req.Context()
 	page, isPageCall := ctx.Value(usageKey{}).(*usage)
-	if isPageCall { // the page itself was counted
+	if isPageCall { // the console's page that makes this call is already counted
 		err := bufferBody(req, e.maxBodyBytes, page.reserve)
 		if err == nil {
 			e.Handler.ServeHTTP(w, req)
@@ -34,12 +34,12 @@ func (s *Server) serveWithinLimits(e endpoint, key *apikey.Key, w http.ResponseW
 	if e.maxBodyBytes == 0 {
 		ignoreBody(w, req)
 	}
-	req.Body = s.paced(w, req)
+	req.Body = s.withUploadDeadline(w, req)
 	var q *quota
 	if key != nil {
 		q = s.quotas.of(key.ID, s.Limits.RateLimit)
 	} else {
-		// Strangers share one quota for each route, so a slow body must arrive before it counts.
+		// Callers without a key share one quota per route. Read the body first, so that a slow sender cannot hold it.
 		if err := bufferBody(req, min(e.maxBodyBytes, maxKeylessBodyBytes), func(int64) error { return nil }); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 func TestABudgetIsNeverOverdrawnAndKeepsRoomForANewcomer(t *testing.T) {
 	const total = 1000
 	random, b := rand.New(rand.NewPCG(1, 2)), &budget{free: total}
-	shares := []*share{{budget: b}, {budget: b}, {budget: b}}
+	shares := []*allocation{{budget: b}, {budget: b}, {budget: b}}
 	for range 100_000 {
 		s := shares[random.IntN(len(shares))]
 		if random.IntN(20) == 0 {

@@ -17,8 +17,8 @@ type Route struct {
 	Role    apikey.Role
 }
 
-// table is what a Server serves.
-type table struct {
+// routeTable is the routes that a Server serves.
+type routeTable struct {
 	mux    http.ServeMux
 	routes []Route
 }
@@ -26,7 +26,7 @@ type table struct {
 // Routes lists all that the Server serves, pages included.
 func (s *Server) Routes() []Route { return s.table.Load().routes }
 
-// add is the only way into the table, so every route is behind the gate and within the limits.
+// add registers a route behind authorization and the limits. Every route goes through it.
 func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request, *Problem)) {
 	if !e.Role.Valid() {
 		panic(fmt.Sprintf("the route %q has no role", e.Pattern))
@@ -39,7 +39,7 @@ func (r *router) add(e endpoint, refuse func(http.ResponseWriter, *http.Request,
 			if key != nil && !r.Dev {
 				ctx = context.WithValue(audit.WithActor(ctx, key.Name), callerKey{}, key)
 			}
-			// On a copy, since net/http goes on looking at the original's Body.
+			// Pass a copy of the request, since net/http still uses the original's Body.
 			err = r.serveWithinLimits(e, key, w, req.WithContext(ctx))
 		}
 		if err != nil {
@@ -61,30 +61,30 @@ func (r *router) authorize(req *http.Request, needed apikey.Role) (key *apikey.K
 	}
 	if given, ok := bearer(req); ok {
 		key, err = r.Keys.Check(req.Context(), given)
-	} else if cookie, missing := req.Cookie(sessionCookie); missing == nil {
+	} else if cookie, noCookie := req.Cookie(sessionCookie); noCookie == nil {
 		key, err = r.Keys.CheckSession(req.Context(), cookie.Value)
 	} else {
 		err = errNoKey
 	}
 	if err == nil && !key.Role.Covers(needed) {
-		err = tooLow("this", needed, key.Role)
+		err = roleTooLow("this", needed, key.Role)
 	}
 	return key, err
 }
 
-// bearer ignores other schemes, which a proxy's own sign-in may use.
+// bearer returns the request's bearer token. It ignores other schemes, which a proxy's own sign-in may use.
 func bearer(req *http.Request) (key string, ok bool) {
 	scheme, key, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 	return strings.TrimSpace(key), strings.EqualFold(scheme, "Bearer")
 }
 
-func tooLow(what string, needed, has apikey.Role) *Problem {
+func roleTooLow(what string, needed, has apikey.Role) *Problem {
 	return newProblem(http.StatusForbidden, fmt.Sprintf("%s needs the role %s, and the key has the role %s", what, needed, has))
 }
 
 func refuseCall(w http.ResponseWriter, _ *http.Request, p *Problem) { writeProblem(w, p) }
 
-// refusePage sends a person to sign in, and back afterwards.
+// refusePage redirects a browser without a valid key to the sign-in page, and writes any other problem.
 func refusePage(w http.ResponseWriter, req *http.Request, p *Problem) {
 	aboutKey := p.Status == http.StatusUnauthorized || p.Status == http.StatusForbidden
 	if !aboutKey || req.Method != http.MethodGet || !strings.Contains(req.Header.Get("Accept"), "text/html") {
@@ -98,7 +98,7 @@ type callerKey struct{}
 
 var devCaller = &apikey.Key{Name: "dev", Role: apikey.Admin}
 
-// caller returns the key that the gate let in.
+// caller returns the key that the request was authorized with.
 func (r *router) caller(ctx context.Context) *apikey.Key {
 	if r.Dev {
 		return devCaller

@@ -53,41 +53,41 @@ type TrainRequest struct {
 
 const linesType = "application/x-ndjson"
 
-// trials runs one backtest or training at a time, since each may use the whole
-// budget of memory, and shares the cores with live scoring.
-type trials struct {
+// backtests runs one backtest or training at a time, since each may use the whole
+// memory budget, and shares the CPU with live scoring.
+type backtests struct {
 	*router
-	turn *semaphore.Weighted
+	running *semaphore.Weighted
 }
 
 func (r *router) backtestRoutes() {
-	t := trials{r, semaphore.NewWeighted(1)}
+	b := backtests{r, semaphore.NewWeighted(1)}
 	route(r, operation(apikey.Analyst, "backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
 		func(ctx context.Context, in *body[BacktestRequest]) (*backtest.Evaluation, error) {
-			plan, version, err := t.comparison(ctx, in.Body)
+			plan, version, err := b.comparison(ctx, in.Body)
 			if err != nil {
 				return nil, err
 			}
-			return t.evaluate(ctx, plan, version, nil)
+			return b.evaluate(ctx, plan, version, nil)
 		})
 	stream := operation(apikey.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
 	stream.Responses["200"] = r.response("JSON Lines.", linesType, BacktestLine{})
 	huma.Register(r.api, stream, func(ctx context.Context, in *body[BacktestStreamRequest]) (*huma.StreamResponse, error) {
-		plan, version, err := t.comparison(ctx, in.Body.BacktestRequest)
+		plan, version, err := b.comparison(ctx, in.Body.BacktestRequest)
 		if err != nil {
 			return nil, r.problem(err)
 		}
-		return &huma.StreamResponse{Body: func(out huma.Context) { t.stream(out, plan, version, in.Body.Trials) }}, nil
+		return &huma.StreamResponse{Body: func(out huma.Context) { b.stream(out, plan, version, in.Body.Trials) }}, nil
 	})
-	route(r, operation(apikey.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), t.train)
+	route(r, operation(apikey.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), b.train)
 }
 
-// plan also takes the request's place in the queue.
-func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error) {
+// plan validates a request and counts it against the caller's backtest quota.
+func (b backtests) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error) {
 	if err := usageOf(ctx).queueBacktest(); err != nil {
 		return backtest.Plan{}, err
 	}
-	set, err := t.Epochs.Rulebook.Parse([]byte(in.Source))
+	set, err := b.Epochs.Rulebook.Parse([]byte(in.Source))
 	if err != nil {
 		return backtest.Plan{}, err
 	}
@@ -98,34 +98,36 @@ func (t trials) plan(ctx context.Context, in TrialRequest) (backtest.Plan, error
 		in.AsOf = time.Now()
 	}
 	return backtest.Plan{
-		Source: backtest.Stored(t.Epochs.History(set)), Rules: set, From: in.From, To: in.To, AsOf: in.AsOf,
-		MemoryLimit: t.Limits.BacktestMemory << 20,
+		Source: backtest.Stored(b.Epochs.History(set)), Rules: set, From: in.From, To: in.To, AsOf: in.AsOf,
+		MemoryLimit: b.Limits.BacktestMemory << 20,
 	}, nil
 }
 
-// comparison returns the live version too, if the plan compares with it.
-func (t trials) comparison(ctx context.Context, in BacktestRequest) (plan backtest.Plan, version int64, err error) {
-	plan, err = t.plan(ctx, in.TrialRequest)
+// comparison is plan with the rules to compare against. version is zero unless those are the live rules.
+func (b backtests) comparison(ctx context.Context, in BacktestRequest) (plan backtest.Plan, version int64, err error) {
+	plan, err = b.plan(ctx, in.TrialRequest)
 	if err != nil {
 		return plan, 0, err
 	}
 	if in.Against != "" {
-		plan.Against, err = t.Epochs.Rulebook.Parse([]byte(in.Against))
+		plan.Against, err = b.Epochs.Rulebook.Parse([]byte(in.Against))
 		if err != nil {
 			err = invalid(order.FieldError{Field: "against", Message: err.Error()})
 		}
 		return plan, 0, err
 	}
-	state, live, err := t.Epochs.Rulebook.Load(ctx)
+	state, live, err := b.Epochs.Rulebook.Load(ctx)
 	plan.Against = live
 	return plan, state.RulesVersion, err
 }
 
-func (t trials) evaluate(ctx context.Context, plan backtest.Plan, version int64, each func(*backtest.Trial) error) (*backtest.Evaluation, error) {
-	if err := t.turn.Acquire(ctx, 1); err != nil {
+func (b backtests) evaluate(
+	ctx context.Context, plan backtest.Plan, version int64, each func(*backtest.Trial) error,
+) (*backtest.Evaluation, error) {
+	if err := b.running.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer t.turn.Release(1)
+	defer b.running.Release(1)
 	evaluation, err := plan.Evaluate(ctx, each)
 	if err == nil {
 		evaluation.Against.Version = version
@@ -133,7 +135,7 @@ func (t trials) evaluate(ctx context.Context, plan backtest.Plan, version int64,
 	return evaluation, err
 }
 
-func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, withTrials bool) {
+func (b backtests) stream(out huma.Context, plan backtest.Plan, version int64, withTrials bool) {
 	out.SetHeader("Content-Type", linesType)
 	w := out.BodyWriter().(http.ResponseWriter)
 	control := http.NewResponseController(w)
@@ -149,7 +151,7 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 		return control.Flush()
 	}
 	var first, last BacktestLine
-	counts, err := t.Orders.Counts(out.Context())
+	counts, err := b.Orders.Counts(out.Context())
 	for _, n := range counts {
 		first.Total += n
 	}
@@ -157,27 +159,27 @@ func (t trials) stream(out huma.Context, plan backtest.Plan, version int64, with
 	if withTrials {
 		each = func(trial *backtest.Trial) error { return send(BacktestLine{Trial: trial}) }
 	}
-	// A caller that has gone, or has stopped reading, ends the context, and so the backtest.
+	// Write errors need no handling: a broken connection cancels the context, which stops the backtest.
 	plan.Progress = func(orders int) { _ = send(BacktestLine{Done: orders}) }
 	err = errors.Join(err, send(first))
 	if err == nil {
-		last.Evaluation, err = t.evaluate(out.Context(), plan, version, each)
+		last.Evaluation, err = b.evaluate(out.Context(), plan, version, each)
 	}
 	if err != nil && out.Context().Err() == nil {
-		last.Error = t.problem(err)
+		last.Error = b.problem(err)
 	}
 	_ = send(last)
 }
 
-func (t trials) train(ctx context.Context, in *body[TrainRequest]) (*train.Trained, error) {
-	plan, err := t.plan(ctx, in.Body.TrialRequest)
+func (b backtests) train(ctx context.Context, in *body[TrainRequest]) (*train.Trained, error) {
+	plan, err := b.plan(ctx, in.Body.TrialRequest)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.turn.Acquire(ctx, 1); err != nil {
+	if err := b.running.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer t.turn.Release(1)
+	defer b.running.Release(1)
 	trained, err := train.Train(ctx, plan, []byte(in.Body.Source), *in.Body.ReviewRate)
 	if why, ok := errors.AsType[train.DataError](err); ok {
 		return nil, newProblem(http.StatusUnprocessableEntity, why.Error())

@@ -11,10 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// reserveFunc makes a body count for at least n bytes of the budget, or fails.
+// reserveFunc raises a body's reservation in bodyBudget to n bytes, or fails.
 type reserveFunc func(n int64) error
 
-// readBody reads up to limit bytes. A declared length is reserved before the first byte is read, and any other as it arrives.
+// readBody reads up to limit bytes. It reserves a Content-Length before reading,
+// and a body of unknown length as it arrives.
 func readBody(req *http.Request, limit int64, reserve reserveFunc) ([]byte, error) {
 	if err := reserve(min(req.ContentLength, limit)); err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (r *reservingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// bufferBody reads a body into memory for the handler, once it is known that decoding it will not cost too much.
+// bufferBody reads a body into memory, and reserves what decoding it will take.
 func bufferBody(req *http.Request, limit int64, reserve reserveFunc) error {
 	if limit == 0 || req.ContentLength == 0 {
 		return nil
@@ -71,10 +72,10 @@ func bufferBody(req *http.Request, limit int64, reserve reserveFunc) error {
 	return reserve(tokens * bytesPerJSONToken)
 }
 
-// countJSONTokens refuses JSON that would be far larger once decoded: huma makes a map of each
-// object, and an error of each mistake, before it looks at a list's length. What is not JSON is left to the handler.
+// countJSONTokens counts a body's tokens, and refuses JSON that is too deep or has too many: huma builds a map for
+// each object and an error for each mistake before it checks a list's length. Invalid JSON is left to the handler.
 func countJSONTokens(data []byte) (tokens int64, err error) {
-	// As lenient as huma's decoder, so that this one does not stop where that one goes on.
+	// As lenient as huma's decoder, or it could stop counting where huma goes on decoding.
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	for ; tokens <= maxJSONTokens; tokens++ {
 		if _, err := d.ReadToken(); err != nil {
@@ -87,7 +88,7 @@ func countJSONTokens(data []byte) (tokens int64, err error) {
 	return 0, newProblem(http.StatusRequestEntityTooLarge, "the body has too many JSON values; send at most 10,000 items at a time")
 }
 
-// ignoreBody keeps net/http from waiting for a body that nobody will read, before it answers.
+// ignoreBody closes the connection after the response, so that net/http does not first wait for an unread body.
 func ignoreBody(w http.ResponseWriter, req *http.Request) {
 	if req.ContentLength != 0 {
 		w.Header().Set("Connection", "close")

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// All replies share these values. Header.Set replaces a slice, and Add copies a full one.
+// All responses share these slices. That is safe: Header.Set replaces a slice, and Add copies one that is full.
 var (
 	contentPolicy = []string{"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"}
@@ -16,8 +16,8 @@ var (
 	sameOrigin = []string{"same-origin"}
 )
 
-// confine tells browsers what they may do with a reply. A handler can replace each header.
-func confine(h http.Header) {
+// setSecurityHeaders limits what browsers may do with a response. A handler can replace each header.
+func setSecurityHeaders(h http.Header) {
 	h["Content-Security-Policy"] = contentPolicy
 	h["X-Content-Type-Options"] = noSniff
 	h["Cache-Control"] = noStore
@@ -25,11 +25,12 @@ func confine(h http.Header) {
 	h["Cross-Origin-Resource-Policy"] = sameOrigin
 }
 
-// refuseForeign keeps web pages from using a browser's cookie, or its reach into this network.
-func (s *Server) refuseForeign(r *http.Request) *Problem {
-	// The library lets every GET pass. Only following a link may, which shows the other site nothing.
-	judged := http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
-	if s.origins.Check(&judged) != nil && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
+// checkOrigin refuses requests from other sites' pages (CSRF), and under dev, other host names (DNS rebinding).
+func (s *Server) checkOrigin(r *http.Request) *Problem {
+	// CrossOriginProtection allows every GET, so check the request as a POST. The only GET
+	// to allow is following a link, which shows the other site nothing.
+	asPost := http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+	if s.origins.Check(&asPost) != nil && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
 		return newProblem(http.StatusForbidden, "requests from another site's pages are refused")
 	}
 	if s.Dev && !IsLoopback(r.Host) {

@@ -2,35 +2,35 @@ package api
 
 import "sync"
 
-// budget is an amount of something that all callers share, such as bytes of
-// bodies. One caller may hold no more than is left free, so a lone caller gets
-// half, two get a third each, and there is room for one more.
+// budget is a resource that all callers share, such as bytes of request bodies.
+// A caller may hold no more than remains free. So one caller gets at most half,
+// two get a third each, and there is always room for another.
 type budget struct {
 	mu   sync.Mutex
 	free int64
 }
 
-// share is one caller's part of a budget.
-type share struct {
+// allocation is the part of a budget that one caller holds.
+type allocation struct {
 	*budget
 	held int64 // guarded by the budget's mutex
 }
 
-// take reports whether the caller may have n more. It never waits.
-func (s *share) take(n int64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.held+n > s.free-n {
+// take allocates n more, and reports whether that was allowed. It never waits.
+func (a *allocation) take(n int64) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.held+n > a.free-n {
 		return false
 	}
-	s.held += n
-	s.free -= n
+	a.held += n
+	a.free -= n
 	return true
 }
 
-func (s *share) release(n int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held -= n
-	s.free += n
+func (a *allocation) release(n int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.held -= n
+	a.free += n
 }

@@ -41,8 +41,8 @@ type ReviewRequest struct {
 	Note     string `json:"note,omitempty" maxLength:"4000" doc:"Why."`
 }
 
-// aboutOrder is a request with a body, about the order in its path.
-type aboutOrder[T any] struct {
+// orderBody is a request with an order's id in its path, and a body.
+type orderBody[T any] struct {
 	ID   string `path:"id"`
 	Body T
 }
@@ -53,7 +53,7 @@ func (r *router) feedbackRoutes() {
 			return r.Windows.ApplyFeedback(ctx)
 		})
 	route(r, operation(apikey.Ingest, "label-order", http.MethodPost, "/orders/{id}/label", "Say whether an order was a fraud"),
-		func(ctx context.Context, in *aboutOrder[LabelRequest]) (feedback.Labelled, error) {
+		func(ctx context.Context, in *orderBody[LabelRequest]) (feedback.Labelled, error) {
 			label := feedback.Label{ID: in.ID, Fraud: in.Body.Fraud, KnownAt: in.Body.KnownAt}
 			if err := label.Check(); err != nil {
 				return feedback.Labelled{}, err
@@ -78,7 +78,7 @@ func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feed
 	return r.Feedback.Label(ctx, in.Body.Labels)
 }
 
-func (r *router) recordOutcome(ctx context.Context, in *aboutOrder[OutcomeRequest]) (*order.Outcome, error) {
+func (r *router) recordOutcome(ctx context.Context, in *orderBody[OutcomeRequest]) (*order.Outcome, error) {
 	if err := order.CheckID(in.ID); err != nil {
 		return nil, invalid(order.FieldError{Field: "id", Message: err.Error()})
 	}
@@ -91,7 +91,7 @@ func (r *router) recordOutcome(ctx context.Context, in *aboutOrder[OutcomeReques
 	return given.Outcome(), err
 }
 
-func (r *router) reviewOrder(ctx context.Context, in *aboutOrder[ReviewRequest]) (*order.Scored, error) {
+func (r *router) reviewOrder(ctx context.Context, in *orderBody[ReviewRequest]) (*order.Scored, error) {
 	if order.CheckID(in.ID) != nil {
 		return nil, sink.ErrNotFound
 	}
@@ -99,11 +99,12 @@ func (r *router) reviewOrder(ctx context.Context, in *aboutOrder[ReviewRequest])
 		return nil, invalid(order.FieldError{Field: "note", Message: "and by must not contain a NUL character"})
 	}
 	defer r.updateWindows(ctx)
-	return r.Feedback.Review(ctx, in.ID, order.Reviewed{Decision: in.Body.Decision, By: cmp.Or(in.Body.By, audit.ActorOf(ctx, audit.Anonymous)), Note: in.Body.Note})
+	by := cmp.Or(in.Body.By, audit.ActorOf(ctx, audit.Anonymous))
+	return r.Feedback.Review(ctx, in.ID, order.Reviewed{Decision: in.Body.Decision, By: by, Note: in.Body.Note})
 }
 
-// updateWindows lets the caller's next order see what it has just said. Should
-// that fail or take long, the workers see to it.
+// updateWindows applies pending feedback to the windows, so that the caller's next order sees it.
+// If that fails or times out, the workers apply it later.
 func (r *router) updateWindows(ctx context.Context) {
 	usageOf(ctx).releaseSlot()
 	_, _ = r.windowUpdates.Do(ctx, struct{}{})

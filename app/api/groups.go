@@ -9,7 +9,7 @@ import (
 	"sluice/app/internal/kafka"
 )
 
-// GroupsTimeout bounds a look at the groups, or a seek.
+// GroupsTimeout is the time limit for listing consumer groups, or for a seek.
 const GroupsTimeout = 20 * time.Second
 
 type seekRequest struct {

@@ -189,7 +189,7 @@ func (r *router) place(ctx context.Context, wait time.Duration, items []item) []
 
 // historyRefused keeps a checkout's key from placing orders that nobody reviews or is told of.
 func historyRefused(role apikey.Role) *Problem {
-	p := tooLow("history", apikey.Analyst, role)
+	p := roleTooLow("history", apikey.Analyst, role)
 	p.Errors = []order.FieldError{{Field: "history", Message: "needs the role analyst"}}
 	return p
 }

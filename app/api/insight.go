@@ -12,7 +12,7 @@ import (
 	"sluice/middleware/health"
 )
 
-// Insight is what the console's routes act on.
+// Insight holds the dependencies of the monitoring routes, which the console reads.
 type Insight struct {
 	Pipeline *monitor.Watch
 }
@@ -31,7 +31,7 @@ type ActivityStep struct {
 	Lag *int64 `json:"lag" doc:"The highest that this process saw. It remembers a day, and nothing from before its start."`
 }
 
-// MaxWaiting is where the count of the review queue stops.
+// MaxWaiting is the most orders that GET /waiting counts in the review queue.
 const MaxWaiting = 1000
 
 // Waiting answers GET /waiting.
@@ -67,7 +67,12 @@ func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, e
 	span := spans[in.Span]
 	since := time.Now().Truncate(span.step).Add(span.step - span.length)
 	counted, err := r.Orders.Activity(ctx, since, span.step)
-	a := Activity{Currency: r.Validator().Currency, StepSeconds: int64(span.step.Seconds()), Steps: []ActivityStep{}, Rules: append([]sink.RuleCount{}, counted.Rules...)}
+	a := Activity{
+		Currency:    r.Validator().Currency,
+		StepSeconds: int64(span.step.Seconds()),
+		Steps:       []ActivityStep{},
+		Rules:       append([]sink.RuleCount{}, counted.Rules...),
+	}
 	for _, step := range counted.Steps {
 		a.Steps = append(a.Steps, ActivityStep{step, r.Pipeline.PeakLag(step.Start, span.step)})
 	}

@@ -28,5 +28,6 @@ func (r *router) keyRoutes() {
 		})
 }
 
-// refreshKeys lets the caller's next request meet what it has just changed. Should that fail, the next refresh does it.
+// refreshKeys reloads the key cache, so that a change holds from the caller's next request.
+// If that fails, the next periodic refresh does it.
 func (r *router) refreshKeys(ctx context.Context) { _ = r.Keys.Refresh(ctx) }

@@ -10,7 +10,7 @@ type Limits struct {
 
 // The budgets of one process. A lone caller can take half of each.
 const (
-	// requestBudget is below the limit on connections, so that one can always be closed for a newcomer.
+	// requestBudget is below the connection limit, so there is always an idle connection to close for a new one.
 	requestBudget  = 4000
 	waiterBudget   = 2048
 	backtestBudget = 8
@@ -18,20 +18,20 @@ const (
 	bodyBudget = 2*MaxBatchBytes + 8<<20
 )
 
-// What a body counts for in bodyBudget.
+// How a body is counted against bodyBudget.
 const (
-	// freeBodyBytes count for nothing, so an ordinary order is never refused for its size. requestBudget bounds their sum.
+	// A body of up to freeBodyBytes is not counted, so an ordinary order always fits. requestBudget bounds their sum.
 	freeBodyBytes = 8 << 10
 	// Many short items take more memory than their bytes say, so each counts for at least this much.
 	bytesPerOrder     = 512
 	bytesPerJSONToken = 128
-	// decodedBodyCopies is for a body that huma or a form reads, and copies again.
+	// decodedBodyCopies multiplies the size of a body that huma or a form parser copies.
 	decodedBodyCopies = 2
 )
 
 const (
-	// maxActiveRequests is how many of one caller's requests do their work at once. It is half of
-	// the database's pool, and bounds the memory of the replies. The others queue for up to maxQueueTime.
+	// maxActiveRequests is the number of slots: how many of one caller's requests run at once. It is half of the
+	// database's pool, and bounds the memory of responses. Other requests queue for up to maxQueueTime.
 	maxActiveRequests = 8
 	maxQueueTime      = 10 * time.Second
 )

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// minIdle is how long a connection has to send its request before a newcomer may take its place.
+	// minIdle is how long a connection must be idle before it may be closed to make room for a new one.
 	minIdle = 500 * time.Millisecond
 	// maxHeaderLines is needed beside maxHeaderBytes, as net/http keeps a short line in twenty times its size.
 	maxHeaderLines  = 200
@@ -22,12 +22,12 @@ const (
 
 var errTooManyHeaders = errors.New("too many header lines")
 
-// listener serves a bounded number of connections. At the limit it closes the one that has
-// been longest without a request in progress, be it idle or slow with its headers.
+// listener limits the number of open connections. At the limit it closes the connection that has
+// gone longest without a request in progress, whether it is idle or slow to send its headers.
 type listener struct {
 	net.Listener
-	limits limits
-	life   context.Context
+	limits  limits
+	serving context.Context // ends at shutdown
 
 	mu   sync.Mutex
 	open map[*conn]struct{}
@@ -38,8 +38,8 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// At shutdown the server waits for Accept, so the connection goes on without a place.
-	for l.life.Err() == nil {
+	// Stop waiting for room at shutdown, since http.Server waits for Accept to return.
+	for l.serving.Err() == nil {
 		full, idlest := l.idlestIfFull()
 		if !full {
 			break
@@ -58,7 +58,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	return c, nil
 }
 
-// idlestIfFull returns nil if no connection has been idle for minIdle.
+// idlestIfFull reports whether the limit is reached, and if so the connection to close: nil if none is idle for minIdle.
 func (l *listener) idlestIfFull() (full bool, idlest *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -94,7 +94,7 @@ func withConn(ctx context.Context, c net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-// markBusy keeps the request's connection from being closed for a newcomer, until done is called.
+// markBusy keeps the request's connection from being closed to make room, until done is called.
 func markBusy(ctx context.Context) (done func()) {
 	c, ok := ctx.Value(connKey{}).(*conn)
 	if !ok {
@@ -116,7 +116,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.headersRead.Load() {
 		return c.Conn.Read(p)
 	}
-	// A read may take in a body's first lines too, but then no other follows before the headers are complete.
+	// Check before the read, not after: the read that completes the headers may include lines of the body.
 	if c.headerLines.Load() > maxHeaderLines {
 		return 0, errTooManyHeaders
 	}
@@ -125,7 +125,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write gives up on a caller that has stopped reading, however long the reply has run.
+// Write sets a deadline for each chunk, so it fails when a caller stops reading, but not because a response is long.
 func (c *conn) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, writeChunkBytes) {
 		_ = c.SetWriteDeadline(time.Now().Add(c.listener.limits.write)) // if it is closed, Write says so
@@ -138,7 +138,7 @@ func (c *conn) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-// CloseWrite is how net/http gets a refusal through to a caller that is still sending.
+// CloseWrite lets net/http deliver an error response to a caller that is still sending.
 func (c *conn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 func (c *conn) Close() error {

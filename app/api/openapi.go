@@ -1,13 +1,14 @@
 package api
 
 import (
-	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 
 	"sluice/app/internal/apikey"
 	"sluice/handlers/order"
@@ -50,7 +51,7 @@ func (r *router) documentRoute() {
 	r.rawRoute(op, func(w http.ResponseWriter, _ *http.Request) error {
 		data, err := document()
 		if err == nil {
-			write(w, http.StatusOK, jsonType, data[:len(data):len(data)]) // so that write appends to a copy
+			write(w, http.StatusOK, jsonType, slices.Clip(data)) // clipped, so that write appends to a copy
 		}
 		return err
 	})

@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// pageOf cuts a page from up to Limit+1 items. The one too many says that another page follows.
+// pageOf makes a page from up to Limit+1 items. An extra item means that another page follows.
 func pageOf[T any](p Paging, items []T, cursorOf func(T) string) Page[T] {
 	if len(items) <= p.Limit {
 		return Page[T]{Items: items}
@@ -14,7 +14,7 @@ func pageOf[T any](p Paging, items []T, cursorOf func(T) string) Page[T] {
 	return Page[T]{items[:p.Limit], cursorOf(items[p.Limit-1])}
 }
 
-// before reads a cursor of a list that runs down by number.
+// before decodes the cursor of a list that is sorted by descending number.
 func (p Paging) before() (int64, error) {
 	if p.Cursor == "" {
 		return math.MaxInt64, nil
@@ -26,7 +26,7 @@ func (p Paging) before() (int64, error) {
 	return n, nil
 }
 
-// after reads a cursor that textCursor made.
+// after decodes a cursor that textCursor made.
 func (p Paging) after() (string, error) {
 	text, err := base64.RawURLEncoding.DecodeString(p.Cursor)
 	if err != nil {

@@ -19,7 +19,7 @@ func (r *router) paymentRoutes() {
 	route(r, operation(apikey.Analyst, "get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
 		func(ctx context.Context, in *idRequest) (*payment.Charge, error) { return r.Payments.Get(ctx, in.ID) })
 	route(r, operation(apikey.Admin, "resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
-		func(ctx context.Context, in *aboutOrder[payment.Resolution]) (*payment.Charge, error) {
+		func(ctx context.Context, in *orderBody[payment.Resolution]) (*payment.Charge, error) {
 			return r.Payments.Resolve(ctx, in.ID, in.Body)
 		})
 	route(r, operation(apikey.Admin, "resolve-payments", http.MethodPost, "/payments/resolve", "Decide about many held payments"),

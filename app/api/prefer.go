@@ -56,7 +56,7 @@ func parseWait(value string) (wait time.Duration, ok bool) {
 }
 
 // await waits for orders that were sent before. It returns false at once if the caller has no share of the waiters left.
-func (r *router) await(ctx context.Context, waits *share, deadline time.Time, ids []string) (map[string]ingest.Outcome, bool) {
+func (r *router) await(ctx context.Context, waits *allocation, deadline time.Time, ids []string) (map[string]ingest.Outcome, bool) {
 	if !waits.take(1) {
 		return nil, false
 	}

@@ -2,12 +2,12 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sluice/app/internal/apikey"
@@ -56,13 +56,13 @@ func (r *router) health(context.Context, *struct{}) (Health, error) {
 }
 
 func (r *router) ready(w http.ResponseWriter, req *http.Request) error {
-	// Anyone may ask, so those who ask at once share one probe.
+	// The route needs no key, so concurrent requests share one probe to bound the load.
 	down, _, _ := r.probes.Do("", func() (any, error) {
 		return slices.Sorted(maps.Keys(r.Probe(context.WithoutCancel(req.Context())))), nil
 	})
 	status, reply := http.StatusOK, Readiness{Status: "ready", Down: down.([]string)}
 	open := r.open.Load()
-	if open { // it says that orders are accepted
+	if open { // Held's text says that orders are accepted, which is true only when open
 		reply.Held = r.Held()
 	}
 	for _, job := range r.Stuck() {

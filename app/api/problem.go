@@ -1,13 +1,13 @@
 package api
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	json "github.com/go-json-experiment/json/v1"
 
 	"sluice/app/internal/apikey"
 	"sluice/app/internal/backtest"
@@ -54,7 +54,7 @@ func invalid(problems ...order.FieldError) *Problem {
 	return withErrors(http.StatusUnprocessableEntity, problems, maxErrors)
 }
 
-// withErrors returns a problem that lists the first errors, each cut to a length, and counts the rest.
+// withErrors returns a problem that lists up to limit errors, each truncated, and counts the rest.
 func withErrors(status int, all []order.FieldError, limit int) *Problem {
 	listed := make(order.Invalid, min(len(all), limit))
 	for i := range listed {
@@ -91,8 +91,8 @@ func init() {
 	}
 }
 
-// problemOf says what an error means to the caller. A server's own words, which
-// may name hosts and users, go only to the log.
+// problemOf converts an error to the problem that the caller sees. The text of an
+// internal error, which may name hosts and users, goes only to the log.
 func problemOf(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
@@ -145,5 +145,5 @@ func writeProblem(w http.ResponseWriter, p *Problem) {
 func write(w http.ResponseWriter, status int, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // a caller that has gone cannot be told
+	_, _ = w.Write(append(body, '\n')) // fails only if the caller has disconnected
 }

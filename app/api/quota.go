@@ -11,21 +11,21 @@ import (
 )
 
 var (
-	errTooManyRequests  = tooMany("too many requests are in progress")
-	errQueueTimeout     = tooMany("this key's other requests took too long")
-	errTooManyBytes     = tooMany("too many large bodies are in progress")
-	errTooManyWaiters   = tooMany("the order is not stored yet, and too many requests are waiting for orders")
-	errTooManyBacktests = tooMany("too many backtests and trainings are running or queued")
+	errTooManyRequests  = tooManyRequests("too many requests are in progress")
+	errQueueTimeout     = tooManyRequests("this key's other requests took too long")
+	errTooManyBytes     = tooManyRequests("too many large bodies are in progress")
+	errTooManyWaiters   = tooManyRequests("the order is not stored yet, and too many requests are waiting for orders")
+	errTooManyBacktests = tooManyRequests("too many backtests and trainings are running or queued")
 )
 
-func tooMany(why string) *Problem {
+func tooManyRequests(why string) *Problem {
 	return newProblem(http.StatusTooManyRequests, why+"; nothing was done, so send it again after Retry-After")
 }
 
 // quotas divides a process's budgets among its callers.
 type quotas struct {
 	requests, bodies, waiters, backtests budget
-	// byCaller has a *quota for each key that was let in, and for each route that needs none.
+	// byCaller has a *quota for each authorized key, and for each route that needs no key.
 	byCaller sync.Map
 }
 
@@ -40,9 +40,9 @@ func newQuotas() *quotas {
 type quota struct {
 	rate                        *rate.Limiter // nil for no limit
 	active                      chan struct{}
-	requests, bodies, backtests share
-	// A read may wait for an order that never comes. That must not use up the waits of the same key's checkout.
-	readWaits, placeWaits share
+	requests, bodies, backtests allocation
+	// A read may wait for an order that never comes. Separate counts keep such reads from starving the key's checkout.
+	readWaits, placeWaits allocation
 }
 
 // of returns a caller's quota. A zero rate has no limit.
@@ -52,8 +52,8 @@ func (qs *quotas) of(caller string, perSecond int) *quota {
 	}
 	q := &quota{
 		active:   make(chan struct{}, maxActiveRequests),
-		requests: share{budget: &qs.requests}, bodies: share{budget: &qs.bodies}, backtests: share{budget: &qs.backtests},
-		readWaits: share{budget: &qs.waiters}, placeWaits: share{budget: &qs.waiters},
+		requests: allocation{budget: &qs.requests}, bodies: allocation{budget: &qs.bodies}, backtests: allocation{budget: &qs.backtests},
+		readWaits: allocation{budget: &qs.waiters}, placeWaits: allocation{budget: &qs.waiters},
 	}
 	if perSecond > 0 {
 		q.rate = rate.NewLimiter(rate.Limit(perSecond), perSecond)
@@ -62,7 +62,7 @@ func (qs *quotas) of(caller string, perSecond int) *quota {
 	return first.(*quota)
 }
 
-// usage is what one request holds of its caller's quota. A page's calls to the API share the page's.
+// usage is what one request holds of its caller's quota. A console page shares its usage with its calls to the API.
 type usage struct {
 	*quota
 	bodyBytes  int64
@@ -77,7 +77,7 @@ func usageOf(ctx context.Context) *usage { return ctx.Value(usageKey{}).(*usage)
 // begin counts a request. Unless it fails, the caller must call end.
 func (q *quota) begin() (*usage, error) {
 	if q.rate != nil && !q.rate.Allow() {
-		return nil, tooMany(fmt.Sprintf("this key may send %d requests a second", q.rate.Burst()))
+		return nil, tooManyRequests(fmt.Sprintf("this key may send %d requests a second", q.rate.Burst()))
 	}
 	if !q.requests.take(1) {
 		return nil, errTooManyRequests
@@ -96,7 +96,7 @@ func (u *usage) end() {
 	u.requests.release(1)
 }
 
-// reserve makes the request's body count for at least n bytes.
+// reserve raises the reservation for the request's body to n bytes.
 func (u *usage) reserve(n int64) error {
 	if n <= max(freeBodyBytes, u.bodyBytes) {
 		return nil
@@ -108,7 +108,7 @@ func (u *usage) reserve(n int64) error {
 	return nil
 }
 
-// queueBacktest counts the request as a backtest or a training, which may be long, and so gives up its slot.
+// queueBacktest counts the request as a backtest or a training. It releases the slot, since those run long.
 func (u *usage) queueBacktest() error {
 	if !u.backtests.take(1) {
 		return errTooManyBacktests
@@ -134,7 +134,7 @@ func (u *usage) acquireSlot(ctx context.Context) error {
 	}
 }
 
-// releaseSlot lets the caller's next request work, while this one waits for something that is bounded otherwise.
+// releaseSlot frees the slot for the caller's next request. Call it before a wait that has its own limit.
 func (u *usage) releaseSlot() {
 	if u.hasSlot {
 		u.hasSlot = false

@@ -27,7 +27,7 @@ import (
 	"sluice/middleware/groupcommit"
 )
 
-// Backend is what the API acts on.
+// Backend holds the stores and services that the routes use.
 type Backend struct {
 	Validator func() order.Validator
 	Ingester  *ingest.Ingester
@@ -67,14 +67,14 @@ type Mount struct {
 type router struct {
 	*Server
 	*Backend
-	served *table
+	served *routeTable
 	api    huma.API
-	// windowUpdates has concurrent callers share one update, and so one of the database's connections.
+	// windowUpdates merges concurrent updates into one, which uses one database connection.
 	windowUpdates *groupcommit.Batcher[struct{}, struct{}]
 }
 
-func (s *Server) routes(b *Backend) *table {
-	r := &router{Server: s, Backend: b, served: &table{}}
+func (s *Server) routes(b *Backend) *routeTable {
+	r := &router{Server: s, Backend: b, served: &routeTable{}}
 	r.api = huma.NewAPI(r.config(), adapter{r})
 	r.documentRoute()
 	r.probeRoutes()
@@ -104,11 +104,11 @@ func (s *Server) routes(b *Backend) *table {
 	return r.served
 }
 
-// adapter has huma put its routes behind the gate.
+// adapter is the huma.Adapter that registers huma's routes through router.add.
 type adapter struct{ *router }
 
 func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
-	op.BodyReadTimeout = 0 // huma's 5 seconds for any size would replace the limits of Server
+	op.BodyReadTimeout = 0 // huma's fixed 5 seconds would override the Server's own timeouts
 	a.addOperation(op, func(w http.ResponseWriter, req *http.Request) { handle(humago.NewContext(op, req, w)) })
 }
 
@@ -129,7 +129,7 @@ func route[In, Out any](r *router, op huma.Operation, handle func(context.Contex
 	})
 }
 
-// rawRoute registers a handler that reads and writes for itself.
+// rawRoute registers a handler that parses its own request and writes its own response.
 func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
 	op.Responses["default"] = r.response("An error.", problemType, Problem{})
 	r.api.OpenAPI().AddOperation(&op)
@@ -141,7 +141,11 @@ func (r *router) rawRoute(op huma.Operation, handle func(http.ResponseWriter, *h
 }
 
 func operation(role apikey.Role, id, method, path, summary string) huma.Operation {
-	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Metadata: map[string]any{"role": role}, Responses: map[string]*huma.Response{}}
+	return huma.Operation{
+		OperationID: id, Method: method, Path: path, Summary: summary,
+		Metadata:  map[string]any{"role": role},
+		Responses: map[string]*huma.Response{},
+	}
 }
 
 func roleOf(op *huma.Operation) apikey.Role {

@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// limits keep slow and numerous callers from using up the process. None bounds
-// how long a handler works: a wait for a verdict, a backtest or a verify.
+// limits protect the process from slow callers and from too many connections. They do not
+// limit how long a handler runs, such as a wait for a verdict, a backtest or a verify.
 type limits struct {
 	// read is the time for a request's headers and a small body, and the longest pause in a large one.
 	read time.Duration
-	// write is the time for a caller to take the next piece of a reply.
+	// write is the time for a caller to read the next chunk of a response.
 	write       time.Duration
 	connections int
 }
@@ -40,11 +40,12 @@ func (s *Server) newHTTPServer() *http.Server {
 	}
 }
 
-// Serve answers until ctx ends, and then the requests under way. A wait for a verdict is cut short after a moment.
+// Serve handles requests until ctx ends, and then shuts down gracefully.
+// Requests that wait for a verdict get two more seconds, and all others six.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	server := s.newHTTPServer()
 	failed := make(chan error, 1)
-	bounded := &listener{Listener: l, limits: s.limits, life: ctx, open: map[*conn]struct{}{}}
+	bounded := &listener{Listener: l, limits: s.limits, serving: ctx, open: map[*conn]struct{}{}}
 	go func() { failed <- server.Serve(bounded) }()
 	select {
 	case err := <-failed:

@@ -1,4 +1,4 @@
-// Package api is Sluice over HTTP.
+// Package api is Sluice's HTTP API: its routes, authorization and per-caller limits.
 package api
 
 import (
@@ -20,7 +20,7 @@ import (
 	"sluice/middleware/tracing"
 )
 
-// Process is what every process can say of itself, whatever its roles.
+// Process is what a Server needs in every process, whatever its roles.
 type Process struct {
 	Dev     bool
 	Limits  Limits
@@ -28,7 +28,7 @@ type Process struct {
 	Metrics *prometheus.Registry
 	// Probe returns the error of each server that is down.
 	Probe func(context.Context) map[string]error
-	// Held says why nothing is being scored, or is empty.
+	// Held returns why scoring is paused, or "" if it is not.
 	Held func() string
 	// Stuck lists the jobs that keep failing or hang, in any process.
 	Stuck func() []health.Stuck
@@ -37,24 +37,24 @@ type Process struct {
 // Server is a process's HTTP handler. Until Open it serves only the probes.
 type Server struct {
 	Process
-	table    atomic.Pointer[table]
-	open     atomic.Bool
-	requests *prometheus.CounterVec
-	origins  *http.CrossOriginProtection
-	seldom   rate.Sometimes
+	table         atomic.Pointer[routeTable]
+	open          atomic.Bool
+	requests      *prometheus.CounterVec
+	origins       *http.CrossOriginProtection
+	errorLogLimit rate.Sometimes
 
 	limits limits
 	quotas *quotas
 	probes singleflight.Group
 
-	// closing ends the waits of Prefer: wait.
+	// closing is cancelled at shutdown, to end the requests that wait for a verdict.
 	closing context.Context
 	close   context.CancelFunc
 }
 
-// NewServer returns a Server that is not open.
+// NewServer returns a Server that serves only the probes.
 func NewServer(p Process) *Server {
-	s := &Server{Process: p, origins: http.NewCrossOriginProtection(), seldom: rate.Sometimes{Interval: time.Second}}
+	s := &Server{Process: p, origins: http.NewCrossOriginProtection(), errorLogLimit: rate.Sometimes{Interval: time.Second}}
 	s.limits, s.quotas = defaultLimits, newQuotas()
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.requests = promauto.With(p.Metrics).NewCounterVec(prometheus.CounterOpts{
@@ -72,9 +72,9 @@ func (s *Server) Open(b *Backend) {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r, step := tracing.StartRequest(r)
-	reply := &reply{ResponseWriter: w, request: r, starting: !s.open.Load(), status: http.StatusOK}
-	confine(w.Header())
-	if problem := s.refuseForeign(r); problem != nil {
+	reply := &responseWriter{ResponseWriter: w, request: r, starting: !s.open.Load(), status: http.StatusOK}
+	setSecurityHeaders(w.Header())
+	if problem := s.checkOrigin(r); problem != nil {
 		writeProblem(reply, problem)
 	} else {
 		s.table.Load().mux.ServeHTTP(reply, r)
@@ -85,31 +85,31 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	method, route, matched := strings.Cut(r.Pattern, " ")
 	if !matched {
-		method, route = "other", "other" // callers' own words would make labels without end
+		method, route = "other", "other" // unmatched paths would give the metric unbounded labels
 	}
 	s.requests.WithLabelValues(method, route, strconv.Itoa(reply.status)).Inc()
 }
 
 type internalKey struct{}
 
-// Internal marks a call that a page makes to its own process. http_requests_total leaves it out.
+// Internal marks a request that the console makes to its own process. http_requests_total leaves it out.
 func Internal(ctx context.Context) context.Context {
 	return context.WithValue(ctx, internalKey{}, true)
 }
 
 func isInternal(ctx context.Context) bool { return ctx.Value(internalKey{}) != nil }
 
-// problem is problemOf, with the cause logged.
+// problem converts an error with problemOf, and logs an internal cause at most once a second.
 func (s *Server) problem(err error) *Problem {
 	p := problemOf(err)
 	if p.cause != nil && !errors.Is(p.cause, context.Canceled) { // a caller who hangs up is no failure
-		s.seldom.Do(func() { s.Log.Error("a request failed", "error", p.cause) })
+		s.errorLogLimit.Do(func() { s.Log.Error("a request failed", "error", p.cause) })
 	}
 	return p
 }
 
-// reply notes the status, and turns the router's own plain-text errors into problems.
-type reply struct {
+// responseWriter records the status, sets Retry-After, and turns ServeMux's plain-text errors into problems.
+type responseWriter struct {
 	http.ResponseWriter
 	request  *http.Request
 	starting bool
@@ -117,7 +117,7 @@ type reply struct {
 	replaced bool
 }
 
-func (r *reply) WriteHeader(status int) {
+func (r *responseWriter) WriteHeader(status int) {
 	r.status = status
 	r.replaced = r.request.Pattern == "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
 	detail := "this process has no such route; /openapi.json lists them"
@@ -137,7 +137,7 @@ func (r *reply) WriteHeader(status int) {
 	r.ResponseWriter.WriteHeader(status)
 }
 
-func (r *reply) Write(body []byte) (int, error) {
+func (r *responseWriter) Write(body []byte) (int, error) {
 	if r.replaced {
 		return len(body), nil
 	}
@@ -145,4 +145,4 @@ func (r *reply) Write(body []byte) (int, error) {
 }
 
 // Unwrap lets http.ResponseController reach the connection.
-func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+func (r *responseWriter) Unwrap() http.ResponseWriter { return r.ResponseWriter }

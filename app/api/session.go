@@ -40,7 +40,7 @@ func (r *router) session(ctx context.Context) Session {
 func (r *router) startSession(w http.ResponseWriter, req *http.Request) error {
 	if !r.Dev {
 		if _, ok := bearer(req); !ok {
-			return errNoKey // or a cookie could renew itself for ever
+			return errNoKey // otherwise a cookie could renew itself for ever
 		}
 		token, err := r.Keys.StartSession(req.Context(), r.caller(req.Context()).ID)
 		if err != nil {
@@ -52,7 +52,7 @@ func (r *router) startSession(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (r *router) endSession(w http.ResponseWriter, req *http.Request) error {
-	if cookie, missing := req.Cookie(sessionCookie); missing == nil {
+	if cookie, noCookie := req.Cookie(sessionCookie); noCookie == nil {
 		if err := r.Keys.EndSession(req.Context(), cookie.Value); err != nil {
 			return err
 		}
@@ -63,7 +63,8 @@ func (r *router) endSession(w http.ResponseWriter, req *http.Request) error {
 	return nil
 }
 
-// setSession is Lax so that a link to an order works from a chat or a mail. Server refuses all else that another site starts.
+// setSession sets the session cookie. It is SameSite=Lax, so that a link to an order works from a chat
+// or an e-mail. checkOrigin refuses every other request that another site starts.
 func setSession(w http.ResponseWriter, req *http.Request, token string, seconds int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: sessionCookie, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,

@@ -30,7 +30,7 @@ type TransferRequest struct {
 	Amount Amount `json:"amount"`
 }
 
-// Amount is a sum of money as it was spelled: a JSON number or a string.
+// Amount is a sum of money as raw JSON: a number or a string.
 type Amount string
 
 // Schema implements huma.SchemaProvider.
@@ -58,8 +58,8 @@ func (a Amount) decimal() (d order.Decimal, err error) {
 	return d, nil
 }
 
-// Keyed is a request that can safely be sent again.
-type Keyed struct {
+// Idempotent is embedded in requests that take an Idempotency-Key header.
+type Idempotent struct {
 	Key string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat under one key waits for the first, and gets its reply."`
 }
 
@@ -68,13 +68,13 @@ type idRequest struct {
 }
 
 type depositRequest struct {
-	Keyed
+	Idempotent
 	ID   string `path:"id"`
 	Body DepositRequest
 }
 
 type transferRequest struct {
-	Keyed
+	Idempotent
 	Body TransferRequest
 }
 

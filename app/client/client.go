@@ -16,8 +16,8 @@ import (
 	"sluice/app/api"
 )
 
-// network keeps a connection for each of an import's senders.
-var network http.RoundTripper = retryAfter{
+// defaultTransport keeps an idle connection for each of an import's senders.
+var defaultTransport http.RoundTripper = retryAfter{
 	&http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
 }
 
@@ -25,11 +25,11 @@ var network http.RoundTripper = retryAfter{
 type Client struct {
 	URL    string
 	APIKey string
-	// Transport carries the requests: by default over the network, waiting out each 429.
+	// Transport sends the requests. The default uses the network, and retries after each 429.
 	Transport http.RoundTripper
 }
 
-// Batch says how to send a batch.
+// Batch holds the options of PostBatch.
 type Batch struct {
 	// Wait is how long the server may wait for the verdicts, in whole seconds.
 	Wait time.Duration
@@ -39,12 +39,12 @@ type Batch struct {
 
 // PostBatch sends orders, each one line of JSON. An order that has an id can
 // safely be sent again after any error.
-func (c Client) PostBatch(ctx context.Context, orders [][]byte, how Batch) (api.BatchReply, error) {
+func (c Client) PostBatch(ctx context.Context, orders [][]byte, options Batch) (api.BatchReply, error) {
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
-	if how.Wait > 0 {
-		header.Add("Prefer", fmt.Sprintf("wait=%.0f", how.Wait.Seconds()))
+	if options.Wait > 0 {
+		header.Add("Prefer", fmt.Sprintf("wait=%.0f", options.Wait.Seconds()))
 	}
-	if how.Minimal {
+	if options.Minimal {
 		header.Add("Prefer", "return=minimal")
 	}
 	var reply api.BatchReply
@@ -52,8 +52,8 @@ func (c Client) PostBatch(ctx context.Context, orders [][]byte, how Batch) (api.
 	return reply, err
 }
 
-// Call sends body, if not nil, as JSON and decodes the answer into reply, if not nil. A
-// refusal is an *api.Problem.
+// Call sends body, if not nil, as JSON, and decodes the response into reply, if not nil.
+// An error response is returned as an *api.Problem.
 func (c Client) Call(ctx context.Context, method, path string, body, reply any) error {
 	return c.call(ctx, method, path, http.Header{}, body, reply)
 }
@@ -75,19 +75,19 @@ func (c Client) call(ctx context.Context, method, path string, header http.Heade
 	return c.send(ctx, method, path, header, data, reply)
 }
 
-// Stream posts body as JSON, and hands the answer to read as it arrives.
+// Stream posts body as JSON, and passes the response to read as it arrives.
 func (c Client) Stream(ctx context.Context, path string, body any, read func(io.Reader) error) error {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.exchange(ctx, http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, data,
-		func(_ string, answer io.Reader) error { return read(answer) })
+	return c.do(ctx, http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, data,
+		func(_ string, response io.Reader) error { return read(response) })
 }
 
 func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, reply any) error {
-	return c.exchange(ctx, method, path, header, body, func(base string, answer io.Reader) error {
-		data, err := io.ReadAll(answer)
+	return c.do(ctx, method, path, header, body, func(base string, response io.Reader) error {
+		data, err := io.ReadAll(response)
 		if err != nil {
 			return fmt.Errorf("read the answer from %s: %w", base, err)
 		}
@@ -101,7 +101,10 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	})
 }
 
-func (c Client) exchange(ctx context.Context, method, path string, header http.Header, body []byte, read func(base string, answer io.Reader) error) error {
+// do sends one request, and passes a successful response's body to read.
+func (c Client) do(
+	ctx context.Context, method, path string, header http.Header, body []byte, read func(base string, response io.Reader) error,
+) error {
 	base := strings.TrimRight(c.URL, "/")
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
@@ -110,19 +113,21 @@ func (c Client) exchange(ctx context.Context, method, path string, header http.H
 	if err != nil {
 		return err
 	}
-	req.Header, base = header, req.URL.Scheme+"://"+req.URL.Host // for messages, without any password
+	req.Header = header
+	base = req.URL.Scheme + "://" + req.URL.Host // for error messages, without any password
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
 	}
-	resp, err := (&http.Client{Transport: cmp.Or(c.Transport, network)}).Do(req)
+	resp, err := (&http.Client{Transport: cmp.Or(c.Transport, defaultTransport)}).Do(req)
 	if err != nil {
 		return fmt.Errorf("cannot reach Sluice (start it, or set --url): %w", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		problem := &api.Problem{Status: resp.StatusCode, Detail: base + path + " answered " + resp.Status}
-		_ = json.UnmarshalRead(resp.Body, problem) // a proxy's error page leaves the status line
-		switch refused := resp.StatusCode == http.StatusUnauthorized; {
+		_ = json.UnmarshalRead(resp.Body, problem) // if the body is a proxy's error page, the detail stays the status line
+		refused := resp.StatusCode == http.StatusUnauthorized
+		switch {
 		case refused && c.APIKey == "":
 			problem.Detail = base + " asks for a key, and SLUICE_API_KEY is not set; sluice keys create makes one"
 		case refused:

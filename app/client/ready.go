@@ -10,12 +10,12 @@ import (
 
 // Ready returns the answer of GET /ready, also when that is "not ready".
 func (c Client) Ready(ctx context.Context) (ready api.Readiness, err error) {
-	c.Transport = acceptUnavailable{cmp.Or(c.Transport, network)}
+	c.Transport = acceptUnavailable{cmp.Or(c.Transport, defaultTransport)}
 	err = c.Call(ctx, http.MethodGet, "/ready", nil, &ready)
 	return ready, err
 }
 
-// acceptUnavailable has a 503 read as an answer, and not as a refusal.
+// acceptUnavailable turns a 503 into a 200, so that its body is decoded as a normal response.
 type acceptUnavailable struct{ http.RoundTripper }
 
 func (t acceptUnavailable) RoundTrip(req *http.Request) (*http.Response, error) {

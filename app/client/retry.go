@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// maxRetryTime is how long a request without a deadline is sent again.
+// maxRetryTime is how long a request without a deadline is retried.
 const maxRetryTime = 5 * time.Minute
 
-// retryAfter sends a request again when the answer is 429 with Retry-After, which
-// Sluice gives only if it has done nothing. Once time runs out, it returns that answer.
+// retryAfter retries a request after a 429 with Retry-After. That is safe, since Sluice sends
+// one only if it has done nothing. When time runs out, it returns the 429.
 type retryAfter struct{ next http.RoundTripper }
 
 func (t retryAfter) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -32,7 +32,7 @@ func (t retryAfter) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		_ = resp.Body.Close()
 		select {
-		case <-time.After(pause + rand.N(pause/4)): // so that senders do not all return at once
+		case <-time.After(pause + rand.N(pause/4)): // with jitter
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

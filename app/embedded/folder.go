@@ -31,8 +31,8 @@ func makeFolder(dir string) (string, error) {
 	return dir, nil
 }
 
-// secret returns the random text kept at path, making it on first use.
-func secret(path string) (string, error) {
+// loadOrCreateSecret returns the random secret stored at path, and creates it on first use.
+func loadOrCreateSecret(path string) (string, error) {
 	kept, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		var random [32]byte
@@ -50,7 +50,7 @@ func secret(path string) (string, error) {
 	return text, nil
 }
 
-// writeDurably leaves either no file or the whole of it after a crash.
+// writeDurably writes a file atomically and syncs it.
 func writeDurably(path string, content []byte) error {
 	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -80,6 +80,6 @@ func folderWithPassword(path string) (dir, password string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	password, err = secret(filepath.Join(dir, "password"))
+	password, err = loadOrCreateSecret(filepath.Join(dir, "password"))
 	return dir, password, err
 }

@@ -19,7 +19,7 @@ func onPort[Server any](wanted int, start func(port int) (*Server, error)) (*Ser
 			return nil, err
 		}
 		server, err := start(port)
-		// A child's reason reaches us only as the text of its log.
+		// A child process reports the cause only in its log, whose text is in the error.
 		if err == nil || attempt == 5 || !strings.Contains(strings.ToLower(err.Error()), "already in use") {
 			return server, err
 		}

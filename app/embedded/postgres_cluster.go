@@ -20,9 +20,9 @@ const dataFolder = "data"
 // nobody runs PostgreSQL for root, which PostgreSQL refuses to run as.
 var nobody = child.Account{UID: 65534, GID: 65534}
 
-// cluster is the one folder that PostgreSQL's own user may enter.
+// cluster is PostgreSQL's folder, the only one that its user may enter.
 type cluster struct {
-	// root keeps links made by that user from leading us out of the folder.
+	// root keeps symbolic links made by that user from leading out of the folder.
 	root *os.Root
 	// handle is inherited by PostgreSQL's programs; see serverPath.
 	handle *os.File
@@ -69,8 +69,8 @@ func (c *cluster) chooseAccount() error {
 		c.account = &owner
 		return nil
 	}
-	// The folder is new, or root copied it. Its own owner changes last, so an
-	// interrupted hand-over is done again.
+	// The folder is new, or root copied it. The folder itself is chowned last,
+	// so that an interrupted change of owner is repeated.
 	c.account = &nobody
 	err = fs.WalkDir(c.root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || name == "." {
@@ -98,9 +98,8 @@ func (c *cluster) readMajor() error {
 	return nil
 }
 
-// serverPath is how a program from command names a file of the cluster. On
-// Linux it goes through the inherited handle, and so needs no right to the
-// folders above, such as /root, and is short however long the real path is.
+// serverPath returns the path by which PostgreSQL's programs reach a file of the cluster. On Linux it goes through
+// the inherited handle, so it needs no permission on the parent folders, such as /root, and is always short.
 func (c *cluster) serverPath(name string) string {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/fd/3/" + name
@@ -122,8 +121,8 @@ func (c *cluster) command(ctx context.Context, program string, args ...string) *
 	return cmd
 }
 
-// initialize builds the cluster aside and renames it, so that an interrupted
-// first start leaves nothing that looks like data.
+// initialize runs initdb in a temporary folder and renames it, so that an
+// interrupted first start leaves nothing that looks like data.
 func (c *cluster) initialize(ctx context.Context, programs postgresPrograms, password string) error {
 	const draft, passwordFile = "draft", "draft.password"
 	if err := c.root.RemoveAll(draft); err != nil {
@@ -149,11 +148,11 @@ func (c *cluster) writeFile(name string, content []byte) error {
 	return c.root.Lchown(name, c.account.UID, c.account.GID)
 }
 
-// clearStaleLock removes the lock file of a server known to be gone. PostgreSQL
-// would take a zombie, or a stranger with the same id, for that server.
-func (c *cluster) clearStaleLock(gonePID int) error {
+// clearStaleLock removes the lock file of a server that has exited. PostgreSQL would
+// mistake a zombie, or another process with the same id, for that server.
+func (c *cluster) clearStaleLock(exitedPID int) error {
 	name := filepath.Join(dataFolder, "postmaster.pid")
-	if text, _ := c.root.ReadFile(name); strings.HasPrefix(string(text), strconv.Itoa(gonePID)+"\n") {
+	if text, _ := c.root.ReadFile(name); strings.HasPrefix(string(text), strconv.Itoa(exitedPID)+"\n") {
 		return c.root.Remove(name)
 	}
 	return nil

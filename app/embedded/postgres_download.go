@@ -36,7 +36,7 @@ func downloadPostgres(ctx context.Context, major int, log *slog.Logger) (string,
 	home := filepath.Join(cache, "postgresql-"+downloadVersions[major])
 	bin := filepath.Join(home, "bin")
 
-	// Test packages run side by side, and all want it at once.
+	// Several processes may download at once, as test packages do.
 	lock := flock.New(home + ".lock")
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return "", err
@@ -49,7 +49,7 @@ func downloadPostgres(ctx context.Context, major int, log *slog.Logger) (string,
 	if err != nil {
 		return "", err
 	}
-	log.Info("downloading PostgreSQL, once", "version", r.version, "to", home)
+	log.Info("downloading PostgreSQL", "version", r.version, "to", home)
 	return bin, r.install(ctx, home)
 }
 
@@ -91,7 +91,7 @@ func (r release) install(ctx context.Context, home string) error {
 	if err := unpackJar(jar, scratch); err != nil {
 		return err
 	}
-	if err := shareWithEveryone(scratch); err != nil {
+	if err := makeWorldReadable(scratch); err != nil {
 		return err
 	}
 	return renameDurably(scratch, home)
@@ -168,8 +168,8 @@ func unpackEntry(header *tar.Header, content io.Reader, dir string) error {
 	return nil
 }
 
-// shareWithEveryone undoes a strict umask on the unpacked programs.
-func shareWithEveryone(dir string) error {
+// makeWorldReadable undoes a strict umask on the unpacked programs.
+func makeWorldReadable(dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
 			return err

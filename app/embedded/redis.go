@@ -36,7 +36,7 @@ type Redis struct {
 	server
 }
 
-// server is what a child process and a built-in stand-in have in common.
+// server is a child process or an in-process substitute.
 type server interface {
 	Stop() error
 	Kill() error
@@ -110,7 +110,7 @@ func (r *Redis) runInstalled(ctx context.Context, cfg RedisConfig, program, pass
 }
 
 func describeRedis(ctx context.Context, addr, password string) (string, error) {
-	// go-redis logs, and backs off, when a dial fails; so knock first.
+	// go-redis logs and backs off when a dial fails, so check the port first.
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return "", err

@@ -9,8 +9,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Scratch returns an empty data folder that lies within another and shares
-// nothing with it. What its last user left there is deleted.
+// Scratch returns an empty, locked data folder inside another. It deletes what an earlier run left there.
 func Scratch(within, name string) (dir string, release func() error, err error) {
 	_, err = makeFolder(within)
 	if err != nil {
@@ -18,13 +17,14 @@ func Scratch(within, name string) (dir string, release func() error, err error) 
 	}
 	dir = filepath.Join(within, name)
 	lock := flock.New(dir + ".lock")
-	// The lock file outlasts its holder, and shows that the folder is ours to delete.
+	// The lock file remains after a run, and shows that Sluice made the folder and may delete it.
 	if _, err := os.Stat(lock.Path()); err != nil {
 		if _, err := os.Lstat(dir); err == nil {
 			return "", nil, fmt.Errorf("%s was not made by Sluice for its %s; move it, or choose another folder with --data", dir, name)
 		}
 	}
-	switch locked, err := lock.TryLock(); {
+	locked, err := lock.TryLock()
+	switch {
 	case err != nil:
 		return "", nil, fmt.Errorf("lock %s: %w", dir, err)
 	case !locked:

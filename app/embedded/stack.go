@@ -32,7 +32,7 @@ type Stack struct {
 	RedisURL     string
 	// CardKey is random, and the same at every start of one data folder.
 	CardKey string
-	// The kinds say in plain words which server each one is.
+	// These describe each server, for the start-up banner.
 	KafkaKind, PostgresKind, RedisKind string
 
 	lock     *flock.Flock
@@ -52,7 +52,8 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 		return nil, err
 	}
 	s := &Stack{lock: flock.New(filepath.Join(dir, "sluice.lock"))}
-	switch locked, err := s.lock.TryLock(); {
+	locked, err := s.lock.TryLock()
+	switch {
 	case err != nil:
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	case !locked:
@@ -65,7 +66,7 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context, dir string, cfg Config) (err error) {
-	s.CardKey, err = secret(filepath.Join(dir, "card.key"))
+	s.CardKey, err = loadOrCreateSecret(filepath.Join(dir, "card.key"))
 	if err != nil {
 		return err
 	}

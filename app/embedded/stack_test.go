@@ -73,8 +73,8 @@ func TestStackInAnAwkwardFolder(t *testing.T) {
 		_, err := pgx.Connect(t.Context(), withUser(t, stack.DatabaseURL, url.UserPassword("sluice", "sluice")))
 		require.ErrorContains(t, err, "password authentication failed")
 		require.ErrorContains(t, redisClient(t, withUser(t, stack.RedisURL, nil)).Ping(t.Context()).Err(), "NOAUTH")
-		for _, secret := range []string{"card.key", "postgres/password", "redis/password"} {
-			assert.Equal(t, os.FileMode(0o600), mode(t, filepath.Join(dir, secret)), secret)
+		for _, loadOrCreateSecret := range []string{"card.key", "postgres/password", "redis/password"} {
+			assert.Equal(t, os.FileMode(0o600), mode(t, filepath.Join(dir, loadOrCreateSecret)), loadOrCreateSecret)
 		}
 		assert.Equal(t, os.FileMode(0o700), mode(t, home))
 	})

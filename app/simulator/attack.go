@@ -29,10 +29,10 @@ func (g *Generator) cardTesting() []Sample {
 // takeover returns a thief's order on a victim's account and saved card.
 func (g *Generator) takeover(now time.Time) Sample {
 	victim := g.regulars[g.random.IntN(len(g.regulars))]
-	// Only someone with recent habits can be seen to break them.
-	if victim == nil || now.Sub(victim.last) < rest || now.Sub(victim.last) > 28*day {
+	// A takeover can be detected only if the victim has recent orders.
+	if victim == nil || now.Sub(victim.last) < minOrderGap || now.Sub(victim.last) > 28*day {
 		victim = g.newShopper()
-		g.givePast(victim, now)
+		g.addHistory(victim, now)
 	}
 	victim.last = now
 	thief := *victim

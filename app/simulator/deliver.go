@@ -30,7 +30,7 @@ func deliver(ctx context.Context, c client.Client, batch []Sample, counts *tally
 		}
 		reply, err := c.PostBatch(ctx, lines, client.Batch{Wait: verdictWait})
 		if err == nil {
-			batch, err = settle(batch, reply, counts)
+			batch, err = countVerdicts(batch, reply, counts)
 			if err != nil || len(batch) == 0 {
 				return err
 			}
@@ -47,8 +47,8 @@ func deliver(ctx context.Context, c client.Client, batch []Sample, counts *tally
 	}
 }
 
-// settle counts the verdicts in a reply, and returns the orders to send again.
-func settle(batch []Sample, reply api.BatchReply, counts *tally) (again []Sample, err error) {
+// countVerdicts adds a reply's verdicts to the counts, and returns the orders to send again.
+func countVerdicts(batch []Sample, reply api.BatchReply, counts *tally) (again []Sample, err error) {
 	if len(reply.Results) != len(batch) {
 		return nil, fmt.Errorf("got %d results for %d orders", len(reply.Results), len(batch))
 	}

@@ -43,8 +43,8 @@ func (s *Sample) JSON() []byte {
 // Config shapes a Generator. The zero value works.
 type Config struct {
 	Seed uint64
-	// Run goes into every id and entity, so that runs on one Sluice do not meet
-	// in its windows. It changes nothing else. Use letters and digits.
+	// Run is part of every id and entity, so that runs on one Sluice do not share
+	// windows. It changes nothing else. Use letters and digits.
 	Run string
 	// Shoppers is how many regulars are remembered, which bounds memory. The default is 10,000.
 	Shoppers int
@@ -93,7 +93,7 @@ func NewGenerator(c Config) *Generator {
 // Next returns the next order. Each customer's orders come oldest first.
 func (g *Generator) Next() Sample {
 	if len(g.ready) == 0 {
-		g.plan(g.config.Clock().UTC().Truncate(time.Microsecond))
+		g.enqueueNext(g.config.Clock().UTC().Truncate(time.Microsecond))
 	}
 	s := g.ready[0]
 	g.ready = g.ready[1:]
@@ -102,8 +102,8 @@ func (g *Generator) Next() Sample {
 	return s
 }
 
-// plan readies one order at now, after any history that it needs.
-func (g *Generator) plan(now time.Time) {
+// enqueueNext adds one order at now to ready, after any history that it needs.
+func (g *Generator) enqueueNext(now time.Time) {
 	if g.orders >= g.nextTesting && len(g.attempts) == 0 {
 		g.attempts = g.cardTesting()
 		g.nextTesting = g.orders + g.between(200, 500)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// names hands out entities that are new within a run.
+// names generates entities that are unique within a run.
 type names struct {
 	run       string
 	offset    uint32 // of this run in the address ranges
@@ -18,7 +18,7 @@ type names struct {
 func newNames(run string) names {
 	hash := fnv.New32a()
 	hash.Write([]byte(run))
-	// Multiplied so that runs with like names lie far apart.
+	// The multiplication spreads runs with similar names far apart.
 	return names{run: run, offset: hash.Sum32() * 2654435761}
 }
 

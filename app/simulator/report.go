@@ -17,12 +17,12 @@ import (
 // topRules is how many rules the text names.
 const topRules = 10
 
-// Report is what Sluice made of a run.
+// Report is the result of a run.
 type Report struct {
 	Seed uint64 `json:"seed"`
 	// Run is part of every id and entity that the run sent.
 	Run string `json:"run"`
-	// Orders got a verdict. History of them were shoppers' earlier orders, which Kinds and Rules leave out.
+	// Orders counts the orders that got a verdict. History counts the past orders among them, which Kinds and Rules omit.
 	Orders   int       `json:"orders"`
 	History  int       `json:"history"`
 	Seconds  float64   `json:"seconds"`
@@ -73,7 +73,7 @@ func (r Report) WriteText(w io.Writer) error {
 	return err
 }
 
-// tally is a Report in the making.
+// tally accumulates a Report.
 type tally struct {
 	Report
 	rules map[string]RuleHits

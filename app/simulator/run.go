@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxBatch is few enough orders in flight that real ones are not held up.
+	// maxBatch limits the orders in flight, so that real ones are not delayed.
 	maxBatch = 1000
 	// tick is the shortest pause, so that a high rate is sent as batches.
 	tick = 20 * time.Millisecond
@@ -38,7 +38,7 @@ func Run(ctx context.Context, c client.Client, o Options) (Report, error) {
 	if o.Rate < 0 || o.Count < 0 {
 		return Report{}, errors.New("the rate and the count must be zero or more")
 	}
-	// A new name each time: else a second run would be the same people shopping again at once.
+	// Each run has a new name. Otherwise a second run would look like the same people ordering again at once.
 	run := strings.ToLower(rand.Text()[:8])
 	generator := NewGenerator(Config{Seed: o.Seed, Run: run})
 	counts := newTally(o.Seed, run)
@@ -62,7 +62,7 @@ func Run(ctx context.Context, c client.Client, o Options) (Report, error) {
 	}
 	_ = bar.Clear()
 	if o.Count == 0 && ctx.Err() != nil {
-		err = nil // the only way for an endless run to end well
+		err = nil // cancellation is how an endless run ends
 	}
 	return counts.report(time.Since(start)), err
 }

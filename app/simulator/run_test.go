@@ -38,7 +38,7 @@ func TestSecondRunReportsTheSame(t *testing.T) {
 
 func TestOrdersWithoutVerdictAreSentAgain(t *testing.T) {
 	s := newShop(t)
-	s.meddle = func(request int, r *api.BatchResult) {
+	s.alterResult = func(request int, r *api.BatchResult) {
 		if status, ok := map[int]int{1: 503, 2: 202}[request]; ok && !strings.Contains(string(r.Order), `"history"`) {
 			*r = api.BatchResult{Status: status}
 		}
@@ -57,7 +57,7 @@ func TestFailuresAreNamed(t *testing.T) {
 		"status 201 and no verdict":                 {Status: 201, Order: []byte(`{"status":"placed"}`)},
 	} {
 		s := newShop(t)
-		s.meddle = func(_ int, r *api.BatchResult) { *r = result }
+		s.alterResult = func(_ int, r *api.BatchResult) { *r = result }
 		_, err := Run(t.Context(), s.serve(t), Options{Count: 3})
 		assert.ErrorContains(t, err, want)
 	}
@@ -76,7 +76,7 @@ func TestInterruptKeepsTheReport(t *testing.T) {
 	for count, want := range map[int]error{0: nil, 5000: context.Canceled} {
 		ctx, cancel := context.WithCancel(t.Context())
 		s := newShop(t)
-		s.meddle = func(request int, _ *api.BatchResult) {
+		s.alterResult = func(request int, _ *api.BatchResult) {
 			if request == 2 {
 				cancel()
 			}

@@ -26,9 +26,9 @@ type shop struct {
 	set    *rules.Set
 	memory *windows.Memory
 	scored map[string]*order.Scored
-	// meddle, if set, may change each result of the nth request.
-	meddle   func(request int, result *api.BatchResult)
-	requests int
+	// alterResult, if set, may change each result of the nth request.
+	alterResult func(request int, result *api.BatchResult)
+	requests    int
 }
 
 func newShop(t *testing.T) *shop {
@@ -67,8 +67,8 @@ func (s *shop) serve(t *testing.T) client.Client {
 				return
 			}
 			result := api.BatchResult{Status: http.StatusCreated, Order: s.score(o).AppendJSON(nil)}
-			if s.meddle != nil {
-				s.meddle(s.requests, &result)
+			if s.alterResult != nil {
+				s.alterResult(s.requests, &result)
 			}
 			reply.Results = append(reply.Results, result)
 		}

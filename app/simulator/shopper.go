@@ -10,9 +10,9 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// rest is the least event time between a shopper's orders. A regular who is
-	// picked sooner gives way to a visitor, so speed alone trips no velocity rule.
-	rest = 6 * time.Hour
+	// minOrderGap is the least event time between a shopper's orders. A regular who is picked sooner
+	// is replaced by a new shopper, so that a high sending rate alone fires no velocity rule.
+	minOrderGap = 6 * time.Hour
 )
 
 var (
@@ -50,23 +50,23 @@ func (g *Generator) newShopper() *shopper {
 }
 
 func (g *Generator) ordinary(now time.Time) Sample {
-	seat := &g.regulars[g.random.IntN(len(g.regulars))]
-	s := *seat
-	if s == nil || now.Sub(s.last) < rest {
+	slot := &g.regulars[g.random.IntN(len(g.regulars))]
+	s := *slot
+	if s == nil || now.Sub(s.last) < minOrderGap {
 		s = g.newcomer(now)
-		if *seat == nil {
-			*seat = s
+		if *slot == nil {
+			*slot = s
 		}
 	}
 	s.last = now
-	// Honest people do what thieves do too, or a report would flatter the rules.
+	// Honest shoppers sometimes look like thieves. Without that, the report would show no false positives.
 	if g.chance(4) {
 		s.device = g.names.next("dev")
 	}
 	if g.chance(2) {
 		s.card = g.names.next("tok")
 	}
-	cents := g.habit(s)
+	cents := g.typicalCents(s)
 	if g.chance(2) {
 		cents *= g.between(3, 6)
 	}
@@ -80,7 +80,7 @@ func (g *Generator) ordinary(now time.Time) Sample {
 func (g *Generator) newcomer(now time.Time) *shopper {
 	s := g.newShopper()
 	if g.chance(10) {
-		g.givePast(s, now)
+		g.addHistory(s, now)
 	}
 	if g.chance(10) {
 		if g.office.desks == 0 {
@@ -92,17 +92,17 @@ func (g *Generator) newcomer(now time.Time) *shopper {
 	return s
 }
 
-// givePast readies a few earlier orders, which tell Sluice the shopper's habits.
-func (g *Generator) givePast(s *shopper, now time.Time) {
+// addHistory queues a few earlier orders, from which Sluice learns the shopper's habits.
+func (g *Generator) addHistory(s *shopper, now time.Time) {
 	for weeks := g.between(2, 4); weeks > 0; weeks-- {
-		sample := g.purchase(Ordinary, s, pick(g, products), g.habit(s))
+		sample := g.purchase(Ordinary, s, pick(g, products), g.typicalCents(s))
 		s.last = now.Add(-time.Duration(weeks)*7*day + time.Duration(g.between(0, 5*24*60))*time.Minute)
 		sample.Order.History, sample.Order.CreatedAt = true, s.last
 		g.ready = append(g.ready, sample)
 	}
 }
 
-func (g *Generator) habit(s *shopper) int { return s.usualCents * g.between(60, 140) / 100 }
+func (g *Generator) typicalCents(s *shopper) int { return s.usualCents * g.between(60, 140) / 100 }
 
 func (g *Generator) purchase(kind Kind, s *shopper, product string, cents int) Sample {
 	return Sample{Kind: kind, Order: order.Order{

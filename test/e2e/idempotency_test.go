@@ -1,11 +1,11 @@
 package e2e
 
 import (
-	"encoding/json"
 	"net/http"
 	"sync"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )

@@ -4,7 +4,8 @@ package upgrade
 
 import (
 	"cmp"
-	"encoding/json"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // entity is a value that the release stores in one order, and then blocks.

@@ -1,5 +1,5 @@
-// Package child runs a server program that belongs to this process: it gets no
-// signals from the terminal, and does not outlive its owner for long.
+// Package child runs a server as a child process. The server gets no signals
+// from the terminal, and is ended if this process dies.
 package child
 
 import (
@@ -38,10 +38,10 @@ type Spec struct {
 	As *Account
 	// StopSignal asks for a clean shutdown, CrashSignal for an immediate one.
 	StopSignal, CrashSignal syscall.Signal
-	// Prepare, if set, runs once nothing is left of the previous server, whose
-	// process id it is given (0 if there was none).
+	// Prepare, if set, runs after the previous server has exited and before the new
+	// one starts. It is given the previous process id, or 0 if there was none.
 	Prepare func(previousPID int) error
-	// Log, if set, is told when the server exits without being asked to.
+	// Log, if set, gets an error when the server exits unexpectedly.
 	Log *slog.Logger
 }
 
@@ -56,7 +56,7 @@ type Process struct {
 
 // Start runs the server, after ending any that an earlier owner left behind.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	lock, previousPID, err := claim(ctx, spec)
+	lock, previousPID, err := acquireLock(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err := <-started; err != nil {
 		return nil, fmt.Errorf("start %s: %w", spec.Name, err)
 	}
-	if err := remember(spec, p.PID()); err != nil {
+	if err := writePIDFile(spec, p.PID()); err != nil {
 		return nil, errors.Join(err, p.Kill())
 	}
 	return p, nil
@@ -160,7 +160,7 @@ func (p *Process) Stop() error { return p.end(p.spec.StopSignal, stopTimeout) }
 // Kill ends the server as a crash would, and waits for it.
 func (p *Process) Kill() error { return p.end(p.spec.CrashSignal, crashTimeout) }
 
-func (p *Process) end(signal syscall.Signal, patience time.Duration) error {
+func (p *Process) end(signal syscall.Signal, timeout time.Duration) error {
 	p.serving.Store(false)
 	process := p.spec.Cmd.Process
 	if err := process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
@@ -169,10 +169,10 @@ func (p *Process) end(signal syscall.Signal, patience time.Duration) error {
 	select {
 	case <-p.exited:
 		return nil
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		_ = process.Kill() // Fails only if it has just exited.
 		<-p.exited
-		return fmt.Errorf("%s did not stop within %s and was killed", p.spec.Name, patience)
+		return fmt.Errorf("%s did not stop within %s and was killed", p.spec.Name, timeout)
 	}
 }
 

@@ -10,23 +10,23 @@ import (
 	"time"
 )
 
-// claim returns the folder's server lock, and the id of the last server.
+// acquireLock ends any orphaned server, and returns the folder's lock and the previous server's process id.
 //
 // A server and all that it forks inherit the locked file, so the lock is held
 // exactly as long as any of them lives. That is what tells an orphan of this
 // folder from the running server of a folder that this one was copied from.
-func claim(ctx context.Context, spec Spec) (lock *os.File, previousPID int, err error) {
+func acquireLock(ctx context.Context, spec Spec) (lock *os.File, previousPID int, err error) {
 	lock, err = os.OpenFile(spec.path(".lock"), os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return nil, 0, err
 	}
-	pid, birth := recall(spec)
+	pid, started := readPIDFile(spec)
 	free, err := tryLock(lock)
 	for _, signal := range []syscall.Signal{spec.CrashSignal, syscall.SIGKILL} {
 		if free || err != nil {
 			break
 		}
-		signalIfSame(pid, birth, signal)
+		signalIfSame(pid, started, signal)
 		free, err = awaitLock(ctx, lock)
 	}
 	if err == nil && !free {
@@ -53,8 +53,8 @@ func awaitLock(ctx context.Context, lock *os.File) (bool, error) {
 	return false, nil
 }
 
-// signalIfSame spares a stranger that has since been given the same id.
-func signalIfSame(pid int, birth string, signal syscall.Signal) {
+// signalIfSame signals a process only if its start time matches, since process ids are reused.
+func signalIfSame(pid int, started string, signal syscall.Signal) {
 	if pid <= 0 {
 		return
 	}
@@ -62,18 +62,18 @@ func signalIfSame(pid int, birth string, signal syscall.Signal) {
 	if err != nil {
 		return
 	}
-	if birth != "" && birthOf(pid) == birth {
+	if started != "" && startTimeOf(pid) == started {
 		_ = process.Signal(signal) // The lock shows whether it worked.
 	}
 	_ = process.Release()
 }
 
-func remember(spec Spec, pid int) error {
-	return os.WriteFile(spec.path(".pid"), fmt.Appendf(nil, "%d\n%s\n", pid, birthOf(pid)), 0o600)
+func writePIDFile(spec Spec, pid int) error {
+	return os.WriteFile(spec.path(".pid"), fmt.Appendf(nil, "%d\n%s\n", pid, startTimeOf(pid)), 0o600)
 }
 
-// recall gives zero values for a missing or torn record.
-func recall(spec Spec) (pid int, birth string) {
+// readPIDFile returns zero values for a missing or incomplete file.
+func readPIDFile(spec Spec) (pid int, started string) {
 	record, _ := os.ReadFile(spec.path(".pid"))
 	first, rest, _ := strings.Cut(string(record), "\n")
 	pid, _ = strconv.Atoi(first)

@@ -15,7 +15,7 @@ func tryLock(*os.File) (bool, error) {
 
 func attributes(*Account, syscall.Signal) *syscall.SysProcAttr { return nil }
 
-func birthOf(int) string { return "" }
+func startTimeOf(int) string { return "" }
 
 // Owner is the account that a file belongs to.
 func Owner(fs.FileInfo) Account { return Account{} }

@@ -1,4 +1,4 @@
-// Package demo plays a made-up shop to a running Sluice: its past, its troubles and its traffic.
+// Package demo sends a made-up shop's data to a running Sluice: history, labels, bad records and live orders.
 package demo
 
 import (
@@ -20,7 +20,7 @@ import (
 	"sluice/handlers/order"
 )
 
-// Config says which Sluice to play to. It must be a new one, with no real data.
+// Config says which Sluice to send to. It must be a new one, with no real data.
 type Config struct {
 	Client client.Client
 	// Kafka and OrdersTopic are for the bad records, which the API would refuse.
@@ -31,19 +31,19 @@ type Config struct {
 
 type shop struct {
 	Config
-	cast   *simulator.Generator
-	random *rand.Rand
+	generator *simulator.Generator
+	random    *rand.Rand
 }
 
-// Run fills Sluice with the shop's past, and then keeps orders coming until ctx ends.
+// Run sends the shop's history, and then live orders until ctx ends.
 func Run(ctx context.Context, cfg Config) error {
 	s := &shop{
-		Config: cfg,
-		cast:   simulator.NewGenerator(simulator.Config{Seed: 1, Run: "demo", Shoppers: 1200, Currency: "USD"}),
-		random: rand.New(rand.NewPCG(1, 2)),
+		Config:    cfg,
+		generator: simulator.NewGenerator(simulator.Config{Seed: 1, Run: "demo", Shoppers: 1200, Currency: "USD"}),
+		random:    rand.New(rand.NewPCG(1, 2)),
 	}
-	for _, act := range []func(context.Context) error{s.tellPast, s.fillQueue, s.openWallets, s.sendBadRecords, s.trade} {
-		if err := act(ctx); err != nil {
+	for _, step := range []func(context.Context) error{s.sendHistory, s.fillReviewQueue, s.openWallets, s.sendBadRecords, s.sendLiveOrders} {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ type sale struct {
 
 func (s sale) fraud() bool { return s.Kind != simulator.Ordinary }
 
-// place returns the orders that got a verdict in good time.
+// place sends orders, and returns those that got a verdict within the wait.
 func (s *shop) place(ctx context.Context, samples []simulator.Sample) (sales []sale, err error) {
 	for batch := range slices.Chunk(samples, 1000) {
 		lines := make([][]byte, len(batch))
@@ -84,16 +84,16 @@ func (s *shop) place(ctx context.Context, samples []simulator.Sample) (sales []s
 	return sales, nil
 }
 
-// answer plays the payment processor, for an order that went through.
-func (s *shop) answer(ctx context.Context, sold sale) error {
+// reportOutcome posts a payment processor's result for a confirmed live order.
+func (s *shop) reportOutcome(ctx context.Context, sold sale) error {
 	if sold.verdict != order.Confirmed || sold.Order.History {
 		return nil
 	}
 	outcome := api.OutcomeRequest{Result: order.Authorized, Reference: "ch_" + sold.Order.ID}
-	switch luck := s.random.IntN(100); {
-	case sold.Kind == simulator.CardTesting && luck < 70:
+	switch roll := s.random.IntN(100); {
+	case sold.Kind == simulator.CardTesting && roll < 70:
 		outcome.Result, outcome.Code = order.Refused, "stolen_card"
-	case luck < 4:
+	case roll < 4:
 		outcome.Result, outcome.Code = order.Refused, "insufficient_funds"
 	}
 	return s.post(ctx, "/orders/"+sold.Order.ID+"/outcome", outcome)

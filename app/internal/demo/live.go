@@ -9,45 +9,45 @@ import (
 )
 
 const (
-	beat = 500 * time.Millisecond
-	// An attack comes every so many beats, the first almost at once.
+	tick = 500 * time.Millisecond
+	// An attack starts every attackEvery ticks, the first almost at once.
 	firstAttack, attackEvery = 2, 60
-	// closingTime bounds the data of a demo that is left running.
-	closingTime = 12 * time.Hour
+	// maxRunTime bounds the data of a demo that is left running.
+	maxRunTime = 12 * time.Hour
 )
 
-// trade sends about one shopper a second, and attacks in between.
-func (s *shop) trade(ctx context.Context) error {
+// sendLiveOrders sends about one ordinary order a second, with attacks in between.
+func (s *shop) sendLiveOrders(ctx context.Context) error {
 	var due []simulator.Sample
-	ticker := time.NewTicker(beat)
+	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for n := range int(closingTime / beat) {
+	for n := range int(maxRunTime / tick) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-ticker.C:
 		}
 		now := time.Now()
-		for _, kind := range s.cues(n) {
-			due = append(due, s.cast.Scene(kind, now, beat)...)
+		for _, kind := range s.kindsAt(n) {
+			due = append(due, s.generator.Scene(kind, now, tick)...)
 		}
 		slices.SortFunc(due, oldestFirst)
-		ripe := 0
-		for ripe < len(due) && !due[ripe].Order.CreatedAt.After(now) {
-			ripe++
+		ready := 0
+		for ready < len(due) && !due[ready].Order.CreatedAt.After(now) {
+			ready++
 		}
-		// The visitor may be trying an outage or odd rules, which the shop outlasts.
-		if _, err := s.sell(ctx, due[:ripe]); err != nil && ctx.Err() == nil {
-			s.Log.Warn("demo: cannot place an order", "error", err)
+		// Carry on after an error: the user may be trying out an outage or unusual rules.
+		if _, err := s.sell(ctx, due[:ready]); err != nil && ctx.Err() == nil {
+			s.Log.Warn("demo: placing an order failed", "error", err)
 		}
-		due = due[ripe:]
+		due = due[ready:]
 	}
 	s.Log.Info("demo: the shop has closed; start the demo again for more orders")
 	return nil
 }
 
-// cues says who comes on at a beat.
-func (s *shop) cues(n int) (kinds []simulator.Kind) {
+// kindsAt returns the kinds of traffic that start at the nth tick.
+func (s *shop) kindsAt(n int) (kinds []simulator.Kind) {
 	if s.random.IntN(2) == 0 {
 		kinds = append(kinds, simulator.Ordinary)
 	}
@@ -62,11 +62,11 @@ func (s *shop) cues(n int) (kinds []simulator.Kind) {
 	return kinds
 }
 
-// sell places orders, and has the processor answer those that went through.
+// sell places orders, and reports an outcome for each confirmed one.
 func (s *shop) sell(ctx context.Context, samples []simulator.Sample) ([]sale, error) {
 	sales, err := s.place(ctx, samples)
 	for i := 0; i < len(sales) && err == nil; i++ {
-		err = s.answer(ctx, sales[i])
+		err = s.reportOutcome(ctx, sales[i])
 	}
 	return sales, err
 }

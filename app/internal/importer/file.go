@@ -12,13 +12,13 @@ import (
 	"sluice/app/internal/importer/table"
 )
 
-// file is a table whose columns are tied to fields.
+// file is a table whose columns are bound to fields.
 type file struct {
 	*table.Table
 	bindings []binding
 }
 
-// open reads the files side by side. Of several errors it returns the first file's.
+// open reads the files in parallel. Of several errors it returns the first file's.
 func (m mapping) open(ctx context.Context, opts Options) ([]file, error) {
 	if len(opts.Files) == 0 {
 		return nil, errors.New("no file to read; name one, or - for standard input")
@@ -54,7 +54,7 @@ func (f *file) binding(field string) *binding {
 	return nil
 }
 
-// values reads a row's fields into a map that is reused, and says what is wrong with any.
+// values reads a row's fields into a reused map, and returns an error text for each invalid one.
 func (f *file) values(row table.Row, into map[string]table.Value) (causes []string) {
 	clear(into)
 	for _, b := range f.bindings {

@@ -31,7 +31,7 @@ func Labels(ctx context.Context, c client.Client, opts Options, allFraud bool) (
 	if err != nil {
 		return Report{}, err
 	}
-	// A processor's file has an id of its own, which must not win over the column that was asked for.
+	// If --map names a reference column and no id column, ignore a column named id: it is the processor's own.
 	if slices.Contains(m.required, m.columns[fieldReference]) && !slices.Contains(m.required, m.columns[fieldID]) {
 		delete(m.columns, fieldID)
 	}
@@ -42,9 +42,9 @@ func Labels(ctx context.Context, c client.Client, opts Options, allFraud bool) (
 	for _, f := range files {
 		switch hasFraud := f.binding(fieldFraud) != nil; {
 		case f.binding(fieldID) == nil && f.binding(fieldReference) == nil:
-			return Report{}, f.lacks(fieldID, "name the right one with --map id=COLUMN, or the processor's with --map reference=COLUMN")
+			return Report{}, f.missingColumn(fieldID, "name the right one with --map id=COLUMN, or the processor's with --map reference=COLUMN")
 		case !hasFraud && !allFraud:
-			return Report{}, f.lacks(fieldFraud, "name the right one with --map fraud=COLUMN, or pass --all-fraud if every row is one")
+			return Report{}, f.missingColumn(fieldFraud, "name the right one with --map fraud=COLUMN, or pass --all-fraud if every row is one")
 		case hasFraud && allFraud:
 			return Report{}, fmt.Errorf("%s: has a fraud column, so leave out --all-fraud", table.Printable(f.Name))
 		}
@@ -65,7 +65,7 @@ func Labels(ctx context.Context, c client.Client, opts Options, allFraud bool) (
 	}.run(ctx, c, opts, files)
 }
 
-func (f *file) lacks(column, advice string) error {
+func (f *file) missingColumn(column, advice string) error {
 	return fmt.Errorf("%s: %w; %s", table.Printable(f.Name), &table.MissingColumnError{Name: column, Columns: f.Columns}, advice)
 }
 
@@ -88,18 +88,19 @@ func readLabel(values map[string]table.Value, delay *time.Duration, allFraud boo
 	return label, label.Check()
 }
 
-// postLabels sends one label for each order and known time, the last. The server
-// would take the others for corrections, and store them again at each import.
+// postLabels sends labels. Of several with the same order and known_at it sends only the last, since
+// the server would take the others for corrections, and store them again at each import.
 func (r *run) postLabels(ctx context.Context, labels []feedback.Label) (result feedback.Labelled, err error) {
 	var request api.LabelsRequest
-	places := map[feedback.Label]int{}
+	indexOf := map[feedback.Label]int{}
 	for _, label := range labels {
 		key := label
 		key.Fraud = false
-		if at, seen := places[key]; seen {
+		if at, seen := indexOf[key]; seen {
 			request.Labels[at] = label
 		} else {
-			places[key], request.Labels = len(request.Labels), append(request.Labels, label)
+			indexOf[key] = len(request.Labels)
+			request.Labels = append(request.Labels, label)
 		}
 	}
 	err = r.call(ctx, "/labels", request, &result)

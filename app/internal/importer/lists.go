@@ -53,11 +53,11 @@ func Lists(ctx context.Context, c client.Client, opts Options, how ListOptions) 
 	for _, f := range files {
 		switch {
 		case f.binding(fieldValue) == nil && f.binding(how.Defaults.Field) == nil:
-			return Report{}, f.lacks(fieldValue, "name the right one with --map value=COLUMN, or pass --no-header for one value a line")
+			return Report{}, f.missingColumn(fieldValue, "name the right one with --map value=COLUMN, or pass --no-header for one value a line")
 		case f.binding(fieldField) == nil && how.Defaults.Field == "":
-			return Report{}, f.lacks(fieldField, "say what the values are with --field "+strings.Join(lists.Fields, "|"))
+			return Report{}, f.missingColumn(fieldField, "say what the values are with --field "+strings.Join(lists.Fields, "|"))
 		case f.binding(fieldList) == nil && how.Defaults.List == "":
-			return Report{}, f.lacks(fieldList, "pass --list allow or --list block")
+			return Report{}, f.missingColumn(fieldList, "pass --list allow or --list block")
 		}
 	}
 	return records[lists.Entry]{read: how.read, send: sendEntries}.run(ctx, c, opts, files)

@@ -15,8 +15,8 @@ type Options struct {
 	Map map[string]string
 	// Live sends the rows as real orders instead of history.
 	Live bool
-	// Dates is "dmy" or "mdy", and Decimal "point" or "comma". When empty, each
-	// column must prove its own spelling.
+	// Dates is "dmy" or "mdy", and Decimal "point" or "comma". If one is empty,
+	// the format is inferred from each column, which must be unambiguous.
 	Dates, Decimal string
 	// Timezone is the IANA zone of times that name none. The default is UTC.
 	Timezone string
@@ -24,6 +24,6 @@ type Options struct {
 	LabelDelay *time.Duration
 	// Progress gets a progress bar if it is a terminal.
 	Progress io.Writer
-	// Patience is how long Run goes on while no row is stored. The default is 5 minutes.
+	// Patience is how long Run keeps retrying while no row is stored. The default is 5 minutes.
 	Patience time.Duration
 }

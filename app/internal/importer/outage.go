@@ -15,7 +15,7 @@ import (
 
 func (r *run) noteReached(err error) {
 	var problem *api.Problem
-	if err == nil || errors.As(err, &problem) || broke(err) {
+	if err == nil || errors.As(err, &problem) || connectionLost(err) {
 		r.reached.Store(true)
 	}
 }
@@ -25,9 +25,9 @@ func (r *run) worthRetrying(err error) bool {
 	if errors.As(err, &problem) {
 		return temporary(problem.Status)
 	}
-	// A server that was never there is a wrong address, not an outage.
+	// A server that was never reached is a wrong address, not an outage.
 	var call *url.Error
-	return broke(err) || errors.As(err, &call) && r.reached.Load()
+	return connectionLost(err) || errors.As(err, &call) && r.reached.Load()
 }
 
 func temporary(status int) bool {
@@ -40,11 +40,11 @@ func neverConnected(err error) bool {
 	return errors.As(err, &op) && (op.Op == "dial" || op.Op == "proxyconnect")
 }
 
-// broke is true of a connection that was made, and then lost or left silent.
-func broke(err error) bool {
+// connectionLost reports whether a connection was made, and then lost or timed out.
+func connectionLost(err error) bool {
 	var op *net.OpError
-	var garbled *jsontext.SyntacticError
-	if neverConnected(err) || errors.As(err, &garbled) {
+	var badJSON *jsontext.SyntacticError
+	if neverConnected(err) || errors.As(err, &badJSON) {
 		return false
 	}
 	return errors.As(err, &op) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)

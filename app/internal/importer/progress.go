@@ -10,22 +10,21 @@ import (
 	"golang.org/x/term"
 )
 
-// Progress draws a bar on a terminal, and nothing in a log. Failing to draw
-// never stops the work.
+// Progress draws a progress bar if its writer is a terminal. Errors in drawing are ignored.
 type Progress struct {
-	bar   *progressbar.ProgressBar
-	doing string
-	w     io.Writer
+	bar         *progressbar.ProgressBar
+	description string
+	w           io.Writer
 }
 
-// NewProgress starts a bar that says what is being done.
-func NewProgress(w io.Writer, doing string, rows int) Progress {
+// NewProgress starts a bar with a description.
+func NewProgress(w io.Writer, description string, rows int) Progress {
 	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) || rows == 0 {
 		return Progress{w: w}
 	}
 	return Progress{progressbar.NewOptions(rows,
 		progressbar.OptionSetWriter(w),
-		progressbar.OptionSetDescription(doing),
+		progressbar.OptionSetDescription(description),
 		progressbar.OptionSetItsString("rows"),
 		progressbar.OptionShowCount(),
 		progressbar.OptionShowIts(),
@@ -33,10 +32,10 @@ func NewProgress(w io.Writer, doing string, rows int) Progress {
 		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
-	), doing, w}
+	), description, w}
 }
 
-// Add counts rows as done. None means that the work is held up.
+// Add counts rows as done. Zero rows shows that the import is waiting for Sluice.
 func (p Progress) Add(rows int) {
 	if p.bar == nil {
 		return
@@ -45,11 +44,11 @@ func (p Progress) Add(rows int) {
 		p.bar.Describe("Waiting for Sluice")
 		return
 	}
-	p.bar.Describe(p.doing)
+	p.bar.Describe(p.description)
 	_ = p.bar.Add(rows)
 }
 
-// Println writes a line, also to a log.
+// Println clears the bar and writes a line, also if the writer is not a terminal.
 func (p Progress) Println(line string) {
 	if p.w != nil {
 		p.Clear()
@@ -57,7 +56,7 @@ func (p Progress) Println(line string) {
 	}
 }
 
-// Clear takes the bar away.
+// Clear erases the bar.
 func (p Progress) Clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()

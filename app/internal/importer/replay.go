@@ -10,11 +10,10 @@ import (
 	"sort"
 	"time"
 
-	"sluice/app/internal/format"
-
 	"github.com/zeebo/xxh3"
 
 	"sluice/app/internal/backtest"
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 )
@@ -36,10 +35,10 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 	}
 	rs.index = rs.index[:dated]
 	rs.sortTies()
-	// The fingerprints only have to agree with one another.
+	// A random card key will do, since the fingerprints are compared only with one another.
 	validator := order.Validator{Currency: set.Currency, Cards: order.CardKey(rand.Text()), KeepTokens: true}
 	plan := backtest.Plan{Rules: set, Against: against, AllHistory: !rs.live}
-	reported := 0 // a large backtest begins its period twice, and each row must be reported once
+	reported := 0 // a large backtest reads the rows more than once, and each must be reported only once
 	plan.Source = func(_ context.Context, from, to time.Time, visit func(backtest.Past) error) error {
 		defer rs.Report.sort()
 		return rs.replay(rs.index[rs.before(from):rs.before(to)], validator, &reported, visit)
@@ -51,7 +50,8 @@ func (rs *Rows) Plan(set, against *rules.Set) (backtest.Plan, error) {
 }
 
 func (rs *Rows) checkLabelTimes() error {
-	switch untimed := rs.labels - rs.timedLabels; {
+	untimed := rs.labels - rs.timedLabels
+	switch {
 	case rs.labels == 0:
 		rs.Report.Files[0].note("the rules read labels, and there are none; --map fraud=COLUMN names a column")
 	case rs.timedLabels == 0:
@@ -68,13 +68,13 @@ func (rs *Rows) before(t time.Time) int {
 	return sort.Search(len(rs.index), func(i int) bool { return rs.index[i].micros >= t.UnixMicro() })
 }
 
-// sortTies puts the rows of one time in the order of their ids, shorter first as
-// for numbers, so that shuffling a file changes no score.
+// sortTies sorts rows that have the same time by id, so that shuffling a file changes no score.
+// Shorter ids come first, which sorts numbers correctly.
 func (rs *Rows) sortTies() {
 	id := func(e entry) string {
 		f := &rs.files[e.file]
 		if b := f.binding(fieldID); b != nil {
-			v, _ := b.Parse(f.Row(e.ref)) // the survey read it
+			v, _ := b.Parse(f.Row(e.ref)) // it was parsed without error when the file was loaded
 			return v.Text
 		}
 		return ""
@@ -90,7 +90,7 @@ func (rs *Rows) sortTies() {
 	}
 }
 
-// replay leaves the rows that are already reported out of the Report, and counts the others.
+// replay passes the rows to visit. It adds refused rows to the Report, except among the first *reported.
 func (rs *Rows) replay(index []entry, validator order.Validator, reported *int, visit func(backtest.Past) error) error {
 	now, report, read := time.Now(), &Report{}, 0
 	contents := make(map[uint64]uint64, len(index)) // by id; hashes take a fraction of the memory
@@ -101,7 +101,7 @@ func (rs *Rows) replay(index []entry, validator order.Validator, reported *int, 
 		}
 		o, err := validator.Parse(row.JSON, now)
 		if err != nil {
-			report.Refuse(row.File, row.Line, faults(err)...)
+			report.Refuse(row.File, row.Line, fieldErrors(err)...)
 			continue
 		}
 		past := backtest.Past{Hashed: o.Hashed()}
@@ -125,8 +125,8 @@ func (rs *Rows) replay(index []entry, validator order.Validator, reported *int, 
 	return nil
 }
 
-// faults gives each bad field of an order its own text.
-func faults(err error) []string {
+// fieldErrors returns one text for each invalid field of an order.
+func fieldErrors(err error) []string {
 	invalid, ok := errors.AsType[order.Invalid](err)
 	if !ok {
 		return []string{err.Error()}

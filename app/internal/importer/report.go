@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"sluice/app/internal/format"
-
 	"sluice/app/internal/importer/table"
 )
 
@@ -36,8 +35,8 @@ type Report struct {
 	// Refusals has the commonest cause first. A row can have several.
 	Refusals []Refusal `json:"refusals,omitempty"`
 
-	// places finds a cause, as it was given, in Refusals.
-	places map[string]int
+	// refusalIndex maps a cause to its index in Refusals.
+	refusalIndex map[string]int
 }
 
 // FileReport is what a user should know about one file.
@@ -69,23 +68,25 @@ func (r *Report) Refuse(file string, line int, causes ...string) {
 		refusal.Count++
 		at := slices.IndexFunc(refusal.Files, func(f FileLines) bool { return f.File == file })
 		if at < 0 {
-			at, refusal.Files = len(refusal.Files), append(refusal.Files, FileLines{File: file})
+			at = len(refusal.Files)
+			refusal.Files = append(refusal.Files, FileLines{File: file})
 		}
 		refusal.Files[at].Lines = append(refusal.Files[at].Lines, line)
 	}
 }
 
 func (r *Report) refusal(cause string) *Refusal {
-	if r.places == nil {
-		r.places = map[string]int{}
+	if r.refusalIndex == nil {
+		r.refusalIndex = map[string]int{}
 		for i := range r.Refusals {
-			r.places[r.Refusals[i].Cause] = i
+			r.refusalIndex[r.Refusals[i].Cause] = i
 		}
 	}
-	at, known := r.places[cause]
+	at, known := r.refusalIndex[cause]
 	if !known {
-		at, r.Refusals = len(r.Refusals), append(r.Refusals, Refusal{Cause: cause})
-		r.places[cause] = at
+		at = len(r.Refusals)
+		r.Refusals = append(r.Refusals, Refusal{Cause: cause})
+		r.refusalIndex[cause] = at
 	}
 	return &r.Refusals[at]
 }
@@ -101,24 +102,24 @@ func (r *Report) sort() {
 	slices.SortFunc(r.Refusals, func(a, b Refusal) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
 	})
-	r.places = nil
+	r.refusalIndex = nil
 }
 
 // WriteText writes the report for a terminal, with long lists shortened.
 func (r Report) WriteText(w io.Writer) error {
 	var b strings.Builder
-	say := sayTo(&b)
-	say("Read %s: %d stored, %d already there, %d refused.", format.Count(r.Read, "row"), r.Stored, r.AlreadyThere, r.Refused)
+	printLine := linePrinter(&b)
+	printLine("Read %s: %d stored, %d already there, %d refused.", format.Count(r.Read, "row"), r.Stored, r.AlreadyThere, r.Refused)
 	if left := r.Read - r.Stored - r.AlreadyThere - r.Refused; left > 0 {
-		say("Stopped with %s not confirmed. Run the same import again to finish.", format.Count(left, "row"))
+		printLine("Stopped with %s not confirmed. Run the same import again to finish.", format.Count(left, "row"))
 	}
 	if r.Labels > 0 {
-		say("Stored %s.", format.Count(r.Labels, "label"))
+		printLine("Stored %s.", format.Count(r.Labels, "label"))
 	}
 	if r.Unmatched > 0 {
-		say("No stored order matches %s. Such a label is kept, and counts once its order arrives.", format.Count(r.Unmatched, "label"))
+		printLine("No stored order matches %s. Such a label is kept, and counts once its order arrives.", format.Count(r.Unmatched, "label"))
 	}
-	r.sayDetails(say)
+	r.printDetails(printLine)
 	_, err := io.WriteString(w, b.String())
 	return err
 }
@@ -126,48 +127,48 @@ func (r Report) WriteText(w io.Writer) error {
 // WriteDetails writes only the notes and refusals, for a command that stores nothing.
 func (r Report) WriteDetails(w io.Writer) error {
 	var b strings.Builder
-	say := sayTo(&b)
+	printLine := linePrinter(&b)
 	if r.Refused > 0 {
-		say("Left out %d of %s.", r.Refused, format.Count(r.Read, "row"))
+		printLine("Left out %d of %s.", r.Refused, format.Count(r.Read, "row"))
 	}
-	r.sayDetails(say)
+	r.printDetails(printLine)
 	_, err := io.WriteString(w, b.String())
 	return err
 }
 
-func sayTo(b *strings.Builder) func(string, ...any) {
+func linePrinter(b *strings.Builder) func(string, ...any) {
 	return func(text string, args ...any) {
 		b.WriteString(table.Printable(format.Sprintf(text, args...)) + "\n")
 	}
 }
 
-func (r Report) sayDetails(say func(string, ...any)) {
+func (r Report) printDetails(printLine func(string, ...any)) {
 	for _, f := range r.Files {
 		if len(f.Ignored) > 0 {
-			say("%s: ignored columns: %s", f.File, table.List(f.Ignored, shownColumns))
+			printLine("%s: ignored columns: %s", f.File, table.List(f.Ignored, shownColumns))
 		}
 		for _, note := range f.Notes {
-			say("%s: %s", f.File, note)
+			printLine("%s: %s", f.File, note)
 		}
 	}
 	shortened, causes := len(r.Refusals) > shownCauses, 0
 	for _, refusal := range r.Refusals[:min(len(r.Refusals), shownCauses)] {
-		say("")
-		say("%s: %s", format.Count(refusal.Count, "row"), refusal.Cause)
+		printLine("")
+		printLine("%s: %s", format.Count(refusal.Count, "row"), refusal.Cause)
 		for _, f := range refusal.Files[:min(len(refusal.Files), shownFiles)] {
-			say("  %s, %s", f.File, listLines(f.Lines))
+			printLine("  %s, %s", f.File, listLines(f.Lines))
 			shortened = shortened || len(f.Lines) > shownLines || len(refusal.Files) > shownFiles
 		}
 		causes += refusal.Count
 	}
 	if causes > r.Refused || shortened {
-		say("")
+		printLine("")
 	}
 	if causes > r.Refused {
-		say("A row with several faults is listed under each.")
+		printLine("A row with several faults is listed under each.")
 	}
 	if shortened {
-		say("This list is shortened; --json has every cause and line.")
+		printLine("This list is shortened; --json has every cause and line.")
 	}
 }
 

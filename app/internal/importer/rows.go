@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"sluice/app/internal/format"
-
 	"sluice/app/internal/importer/table"
 	"sluice/handlers/order"
 )

@@ -52,7 +52,7 @@ func causes(result api.BatchResult, id string) []string {
 	if len(problem.Errors) == 0 {
 		return []string{withoutID(cmp.Or(problem.Detail, problem.Title, "the server answered "+strconv.Itoa(result.Status)), id)}
 	}
-	return faults(order.Invalid(problem.Errors))
+	return fieldErrors(order.Invalid(problem.Errors))
 }
 
 // withoutID lets rows with one cause form one group.

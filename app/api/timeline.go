@@ -15,7 +15,7 @@ import (
 	"sluice/handlers/sink"
 )
 
-// Moment is one thing that happened to an order.
+// Moment is one event in an order's timeline.
 type Moment struct {
 	At     time.Time `json:"at"`
 	Kind   string    `json:"kind" enum:"order,dead-letter,verdict,review,payment,outcome,label,webhook"`
@@ -47,12 +47,13 @@ func (r *router) timeline(ctx context.Context, in *idRequest) (page Page[Moment]
 	if o.Review != nil {
 		t.add(o.Review.At, "review", string(o.Review.Status()), "By "+o.Review.By, o.Review.Note)
 	}
-	for _, source := range []func(context.Context, string, *timeline) error{r.letterMoments, r.paymentMoments, r.feedbackMoments, r.webhookMoments} {
+	sources := []func(context.Context, string, *timeline) error{r.letterMoments, r.paymentMoments, r.feedbackMoments, r.webhookMoments}
+	for _, source := range sources {
 		if err := source(ctx, in.ID, &t); err != nil {
 			return page, err
 		}
 	}
-	// The order stays first, though its time is its sender's and may be ahead.
+	// The order stays first, even if its sender's clock was ahead.
 	slices.SortStableFunc(t[1:], func(a, b Moment) int { return a.At.Compare(b.At) })
 	return Page[Moment]{Items: t}, nil
 }

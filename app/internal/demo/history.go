@@ -12,14 +12,15 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// past is how long the shop has been open.
-	past = 42 * day
+	// historyLength is how far back the shop's orders go.
+	historyLength = 42 * day
 )
 
-// tellPast sends history alone. An old order that was sent as a live one would count its age as its time to verdict.
-func (s *shop) tellPast(ctx context.Context) error {
+// sendHistory sends the past orders and their labels. They are marked as history,
+// since a live order's age would count as its time to verdict.
+func (s *shop) sendHistory(ctx context.Context) error {
 	now := time.Now()
-	sales, err := s.place(ctx, s.inventPast(now))
+	sales, err := s.place(ctx, s.generateHistory(now))
 	if err != nil {
 		return err
 	}
@@ -28,21 +29,21 @@ func (s *shop) tellPast(ctx context.Context) error {
 			return err
 		}
 	}
-	s.Log.Info("demo: the shop's past is in", "orders", len(sales))
+	s.Log.Info("demo: sent the shop's history", "orders", len(sales))
 	return nil
 }
 
-func (s *shop) inventPast(now time.Time) (samples []simulator.Sample) {
-	opening, end := now.Add(-past), now.Add(-5*time.Minute)
-	for at := opening; at.Before(end); at = at.Add(s.lull(at)) {
+func (s *shop) generateHistory(now time.Time) (samples []simulator.Sample) {
+	opening, end := now.Add(-historyLength), now.Add(-5*time.Minute)
+	for at := opening; at.Before(end); at = at.Add(s.timeToNextVisit(at)) {
 		kind := simulator.Ordinary
-		switch luck := s.random.IntN(1000); {
-		case luck < 2:
+		switch roll := s.random.IntN(1000); {
+		case roll < 2:
 			kind = simulator.CardTesting
-		case luck < 22:
+		case roll < 22:
 			kind = simulator.AccountTakeover
 		}
-		samples = append(samples, s.cast.Scene(kind, at, 8*time.Second)...)
+		samples = append(samples, s.generator.Scene(kind, at, 8*time.Second)...)
 	}
 	samples = slices.DeleteFunc(samples, func(o simulator.Sample) bool { return o.Order.CreatedAt.Before(opening) })
 	for i := range samples {
@@ -52,8 +53,8 @@ func (s *shop) inventPast(now time.Time) (samples []simulator.Sample) {
 	return samples
 }
 
-// lull is the time until the next visit. Nights are quiet.
-func (s *shop) lull(at time.Time) time.Duration {
+// timeToNextVisit is random, and longer at night.
+func (s *shop) timeToNextVisit(at time.Time) time.Duration {
 	mean := 6 * time.Minute
 	if at.Hour() < 7 {
 		mean *= 3
@@ -61,12 +62,12 @@ func (s *shop) lull(at time.Time) time.Duration {
 	return time.Duration(s.random.ExpFloat64() * float64(mean))
 }
 
-// labels are chargebacks, which come days late, and the orders that went a week
-// without one. Some frauds are never reported, and a few honest orders are.
+// labels returns a fraud label for each chargeback, which comes days late, and a genuine label for each
+// order that went a week without one. Some frauds are never reported, and a few honest orders are.
 func (s *shop) labels(sales []sale, now time.Time) (labels []feedback.Label) {
 	for _, sold := range sales {
-		luck, delay := s.random.IntN(1000), 7*day
-		reported := sold.fraud() && luck < 950 || luck < 2
+		roll, delay := s.random.IntN(1000), 7*day
+		reported := sold.fraud() && roll < 950 || roll < 2
 		if reported {
 			delay = time.Duration(24+s.random.IntN(5*24)) * time.Hour
 		}
