@@ -16,7 +16,7 @@ import (
 	"sluice/test/servers"
 )
 
-// bench is the servers that all contenders share.
+// bench holds the builds and the servers that all contenders share.
 type bench struct {
 	options
 	dir string
@@ -30,10 +30,10 @@ type bench struct {
 	redis    *servers.RedisServer
 	producer *kgo.Client
 	admin    *kadm.Client
-	cluster  *sqlx.DB // makes and drops databases
-	// freeCaches has the numbers of Redis's databases that no site uses.
-	freeCaches chan int
-	// templatePrefix starts the names of the large databases. It changes with the migrations.
+	cluster  *sqlx.DB // creates and drops databases
+	// freeRedisDBs has the numbers of Redis's databases that are not in use.
+	freeRedisDBs chan int
+	// templatePrefix starts the names of this build's large databases. It changes with the migrations.
 	templatePrefix string
 	serial         int
 
@@ -42,7 +42,7 @@ type bench struct {
 	fixtures, servers cleanup
 }
 
-// cleanup is what must be undone, latest first.
+// cleanup is a list of functions that run in reverse order, like deferred calls.
 type cleanup []func() error
 
 func (c *cleanup) add(undo func() error) { *c = append(*c, undo) }
@@ -77,7 +77,7 @@ func (b *bench) dropFixtures() error {
 	return b.fixtures.run()
 }
 
-// newBench returns a bench whose servers must be cleaned up even if it fails.
+// newBench builds Sluice and starts the servers. The caller must run b.servers even after an error.
 func newBench(ctx context.Context, o options) (b *bench, err error) {
 	b = &bench{options: o, made: map[string]any{}}
 	b.dir, err = os.MkdirTemp("", "sluice-bench-")
@@ -148,9 +148,9 @@ func (b *bench) startRedis() (err error) {
 		return err
 	}
 	b.servers.add(b.redis.Kill)
-	b.freeCaches = make(chan int, 16)
-	for number := range cap(b.freeCaches) {
-		b.freeCaches <- number
+	b.freeRedisDBs = make(chan int, 16)
+	for number := range cap(b.freeRedisDBs) {
+		b.freeRedisDBs <- number
 	}
 	return nil
 }

@@ -28,22 +28,24 @@ func sluiceChain(ctx context.Context, t *turn) (result, error) {
 		counts, err := orders.Counts(ctx)
 		return n + int(counts[order.Review]+counts[order.Declined]), err
 	}
-	return t.chain(ctx, t.Orders/8, "payments.wallets",
-		`orders WHERE status = 'confirmed' AND NOT EXISTS (SELECT FROM payments.charges WHERE order_id = id AND status = 'completed')`)
+	const unpaid = `orders WHERE status = 'confirmed'
+		AND NOT EXISTS (SELECT FROM payments.charges WHERE order_id = id AND status = 'completed')`
+	return t.chain(ctx, t.Orders/8, "payments.wallets", unpaid)
 }
 
 func stockChain(ctx context.Context, t *turn) (result, error) {
 	if err := t.open(ctx); err != nil {
 		return result{}, err
 	}
-	if _, err := t.db.ExecContext(ctx, `CREATE TABLE wallets (id text PRIMARY KEY, currency text NOT NULL, balance numeric NOT NULL)`); err != nil {
+	const createWallets = `CREATE TABLE wallets (id text PRIMARY KEY, currency text NOT NULL, balance numeric NOT NULL)`
+	if _, err := t.db.ExecContext(ctx, createWallets); err != nil {
 		return result{}, err
 	}
 	if err := t.runBaseline("chain"); err != nil {
 		return result{}, err
 	}
 	t.done = func(ctx context.Context) (int, error) {
-		n, err := t.cache.Get(ctx, baseline.Notified).Int()
+		n, err := t.redisDB.Get(ctx, baseline.Notified).Int()
 		if errors.Is(err, redis.Nil) {
 			return 0, nil
 		}
@@ -53,18 +55,20 @@ func stockChain(ctx context.Context, t *turn) (result, error) {
 }
 
 // chain times n orders from their publishing until all have left the chain.
-// Cutting it short would charge a contender for early steps that ran ahead.
+// A fixed time would penalize a contender whose early steps run ahead of its last.
+// wallets is the table to fund, and unpaid selects the orders that were not charged.
 func (t *turn) chain(ctx context.Context, n int, wallets, unpaid string) (result, error) {
 	orders := t.recentOrders(warmUpOrders + n)
 	customers := make([]string, len(orders))
 	for i := range orders {
 		customers[i] = orders[i].Order.Customer
 	}
-	_, err := t.db.ExecContext(ctx, `INSERT INTO `+wallets+` (id, currency, balance) SELECT DISTINCT unnest($1::text[]), 'USD', 1e12`, customers)
+	_, err := t.db.ExecContext(ctx,
+		`INSERT INTO `+wallets+` (id, currency, balance) SELECT DISTINCT unnest($1::text[]), 'USD', 1e12`, customers)
 	if err != nil {
 		return result{}, err
 	}
-	r, err := t.feed(ctx, orders)
+	r, err := t.publishAndTime(ctx, orders)
 	if err != nil {
 		return r, err
 	}

@@ -12,7 +12,7 @@ func chargeBacklog(ctx context.Context, t *turn) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	t.end.add(provider.close)
+	t.cleanup.add(provider.close)
 	flags := []string{"--roles=payments", "--payment-provider=http", "--payment-url", provider.url()}
 	if err := t.open(ctx); err != nil {
 		return result{}, err
@@ -20,7 +20,7 @@ func chargeBacklog(ctx context.Context, t *turn) (result, error) {
 	if err := t.chooseProvider(ctx, flags); err != nil {
 		return result{}, err
 	}
-	confirmed, err := t.confirmOrders(ctx, t.Orders/5)
+	confirmed, err := t.confirmOrders(ctx, t.shortBacklog())
 	if err != nil {
 		return result{}, err
 	}

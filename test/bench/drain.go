@@ -38,7 +38,7 @@ func (t *turn) drainAll(ctx context.Context, orders int, flags ...string) (resul
 
 // drainForOneTurn measures the rate over one --turn, for a contender that may be too slow to finish the backlog.
 func (t *turn) drainForOneTurn(ctx context.Context, w workload, orders int, start func() error) (result, error) {
-	if err := t.openOn(ctx, w, orders); err != nil {
+	if err := t.openOnBacklog(ctx, w, orders); err != nil {
 		return result{}, err
 	}
 	if err := start(); err != nil {
@@ -54,8 +54,8 @@ func (t *turn) drainForOneTurn(ctx context.Context, w workload, orders int, star
 	return clock.stop(done - first), errors.Join(err, t.check(ctx, done, orders))
 }
 
-// openOn opens a turn that reads a shared backlog.
-func (t *turn) openOn(ctx context.Context, w workload, orders int) (err error) {
+// openOnBacklog opens a turn that reads a shared backlog.
+func (t *turn) openOnBacklog(ctx context.Context, w workload, orders int) (err error) {
 	t.ordersTopic, err = t.backlog(ctx, w, orders)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func drainOneCustomer(ctx context.Context, t *turn) (result, error) {
 
 func drainSluice(w workload, orders int, flags ...string) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		if err := t.openOn(ctx, w, orders); err != nil {
+		if err := t.openOnBacklog(ctx, w, orders); err != nil {
 			return result{}, err
 		}
 		before := t.redisMemory(ctx)
@@ -100,11 +100,11 @@ func drainSluice(w workload, orders int, flags ...string) turnFunc {
 }
 
 func (t *turn) redisMemory(ctx context.Context) float64 {
-	bytes, _ := strconv.ParseFloat(t.cache.InfoMap(ctx, "memory").Item("Memory", "used_memory"), 64) // zero shows in the table
+	bytes, _ := strconv.ParseFloat(t.redisDB.InfoMap(ctx, "memory").Item("Memory", "used_memory"), 64) // a failure shows as 0
 	return bytes
 }
 
-// shortBacklog is for the turns that are slower, or that add to a site.
+// shortBacklog is for the turns that are slower, or that add to reused databases.
 func (o *options) shortBacklog() int { return o.Orders / 3 }
 
 func drainManyRules(ctx context.Context, t *turn) (result, error) {
@@ -115,35 +115,35 @@ func drainManyRules(ctx context.Context, t *turn) (result, error) {
 	return drainSluice(generated, t.shortBacklog(), "--rules", file)(ctx, t)
 }
 
-// shop is a site that outlasts turns, with the orders that are yet to come to it.
-type shop struct {
-	*site
+// reusedStorage is databases that several turns add to, and the source of their next orders.
+type reusedStorage struct {
+	*storage
 	orders source
 }
 
-// drainMore times Sluice on the shop's next orders.
-func (t *turn) drainMore(ctx context.Context, s shop, orders int) (result, error) {
-	t.site = s.site
+// drainMore times Sluice on the next orders for s.
+func (t *turn) drainMore(ctx context.Context, s reusedStorage, orders int) (result, error) {
+	t.storage = s.storage
 	if err := t.openWith(ctx, s.orders.take(orders)); err != nil {
 		return result{}, err
 	}
 	return t.drainAll(ctx, orders)
 }
 
-// drainOneAddress adds to a window that was filled once.
+// drainOneAddress times orders from one IP address, whose window is filled before the first turn.
 func drainOneAddress(ctx context.Context, t *turn) (result, error) {
-	busy, err := buildFixture(t, "busy", func() (s shop, err error) {
+	busy, err := buildFixture(t, "busy", func() (s reusedStorage, err error) {
 		const shortestWindow = 10 * time.Minute // of the built-in rules, by address
-		s.orders = t.shoppers("a").paced(opening, shortestWindow/time.Duration(t.Window)).with(func(o *order.Order) {
+		s.orders = t.shoppers("a").paced(firstOrderTime, shortestWindow/time.Duration(t.Window)).with(func(o *order.Order) {
 			o.IP, o.Merchant = "203.0.113.7", "the-merchant"
 		})
-		s.site, err = t.newSite(ctx, &t.fixtures, "")
+		s.storage, err = t.newStorage(ctx, &t.fixtures, "")
 		if err != nil {
 			return s, err
 		}
 		filling := t.newTurn(t.build)
 		_, err = filling.drainMore(ctx, s, t.Window)
-		return s, errors.Join(err, filling.end.run())
+		return s, errors.Join(err, filling.cleanup.run())
 	})
 	if err != nil {
 		return result{}, err

@@ -16,7 +16,7 @@ type result struct {
 	cpu                       usage // microseconds for each of count
 	peakMiB                   float64
 	redisBytes, postgresBytes float64 // for each order
-	sharing                   sharing
+	distribution              distribution
 }
 
 // figure is the part of a result that a row shows.
@@ -41,6 +41,7 @@ var (
 // sample is one figure of each run, in ascending order.
 type sample []float64
 
+// over returns the figure of each turn.
 func (f *figure) over(turns []result) (s sample) {
 	for _, r := range turns {
 		s = append(s, f.of(r))
@@ -49,7 +50,7 @@ func (f *figure) over(turns []result) (s sample) {
 	return s
 }
 
-// ratios are taken within each run, which cancels a machine's drift.
+// ratios divides within each run, which cancels any drift in the machine's speed.
 func (f *figure) ratios(turns, base []result) (s sample) {
 	for i := range min(len(turns), len(base)) {
 		s = append(s, f.of(turns[i])/f.of(base[i]))

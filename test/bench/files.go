@@ -16,10 +16,13 @@ import (
 	"sluice/handlers/scoring/rules"
 )
 
-// export returns a CSV file of n orders. Its column "attack" is a label only if it is mapped to one.
-func (b *bench) export(n int) (string, error) {
+// csvFile returns a CSV file of n orders. Its column "attack" is a label only if it is mapped to one.
+func (b *bench) csvFile(n int) (string, error) {
 	return fixture(b, "export"+commas(n), func() (string, error) {
-		rows := [][]string{{"id", "created_at", "customer", "product", "quantity", "price", "merchant", "card", "email", "ip", "device", "country", "attack"}}
+		rows := [][]string{{
+			"id", "created_at", "customer", "product", "quantity", "price",
+			"merchant", "card", "email", "ip", "device", "country", "attack",
+		}}
 		for _, sample := range b.shoppers("a").take(n) {
 			o := sample.Order
 			rows = append(rows, []string{
@@ -37,7 +40,7 @@ func (b *bench) export(n int) (string, error) {
 }
 
 func importFile(ctx context.Context, t *turn) (result, error) {
-	file, err := t.export(t.shortBacklog())
+	file, err := t.csvFile(t.shortBacklog())
 	if err != nil {
 		return result{}, err
 	}
@@ -55,18 +58,18 @@ func importFile(ctx context.Context, t *turn) (result, error) {
 }
 
 func backtest(n int) turnFunc {
-	return func(ctx context.Context, t *turn) (result, error) { return t.trial(ctx, n, "backtest") }
+	return func(ctx context.Context, t *turn) (result, error) { return t.runOnFile(ctx, n, "backtest") }
 }
 
 func train(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		return t.trial(ctx, n, "train", "--out", filepath.Join(t.dir, t.name+".yaml"))
+		return t.runOnFile(ctx, n, "train", "--out", filepath.Join(t.dir, t.name+".yaml"))
 	}
 }
 
-// trial times a command that takes a labelled file through the built-in rules.
-func (t *turn) trial(ctx context.Context, n int, command ...string) (result, error) {
-	file, err := t.export(n)
+// runOnFile times a command that takes a labelled file through the built-in rules.
+func (t *turn) runOnFile(ctx context.Context, n int, command ...string) (result, error) {
+	file, err := t.csvFile(n)
 	if err != nil {
 		return result{}, err
 	}
@@ -77,8 +80,9 @@ func (t *turn) trial(ctx context.Context, n int, command ...string) (result, err
 			return result{}, err
 		}
 	}
+	args := append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")
 	clock := t.startClock()
-	out, err := t.command(ctx, append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")...)
+	out, err := t.command(ctx, args...)
 	if err != nil {
 		return result{}, err
 	}
@@ -87,9 +91,11 @@ func (t *turn) trial(ctx context.Context, n int, command ...string) (result, err
 		Fraud, Genuine int                  // of a training
 		All            struct{ Orders int } // of a backtest
 	}
-	err = json.Unmarshal(out, &report, json.MatchCaseInsensitiveNames(true))
-	if seen := report.Fraud + report.Genuine + report.All.Orders; err == nil && seen != n {
-		err = fmt.Errorf("%s saw %d of %d orders", command[0], seen, n)
+	if err := json.Unmarshal(out, &report, json.MatchCaseInsensitiveNames(true)); err != nil {
+		return r, err
 	}
-	return r, err
+	if seen := report.Fraud + report.Genuine + report.All.Orders; seen != n {
+		return r, fmt.Errorf("%s saw %d of %d orders", command[0], seen, n)
+	}
+	return r, nil
 }

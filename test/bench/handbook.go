@@ -71,8 +71,9 @@ func handbookOrder(row []string) (order.Order, error) {
 	customer, customerErr := strconv.ParseUint(row[2], 10, 16)
 	price, priceErr := udecimal.Parse(row[4])
 	return order.Order{
-		ID: row[0], CreatedAt: at, Customer: row[2], Merchant: row[3], Quantity: 1, Price: order.Decimal{Decimal: price}, Currency: "USD",
-		Card: "card-" + row[2], Device: "device-" + row[2], Email: row[2] + "@example.com", IP: fmt.Sprintf("198.18.%d.%d", customer>>8, customer&255),
-		Status: order.Placed,
+		ID: row[0], CreatedAt: at, Customer: row[2], Merchant: row[3], Status: order.Placed,
+		Quantity: 1, Price: order.Decimal{Decimal: price}, Currency: "USD",
+		Card: "card-" + row[2], Device: "device-" + row[2], Email: row[2] + "@example.com",
+		IP: fmt.Sprintf("198.18.%d.%d", customer>>8, customer&255),
 	}, errors.Join(timeErr, customerErr, priceErr)
 }

@@ -25,14 +25,15 @@ type request struct {
 	}
 }
 
-// steady posts 500 orders a second, whether or not earlier ones have been answered.
-func (t *turn) steady(ctx context.Context, start startFunc, headers string) ([]request, result, error) {
+// postSteadily posts 500 orders a second, whether or not earlier ones have been answered.
+func (t *turn) postSteadily(ctx context.Context, start startFunc, headers string) ([]request, result, error) {
 	bodies, err := t.openPipeline(ctx, start)
 	if err != nil {
 		return nil, result{}, err
 	}
 	requests := make([]request, coldRequests+int(t.Turn/steadyStep))
-	due, clock := make(chan *request, len(requests)), t.startClock()
+	due := make(chan *request, len(requests))
+	clock := t.startClock()
 	go func() {
 		defer close(due)
 		for i := range requests {
@@ -61,10 +62,10 @@ func (t *turn) steady(ctx context.Context, start startFunc, headers string) ([]r
 }
 
 // latencyToRow ends each order's time at the commit of its row, as PostgreSQL recorded
-// it. That is the same on both sides, and costs neither an observer.
+// it. That works alike for Sluice and the baseline, and needs no polling.
 func latencyToRow(start startFunc) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		requests, r, err := t.steady(ctx, start, "")
+		requests, r, err := t.postSteadily(ctx, start, "")
 		if err != nil {
 			return r, err
 		}
@@ -88,9 +89,9 @@ func latencyToRow(start startFunc) turnFunc {
 	}
 }
 
-// latencyToAnswer is what a checkout waits for. The plain design has nothing like it.
+// latencyToAnswer ends each order's time at the answer with its verdict. No baseline has such an answer.
 func latencyToAnswer(ctx context.Context, t *turn) (result, error) {
-	requests, r, err := t.steady(ctx, startAllRoles, preferWait)
+	requests, r, err := t.postSteadily(ctx, startAllRoles, preferWait)
 	if err != nil {
 		return r, err
 	}

@@ -127,7 +127,7 @@ func (b *bench) takeTurn(ctx context.Context, s *series, run int) {
 	if err != nil {
 		err = fmt.Errorf("%w%s", err, t.logs())
 	}
-	err = errors.Join(err, t.end.run())
+	err = errors.Join(err, t.cleanup.run())
 	if ctx.Err() != nil {
 		return
 	}

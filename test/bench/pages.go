@@ -101,7 +101,7 @@ func (s pageServer) addRun(ctx context.Context, page string, to *series) {
 // serveStored starts Sluice on n stored orders, and adds what else the pages
 // show: today's orders, a dead letter and a wallet.
 func (t *turn) serveStored(ctx context.Context, n int) (err error) {
-	t.site, err = t.storedSite(ctx, n)
+	t.storage, err = t.largeStorage(ctx, n)
 	if err != nil {
 		return err
 	}

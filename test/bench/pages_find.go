@@ -44,7 +44,7 @@ func (t *turn) getJSON(ctx context.Context, path string, into any) error {
 	return json.Unmarshal(p.body, into, json.MatchCaseInsensitiveNames(true))
 }
 
-// findRoutes takes each GET of the API. An id is the first in the list above it, if that has one.
+// findRoutes takes each GET of the API. For {id} it uses the first item of the parent route's list, if there is one.
 func (t *turn) findRoutes(ctx context.Context) (map[string]string, error) {
 	var document struct {
 		Paths map[string]struct{ Get *struct{} }
@@ -75,7 +75,8 @@ func (t *turn) findRoutes(ctx context.Context) (map[string]string, error) {
 func (t *turn) findSearches(ctx context.Context) (map[string]string, error) {
 	halfway := periodStart.Add(storedSpan / 2)
 	var card, customer, ip string
-	err := t.db.QueryRowContext(ctx, `SELECT card, customer, ip FROM orders WHERE created_at >= $1 ORDER BY created_at LIMIT 1`, halfway).Scan(&card, &customer, &ip)
+	const firstAfter = `SELECT card, customer, ip FROM orders WHERE created_at >= $1 ORDER BY created_at LIMIT 1`
+	err := t.db.QueryRowContext(ctx, firstAfter, halfway).Scan(&card, &customer, &ip)
 	if err != nil {
 		return nil, err
 	}
@@ -111,18 +112,18 @@ func (t *turn) findSearches(ctx context.Context) (map[string]string, error) {
 
 var (
 	link = regexp.MustCompile(`<a\s[^>]*?href="([^"#]+)`)
-	// particular matches a part of a path, or a query's value, that names one thing among many.
-	particular = regexp.MustCompile(`(/)[^/?]*\d[^/?]*|(=)[^&]*`)
+	// variablePart matches a part of a path, or a query's value, that varies between pages of one kind.
+	variablePart = regexp.MustCompile(`(/)[^/?]*\d[^/?]*|(=)[^&]*`)
 )
 
 // kindOf is the same for links that differ only in an id or in what they search for.
-func kindOf(path string) string { return particular.ReplaceAllString(path, "$1$2…") }
+func kindOf(path string) string { return variablePart.ReplaceAllString(path, "$1$2…") }
 
 // findLinks follows the console's links from its first page, and keeps the first of each kind.
 func (t *turn) findLinks(ctx context.Context) (map[string]string, error) {
-	const mostPages = 80
+	const maxPages = 80
 	paths, seen := map[string]string{}, map[string]bool{"/": true}
-	for queue := []*url.URL{{Path: "/"}}; len(queue) > 0 && len(paths) < mostPages; queue = queue[1:] {
+	for queue := []*url.URL{{Path: "/"}}; len(queue) > 0 && len(paths) < maxPages; queue = queue[1:] {
 		path := queue[0].RequestURI()
 		p, err := get(ctx, t.api, path)
 		if err == nil && !p.isHTML {
@@ -130,8 +131,13 @@ func (t *turn) findLinks(ctx context.Context) (map[string]string, error) {
 		}
 		paths["Console, `"+kindOf(path)+"`"] = path // one that fails shows in the table
 		for _, match := range link.FindAllSubmatch(p.body, -1) {
-			if to, err := queue[0].Parse(html.UnescapeString(string(match[1]))); err == nil && to.Scheme+to.Host == "" && !seen[kindOf(to.RequestURI())] {
-				seen[kindOf(to.RequestURI())], queue = true, append(queue, to)
+			to, err := queue[0].Parse(html.UnescapeString(string(match[1])))
+			if err != nil || to.Scheme != "" || to.Host != "" {
+				continue
+			}
+			if kind := kindOf(to.RequestURI()); !seen[kind] {
+				seen[kind] = true
+				queue = append(queue, to)
 			}
 		}
 	}
@@ -144,7 +150,10 @@ type page struct {
 }
 
 // browser follows no redirect, or a sign-in page could be timed in another's place.
-var browser = &http.Client{Timeout: stallTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var browser = &http.Client{
+	Timeout:       stallTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func get(ctx context.Context, api client.Client, path string) (p page, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, api.URL+path, nil)

@@ -97,9 +97,9 @@ func encodeBodies(orders []simulator.Sample, perBody int) (bodies [][]byte, err 
 	return bodies, nil
 }
 
-// openFor opens a turn with the design running and warm, and returns the load's bodies.
+// openForLoad opens a turn with the processes started and warmed up, and returns the load's bodies.
 // They have no id or time, so one that is sent again is another order.
-func (t *turn) openFor(ctx context.Context, start startFunc, l load) ([][]byte, error) {
+func (t *turn) openForLoad(ctx context.Context, start startFunc, l load) ([][]byte, error) {
 	bodies, err := fixture(t.bench, l.path, func() ([][]byte, error) {
 		return encodeBodies(t.shoppers("a").take(t.Orders/l.orders*l.orders), l.orders)
 	})
@@ -121,25 +121,25 @@ func (t *turn) openFor(ctx context.Context, start startFunc, l load) ([][]byte, 
 	})
 }
 
-// openPipeline is openFor single posts to a design that stores them, once its consumer is at work.
+// openPipeline is openForLoad for single posts that get stored. It also waits for the warm-up's rows.
 func (t *turn) openPipeline(ctx context.Context, start startFunc) ([][]byte, error) {
-	bodies, err := t.openFor(ctx, start, singles)
+	bodies, err := t.openForLoad(ctx, start, singles)
 	if err != nil {
 		return nil, err
 	}
 	return bodies, t.await(ctx, 0)
 }
 
-// flood posts for the length of a turn, and returns how many orders were accepted.
-// Unless room is nil, each request first takes a place in it.
-func (t *turn) flood(ctx context.Context, l load, bodies [][]byte, room chan<- struct{}) (int, error) {
+// postForOneTurn posts for the length of a turn, and returns how many orders were accepted.
+// inFlight is an optional semaphore, which each request acquires first.
+func (t *turn) postForOneTurn(ctx context.Context, l load, bodies [][]byte, inFlight chan<- struct{}) (int, error) {
 	var sent atomic.Int64
 	end := time.Now().Add(t.Turn)
 	err := t.callers(ctx, l.connections, l.path, func(ctx context.Context, c *caller) (err error) {
 		for err == nil && time.Now().Before(end) {
-			if room != nil {
+			if inFlight != nil {
 				select {
-				case room <- struct{}{}:
+				case inFlight <- struct{}{}:
 				case <-ctx.Done():
 					return ctx.Err()
 				}
@@ -151,15 +151,15 @@ func (t *turn) flood(ctx context.Context, l load, bodies [][]byte, room chan<- s
 	return int(sent.Load()) * l.orders, err
 }
 
-// accept times the way into Kafka alone.
+// accept times posts until Kafka has them, with no worker running.
 func accept(start startFunc, l load) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		bodies, err := t.openFor(ctx, start, l)
+		bodies, err := t.openForLoad(ctx, start, l)
 		if err != nil {
 			return result{}, err
 		}
 		clock := t.startClock()
-		accepted, err := t.flood(ctx, l, bodies, nil)
+		accepted, err := t.postForOneTurn(ctx, l, bodies, nil)
 		if err != nil {
 			return result{}, err
 		}
@@ -185,18 +185,19 @@ func sustain(start startFunc) turnFunc {
 		}
 		var accepted atomic.Int64
 		accepted.Store(math.MaxInt64) // until the last is answered
-		room, clock := make(chan struct{}, maxLag), t.startClock()
+		inFlight := make(chan struct{}, maxLag)
+		clock := t.startClock()
 		both, running := errgroup.WithContext(ctx)
 		both.Go(func() error {
-			n, err := t.flood(running, singles, bodies, room)
+			n, err := t.postForOneTurn(running, singles, bodies, inFlight)
 			accepted.Store(int64(n))
 			return err
 		})
 		both.Go(func() error {
 			freed := 0
 			_, err := t.until(running, func(done int) bool {
-				for ; freed < done && len(room) > 0; freed++ {
-					<-room
+				for ; freed < done && len(inFlight) > 0; freed++ {
+					<-inFlight
 				}
 				return int64(done) >= accepted.Load()
 			})

@@ -13,9 +13,10 @@ const (
 	stallTimeout = time.Minute
 )
 
-// until polls the number of finished orders, warm-ups aside, until it is enough.
+// until polls the number of finished orders, without the warm-up's, until it is enough or has stalled.
 func (t *turn) until(ctx context.Context, enough func(done int) bool) (int, error) {
-	for last, moved := 0, time.Now(); ; time.Sleep(pollEvery) {
+	last, moved := 0, time.Now()
+	for {
 		done, err := t.done(ctx)
 		done -= t.warmUps
 		if err != nil || enough(done) {
@@ -26,6 +27,7 @@ func (t *turn) until(ctx context.Context, enough func(done int) bool) (int, erro
 		} else if time.Since(moved) > stallTimeout {
 			return done, fmt.Errorf("stuck at %d for %s", done, stallTimeout)
 		}
+		time.Sleep(pollEvery)
 	}
 }
 
@@ -46,8 +48,8 @@ func (t *turn) warmUp(ctx context.Context, orders []simulator.Sample) error {
 	return err
 }
 
-// feed times consumers that are already running, from the publishing of all but the warm-up's orders.
-func (t *turn) feed(ctx context.Context, orders []simulator.Sample) (result, error) {
+// publishAndTime times consumers that are already running, from the publishing of all but the warm-up's orders.
+func (t *turn) publishAndTime(ctx context.Context, orders []simulator.Sample) (result, error) {
 	if err := t.warmUp(ctx, orders[:warmUpOrders]); err != nil {
 		return result{}, err
 	}
@@ -58,7 +60,7 @@ func (t *turn) feed(ctx context.Context, orders []simulator.Sample) (result, err
 	return t.finish(ctx, clock, 0, len(orders)-warmUpOrders)
 }
 
-// mergeIndexes does what GIN indexes have put off, so that it falls within the turn that caused it.
+// mergeIndexes flushes the GIN indexes' pending lists, so that the turn which filled them pays for it.
 func (t *turn) mergeIndexes(ctx context.Context) error {
 	_, err := t.db.ExecContext(ctx, `
 		SELECT gin_clean_pending_list(indexrelid) FROM pg_index JOIN pg_class ON oid = indexrelid
@@ -67,7 +69,7 @@ func (t *turn) mergeIndexes(ctx context.Context) error {
 }
 
 // finish waits for the rest of a turn's orders, stops the clock, and checks that each is stored.
-// The clock was started with the first ones already done.
+// first is how many were already done when the clock started.
 func (t *turn) finish(ctx context.Context, clock stopwatch, first, orders int) (result, error) {
 	if err := t.await(ctx, orders); err != nil {
 		return result{}, err
@@ -78,7 +80,8 @@ func (t *turn) finish(ctx context.Context, clock stopwatch, first, orders int) (
 	return clock.stop(orders - first), t.check(ctx, orders, orders)
 }
 
-// check keeps a broken contender from looking fast: it must have added so many rows, and no dead letter.
+// check fails unless the turn added between least and most rows, and no dead letter.
+// It keeps a broken contender from looking fast.
 func (t *turn) check(ctx context.Context, least, most int) error {
 	before := t.rows + t.warmUps
 	if err := t.db.GetContext(ctx, &t.rows, `SELECT count(*) FROM orders`); err != nil {
@@ -98,7 +101,7 @@ func (t *turn) checkNoDeadLetters(ctx context.Context) error {
 	return err
 }
 
-// checkCount fails unless the table, with any WHERE, has so many rows.
+// checkCount fails unless the table, with any WHERE, has the wanted number of rows.
 func (t *turn) checkCount(ctx context.Context, want int, table string) error {
 	var n int
 	err := t.db.GetContext(ctx, &n, `SELECT count(*) FROM `+table)

@@ -87,7 +87,7 @@ func printCosts(out io.Writer, all allSeries) {
 	printHead(out, "CPU µs an order", "Its own", "Kafka", "PostgreSQL", "Redis", "The benchmark", "Peak MiB")
 	for _, s := range all {
 		cells := []string{s.name}
-		for process := range len(usage{}) {
+		for process := range processKinds {
 			cpu := figure{of: func(r result) float64 { return r.cpu[process] }}
 			cells = append(cells, fmt.Sprintf("%.1f", cpu.over(s.turns).median()))
 		}

@@ -5,17 +5,17 @@ import (
 	"errors"
 )
 
-// storedSite returns a site with n orders in PostgreSQL, and windows that count none of them.
+// largeStorage returns databases with n orders in PostgreSQL, and windows that count none of them.
 //
 // Sluice would first rebuild them all into Redis, for minutes. So it is shown
 // an empty table once, and builds its windows from that. They stay exact for
 // new orders, which share no entity with the stored ones that a built-in rule reads.
-func (t *turn) storedSite(ctx context.Context, n int) (s *site, err error) {
+func (t *turn) largeStorage(ctx context.Context, n int) (s *storage, err error) {
 	template, err := t.template(ctx, t.build, n)
 	if err != nil {
 		return nil, err
 	}
-	s, err = t.newSite(ctx, &t.fixtures, template)
+	s, err = t.newStorage(ctx, &t.fixtures, template)
 	if err != nil {
 		return nil, err
 	}
@@ -24,8 +24,8 @@ func (t *turn) storedSite(ctx context.Context, n int) (s *site, err error) {
 	}
 	s.rows = n
 	builder := t.newTurn(t.build)
-	builder.site = s
-	if err := errors.Join(builder.buildWindows(ctx), builder.end.run()); err != nil {
+	builder.storage = s
+	if err := errors.Join(builder.buildWindows(ctx), builder.cleanup.run()); err != nil {
 		return nil, err
 	}
 	_, err = s.db.ExecContext(ctx, `DROP TABLE orders; ALTER TABLE hidden RENAME TO orders`)
@@ -43,12 +43,12 @@ func (t *turn) buildWindows(ctx context.Context) error {
 	return t.await(ctx, 1)
 }
 
-// drainOnto gives each size the same new orders, a fresh lot in each turn.
+// drainOnto gives each size the same new orders, a fresh set in each turn.
 func drainOnto(n int) turnFunc {
 	return func(ctx context.Context, t *turn) (result, error) {
-		s, err := buildFixture(t, "stored"+commas(n), func() (shop, error) {
-			site, err := t.storedSite(ctx, n)
-			return shop{site, t.shoppers("a")}, err
+		s, err := buildFixture(t, "stored"+commas(n), func() (reusedStorage, error) {
+			storage, err := t.largeStorage(ctx, n)
+			return reusedStorage{storage, t.shoppers("a")}, err
 		})
 		if err != nil {
 			return result{}, err

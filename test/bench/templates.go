@@ -60,10 +60,10 @@ func (b *bench) template(ctx context.Context, build *build, n int) (string, erro
 	t.builtinRules = true // so that a kept template is the same with and without --against
 	err = t.fill(ctx, n)
 	if err == nil {
-		err = b.freeze(ctx, t.site, name) // only a complete database gets the name
+		err = b.makeTemplate(ctx, t.storage, name) // only a complete database gets the name
 	}
 	fmt.Fprintf(os.Stderr, "that took %.0f s\n", time.Since(start).Seconds())
-	return name, errors.Join(err, t.end.run())
+	return name, errors.Join(err, t.cleanup.run())
 }
 
 func (b *bench) otherPrefix() string { return fmt.Sprintf("%s%.12s_", otherTemplates, b.other.commit) }

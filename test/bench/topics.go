@@ -25,7 +25,8 @@ func (b *bench) publish(ctx context.Context, topic string, orders []simulator.Sa
 	failure := kgo.AbortingFirstErrPromise(b.producer)
 	for i := range orders {
 		o := &orders[i].Order
-		b.producer.Produce(ctx, &kgo.Record{Topic: topic, Key: []byte(o.Customer), Value: o.AppendJSON(make([]byte, 0, 384))}, failure.Promise())
+		record := &kgo.Record{Topic: topic, Key: []byte(o.Customer), Value: o.AppendJSON(make([]byte, 0, 384))}
+		b.producer.Produce(ctx, record, failure.Promise())
 	}
 	return errors.Join(b.producer.Flush(ctx), failure.Err())
 }

@@ -14,10 +14,10 @@ import (
 	"sluice/test/rig"
 )
 
-// turn is one contender at work, with topics and consumer groups of its own.
+// turn is one run of one contender, with topics and consumer groups of its own.
 type turn struct {
 	*bench
-	*site
+	*storage
 	build *build
 	name  string
 	// ordersTopic is the turn's own, unless it drains a shared backlog.
@@ -26,7 +26,7 @@ type turn struct {
 	// builtinRules makes Sluice use its own built-in rules even under --against.
 	builtinRules bool
 	processes    []*rig.Process
-	// api reaches the last process that was connected to.
+	// api is a client of the process that serves HTTP.
 	api client.Client
 	// profilers has the pprof address of each process that --profile covers.
 	profilers []string
@@ -35,7 +35,7 @@ type turn struct {
 	warmUps int
 	// commandCPU is what its client commands have used.
 	commandCPU time.Duration
-	end        cleanup
+	cleanup    cleanup
 }
 
 func (b *bench) newTurn(build *build) *turn {
@@ -44,19 +44,19 @@ func (b *bench) newTurn(build *build) *turn {
 	return t
 }
 
-// newGroupTurn returns a turn that lasts as long as the fixtures.
+// newGroupTurn returns a turn whose processes stay up until the group of rows is done.
 func (b *bench) newGroupTurn(build *build) *turn {
 	t := b.newTurn(build)
-	b.fixtures.add(t.end.run)
+	b.fixtures.add(t.cleanup.run)
 	return t
 }
 
 func (t *turn) topic(kind string) string { return t.name + "." + kind }
 
-// open makes the turn's topics, and an empty site unless it has been given one.
+// open makes the turn's topics, and empty databases unless it has been given some.
 func (t *turn) open(ctx context.Context) (err error) {
-	if t.site == nil {
-		t.site, err = t.newSite(ctx, &t.end, "")
+	if t.storage == nil {
+		t.storage, err = t.newStorage(ctx, &t.cleanup, "")
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (t *turn) open(ctx context.Context) (err error) {
 	for _, kind := range []string{"orders", "decided", "payments", "audit", "dead-letters", "replays"} {
 		topics = append(topics, t.topic(kind))
 	}
-	if err := t.createTopics(ctx, &t.end, t.partitions, topics...); err != nil {
+	if err := t.createTopics(ctx, &t.cleanup, t.partitions, topics...); err != nil {
 		return err
 	}
 	_, err = t.db.ExecContext(ctx, "CHECKPOINT") // so that no turn pays for the one before
@@ -110,7 +110,7 @@ func (t *turn) runBaseline(name string) error {
 		return err
 	}
 	t.done = func(ctx context.Context) (int, error) {
-		marks, err := t.cache.DBSize(ctx).Result()
+		marks, err := t.redisDB.DBSize(ctx).Result()
 		return int(marks), err
 	}
 	return t.start(rig.Program{Path: self}, "baseline", name, "--brokers", strings.Join(t.kafka.Addrs(), ","),
@@ -121,7 +121,7 @@ func (t *turn) start(program rig.Program, args ...string) error {
 	process, err := program.Start(t.dir, t.newName(), args...)
 	if err == nil {
 		t.processes = append(t.processes, process)
-		t.end.add(process.Kill)
+		t.cleanup.add(process.Kill)
 	}
 	return err
 }
@@ -147,15 +147,15 @@ func (t *turn) command(ctx context.Context, args ...string) ([]byte, error) {
 	if t.api.URL != "" {
 		program = program.With("SLUICE_URL="+t.api.URL, "SLUICE_API_KEY="+t.api.APIKey)
 	}
-	var out, complaints bytes.Buffer
+	var out, stderr bytes.Buffer
 	cmd := program.Command(args...)
-	cmd.Stdout, cmd.Stderr = &out, &complaints
+	cmd.Stdout, cmd.Stderr = &out, &stderr
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })() // Wait reports it
 	if err := cmd.Wait(); err != nil {
-		return nil, fmt.Errorf("sluice %s: %w\n%.1000s%.1000s", args[0], err, &complaints, &out)
+		return nil, fmt.Errorf("sluice %s: %w\n%.1000s%.1000s", args[0], err, &stderr, &out)
 	}
 	t.commandCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return out.Bytes(), nil

@@ -9,12 +9,21 @@ import (
 	"sluice/test/rig"
 )
 
-// usage is CPU time: the contender's, Kafka's, PostgreSQL's, Redis's and the
-// benchmark's own. It comes from /proc, and is zero where there is none.
-type usage [5]float64
+// usage is CPU time by process. It comes from /proc, and is zero on a system without that.
+type usage [processKinds]float64
+
+// The indexes of usage, in the order of the printed columns.
+const (
+	contenderCPU = iota
+	kafkaCPU
+	postgresCPU
+	redisCPU
+	benchCPU
+	processKinds
+)
 
 func (t *turn) usage() usage {
-	u := usage{t.commandCPU.Seconds()}
+	u := usage{contenderCPU: t.commandCPU.Seconds()}
 	all, _ := procfs.AllProcs()
 	for _, process := range all {
 		stat, err := process.Stat()
@@ -22,17 +31,18 @@ func (t *turn) usage() usage {
 			continue // it has just exited
 		}
 		const ticksPerSecond = 100
-		switch pid := stat.PID; {
+		pid := stat.PID
+		switch {
 		case slices.ContainsFunc(t.processes, func(p *rig.Process) bool { return p.PID() == pid }):
-			u[0] += stat.CPUTime()
+			u[contenderCPU] += stat.CPUTime()
 		case pid == t.kafka.Brokers[0].PID():
-			u[1] += stat.CPUTime()
+			u[kafkaCPU] += stat.CPUTime()
 		case pid == t.postgres.PID() || stat.PPID == t.postgres.PID():
-			u[2] += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
+			u[postgresCPU] += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
 		case pid == t.redis.PID():
-			u[3] += stat.CPUTime()
+			u[redisCPU] += stat.CPUTime()
 		case pid == os.Getpid():
-			u[4] += stat.CPUTime()
+			u[benchCPU] += stat.CPUTime()
 		}
 	}
 	return u

@@ -19,7 +19,7 @@ import (
 
 const sharedPartitions = 12
 
-// A customer's orders are scored in turn, so rules that read only the customer's
+// A customer's orders are scored in order, so rules that read only the customer's
 // windows give one right result. Concurrent orders of a merchant may be counted
 // in any order: there the promise is that each count comes once.
 const workersRules = `
@@ -36,8 +36,8 @@ rules:
 thresholds: {review: 50, decline: 100}
 `
 
-// sharing is how a turn's workers divided the work, and what came of it.
-type sharing struct {
+// distribution is how a turn's workers divided the work, and what came of it.
+type distribution struct {
 	partitions, orders []int // of each worker, ascending
 	// digest covers each order's verdict, score, reasons and customer's features.
 	digest string
@@ -46,15 +46,15 @@ type sharing struct {
 }
 
 func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
-	// All within the five seconds by which a window reaches ahead, so that they count one another.
+	// A window reaches 5 seconds past its order. These lie within 4, so they count one another in any order.
 	n, customers := b.Orders/5, 0
-	orders := b.shoppers("a").paced(opening, 4*time.Second/time.Duration(n)).with(func(o *order.Order) {
+	orders := b.shoppers("a").paced(firstOrderTime, 4*time.Second/time.Duration(n)).with(func(o *order.Order) {
 		customers++
 		o.Customer = fmt.Sprint("customer-", customers%(n/20))
 	}).take(n)
 	var all allSeries
 	for _, workers := range []int{1, 2, 4} {
-		run := func(ctx context.Context, t *turn) (result, error) { return t.share(ctx, workers, orders) }
+		run := func(ctx context.Context, t *turn) (result, error) { return t.runWorkers(ctx, workers, orders) }
 		s := &series{contender: contender{fmt.Sprint(workers, " on ", sharedPartitions, " partitions"), run}, build: b.current}
 		b.addOther(s)
 		all = append(all, s)
@@ -70,12 +70,13 @@ func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
 		}
 		same, exact := true, true
 		for _, r := range s.turns {
-			firstDigest[s.build] = cmp.Or(firstDigest[s.build], r.sharing.digest)
-			same = same && r.sharing.digest == firstDigest[s.build]
-			exact = exact && r.sharing.exact
+			firstDigest[s.build] = cmp.Or(firstDigest[s.build], r.distribution.digest)
+			same = same && r.distribution.digest == firstDigest[s.build]
+			exact = exact && r.distribution.exact
 		}
-		last := s.turns[len(s.turns)-1].sharing
-		printRow(out, []string{s.name, list(last.partitions), list(last.orders), s.show(rate, b.Runs), yesOrNo(same), yesOrNo(exact)})
+		last := s.turns[len(s.turns)-1].distribution
+		printRow(out, []string{s.name, joinNumbers(last.partitions), joinNumbers(last.orders)},
+			[]string{s.show(rate, b.Runs), yesOrNo(same), yesOrNo(exact)})
 		if !same || !exact {
 			s.err = errors.New("the results depend on the number of workers")
 		}
@@ -88,7 +89,7 @@ func (b *bench) compareWorkers(ctx context.Context, out io.Writer) error {
 	return all.err()
 }
 
-func list(numbers []int) string {
+func joinNumbers(numbers []int) string {
 	texts := make([]string, len(numbers))
 	for i, n := range numbers {
 		texts[i] = commas(n)
@@ -96,41 +97,45 @@ func list(numbers []int) string {
 	return strings.Join(texts, " / ")
 }
 
-func (t *turn) share(ctx context.Context, workers int, orders []simulator.Sample) (r result, err error) {
+func (t *turn) runWorkers(ctx context.Context, workers int, orders []simulator.Sample) (r result, err error) {
 	t.partitions = sharedPartitions
 	file, err := t.writeRules(workersRules)
-	if err == nil {
-		err = t.open(ctx)
-	}
-	for i := 0; i < workers && err == nil; i++ {
-		err = t.serve("--roles=score", "--rules", file)
-		if err == nil {
-			err = t.last().AwaitReady(ctx)
-		}
-	}
 	if err != nil {
 		return r, err
+	}
+	if err := t.open(ctx); err != nil {
+		return r, err
+	}
+	for range workers {
+		if err := t.serve("--roles=score", "--rules", file); err != nil {
+			return r, err
+		}
+		if err := t.last().AwaitReady(ctx); err != nil {
+			return r, err
+		}
 	}
 	partitions, err := t.awaitMembers(ctx, workers)
 	if err != nil {
 		return r, err
 	}
-	r, err = t.feed(ctx, orders)
+	r, err = t.publishAndTime(ctx, orders)
 	if err != nil {
 		return r, err
 	}
-	r.sharing.partitions = partitions
-	r.sharing.orders, err = t.scoredByEach(ctx)
+	r.distribution.partitions = partitions
+	r.distribution.orders, err = t.scoredByEach(ctx)
 	if err != nil {
 		return r, err
 	}
 	err = t.db.QueryRowContext(ctx, `
-		SELECT (SELECT md5(string_agg(concat_ws(' ', id, verdict, score, reasons, features::jsonb - 'merchant_orders'), ' ' ORDER BY id)) FROM orders),
-			bool_and(exact)
+		SELECT (
+			SELECT md5(string_agg(concat_ws(' ', id, verdict, score, reasons, features::jsonb - 'merchant_orders'), ' ' ORDER BY id))
+			FROM orders
+		), bool_and(exact)
 		FROM (
 			SELECT count(DISTINCT n) = count(*) AND min(n) = 1 AND max(n) = count(*) AS exact
 			FROM orders, CAST(features->>'merchant_orders' AS int) AS n GROUP BY merchant
-		) merchants`).Scan(&r.sharing.digest, &r.sharing.exact)
+		) merchants`).Scan(&r.distribution.digest, &r.distribution.exact)
 	return r, err
 }
 
@@ -166,7 +171,7 @@ func (t *turn) scoredByEach(ctx context.Context) ([]int, error) {
 			return nil, err
 		}
 		for _, match := range scoredMetric.FindAllSubmatch(metrics.body, -1) {
-			n, _ := strconv.ParseFloat(string(match[1]), 64) // zero shows in the table
+			n, _ := strconv.ParseFloat(string(match[1]), 64) // a failure shows as 0
 			orders[i] += int(n)
 		}
 	}

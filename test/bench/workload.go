@@ -18,16 +18,16 @@ const (
 )
 
 var (
-	periodStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Truncate(indexPeriod)
-	opening     = periodStart.Add(storedSpan)
+	periodStart    = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Truncate(indexPeriod)
+	firstOrderTime = periodStart.Add(storedSpan)
 )
 
 // source is an endless stream of orders, each with every entity.
 type source func() simulator.Sample
 
-// shoppers are those of sluice simulate. Streams with different tags share no entity but the merchants.
+// shoppers returns the orders of sluice simulate. Streams with different tags share no entity but the merchants.
 func (b *bench) shoppers(tag string) source {
-	now := opening
+	now := firstOrderTime
 	generator := simulator.NewGenerator(simulator.Config{Seed: b.Seed, Run: tag, Currency: "USD", Clock: func() time.Time {
 		now = now.Add(usualStep)
 		return now
@@ -51,7 +51,7 @@ func (s source) paced(at time.Time, step time.Duration) source {
 	})
 }
 
-func (b *bench) liveShoppers() source { return b.shoppers("a").paced(opening, usualStep) }
+func (b *bench) liveShoppers() source { return b.shoppers("a").paced(firstOrderTime, usualStep) }
 
 func (b *bench) oneCustomersOrders() source {
 	return b.liveShoppers().with(func(o *order.Order) { o.Customer = busyCustomer })
@@ -79,9 +79,12 @@ type workload struct {
 }
 
 var (
-	generated = workload{"generated", func(b *bench, n int) ([]simulator.Sample, error) { return b.shoppers("a").take(n), nil }}
-	handbook  = workload{"handbook", func(b *bench, n int) ([]simulator.Sample, error) { return readHandbook(b.Handbook, n) }}
-
+	generated = workload{"generated", func(b *bench, n int) ([]simulator.Sample, error) {
+		return b.shoppers("a").take(n), nil
+	}}
+	handbook = workload{"handbook", func(b *bench, n int) ([]simulator.Sample, error) {
+		return readHandbook(b.Handbook, n)
+	}}
 	oneCustomer = workload{"one customer", func(b *bench, n int) ([]simulator.Sample, error) {
 		return b.oneCustomersOrders().take(n), nil
 	}}

@@ -22,7 +22,9 @@ func Chain(ctx context.Context, cfg Config) error {
 	}
 	settings := kafka.DefaultSaramaSyncPublisherConfig()
 	settings.Version = kafkaVersion
-	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{Brokers: cfg.Brokers, Marshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: settings}, logger)
+	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{
+		Brokers: cfg.Brokers, Marshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: settings,
+	}, logger)
 	if err != nil {
 		return err
 	}

@@ -4,48 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"path/filepath"
-	"sync/atomic"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"sluice/app/api"
 	"sluice/test/servers"
 )
-
-// transfers has 64 clients each send one after another, among ten wallets.
-func transfers(ctx context.Context, t *turn) (r result, err error) {
-	const clients, wallets = 64, 10
-	err = t.open(ctx)
-	if err == nil {
-		err = t.serveAPI(ctx, "admin", "--roles=api,audit")
-	}
-	for i := 0; i < wallets && err == nil; i++ {
-		err = errors.Join(t.api.Call(ctx, http.MethodPost, "/wallets", api.NewWallet{ID: fmt.Sprint(i), Currency: "USD"}, &struct{}{}),
-			t.api.Call(ctx, http.MethodPost, fmt.Sprintf("/wallets/%d/deposits", i), api.DepositRequest{Amount: "1000000000"}, &struct{}{}))
-	}
-	if err != nil {
-		return r, err
-	}
-	var sent atomic.Int64
-	clock := t.startClock()
-	err = t.callers(ctx, clients, "/wallets/transfer", func(_ context.Context, c *caller) (err error) {
-		for err == nil && time.Since(clock.start) < t.Turn {
-			from := rand.IntN(wallets)
-			body := fmt.Appendf(nil, `{"from":"%d","to":"%d","amount":1.25}`, from, (from+1+rand.IntN(wallets-1))%wallets)
-			err = c.post(fmt.Sprintf("Idempotency-Key: %d\r\n", sent.Add(1)), body, http.StatusOK)
-		}
-		return err
-	})
-	if err != nil {
-		return r, err
-	}
-	r = clock.stop(int(sent.Load()))
-	return r, t.checkCount(ctx, r.count, "payments.transfers WHERE kind = 'transfer' AND NOT refused")
-}
 
 // ledger drains a backlog of persistent events from RabbitMQ.
 func ledger(ctx context.Context, t *turn) (r result, err error) {
@@ -67,7 +31,7 @@ func ledger(ctx context.Context, t *turn) (r result, err error) {
 		return r, err
 	}
 	t.done = func(ctx context.Context) (n int, err error) {
-		// Counting a growing table this often would be part of the load, and each insert is near its end.
+		// The highest key shows progress cheaply. Rows are counted only once the last event is stored.
 		_ = t.db.GetContext(ctx, &n, `SELECT coalesce(max(event_key)::int, 0) FROM ledger.events`) // there is no table at first
 		if n == events {
 			err = t.db.GetContext(ctx, &n, `SELECT count(*) FROM ledger.events`)
@@ -81,6 +45,11 @@ func ledger(ctx context.Context, t *turn) (r result, err error) {
 	err = t.await(ctx, events)
 	return clock.stop(events - first), err
 }
+
+// ledgerEvent is a format that takes the event's number.
+const ledgerEvent = `{"event_key":"%09d","event_type":"order.created","occurred_at":"2026-03-01T12:00:00Z",` +
+	`"payload":{"order_id":"o%[1]d","user_id":"u","side":"buy","base_asset_code":"BTC","quote_asset_code":"USD",` +
+	`"reserved_asset_code":"USD","reserved_amount":"20.000"}}`
 
 func fillQueue(url, name string, events int) error {
 	conn, err := amqp.Dial(url)
@@ -100,9 +69,8 @@ func fillQueue(url, name string, events int) error {
 	}
 	var last *amqp.DeferredConfirmation
 	for i := 1; i <= events; i++ {
-		last, err = ch.PublishWithDeferredConfirm("", name, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: fmt.Appendf(nil,
-			`{"event_key":"%09d","event_type":"order.created","occurred_at":"2026-03-01T12:00:00Z","payload":{"order_id":"o%[1]d","user_id":"u",`+
-				`"side":"buy","base_asset_code":"BTC","quote_asset_code":"USD","reserved_asset_code":"USD","reserved_amount":"20.000"}}`, i)})
+		event := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: fmt.Appendf(nil, ledgerEvent, i)}
+		last, err = ch.PublishWithDeferredConfirm("", name, false, false, event)
 		if err != nil {
 			return err
 		}

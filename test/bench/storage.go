@@ -12,21 +12,26 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// site is where a contender keeps its orders: a database in PostgreSQL, and one in Redis.
-type site struct {
+// storage is a contender's pair of databases, one in PostgreSQL and one in Redis.
+type storage struct {
 	database              string
 	databaseURL, redisURL string
 	db                    *sqlx.DB
-	cache                 *redis.Client
+	redisDB               *redis.Client
 	// rows is how many orders it held at the last check.
 	rows int
 }
 
-// newSite makes an empty site, or one whose database is a copy of template.
-func (b *bench) newSite(ctx context.Context, end *cleanup, template string) (*site, error) {
-	s, number := &site{database: b.newName()}, <-b.freeCaches
-	end.add(func() error { b.freeCaches <- number; return nil })
-	s.databaseURL, s.redisURL = withPath(b.postgres.URL(), s.database), withPath(b.redis.URL(), strconv.Itoa(number))
+// newStorage makes empty databases, or copies the PostgreSQL one from template. It adds their removal to end.
+func (b *bench) newStorage(ctx context.Context, end *cleanup, template string) (*storage, error) {
+	s := &storage{database: b.newName()}
+	number := <-b.freeRedisDBs
+	end.add(func() error {
+		b.freeRedisDBs <- number
+		return nil
+	})
+	s.databaseURL = withPath(b.postgres.URL(), s.database)
+	s.redisURL = withPath(b.redis.URL(), strconv.Itoa(number))
 	create := "CREATE DATABASE " + s.database
 	if template != "" {
 		create += " STRATEGY file_copy TEMPLATE " + template
@@ -39,15 +44,15 @@ func (b *bench) newSite(ctx context.Context, end *cleanup, template string) (*si
 		return nil, err
 	}
 	opts.ReadTimeout = -1 // a flush of millions of keys takes a while
-	s.db, s.cache = sqlx.MustOpen("pgx", s.databaseURL), redis.NewClient(opts)
+	s.db, s.redisDB = sqlx.MustOpen("pgx", s.databaseURL), redis.NewClient(opts)
 	end.add(func() error {
-		return errors.Join(s.db.Close(), b.dropDatabase(s.database), s.cache.FlushDB(context.Background()).Err(), s.cache.Close())
+		return errors.Join(s.db.Close(), b.dropDatabase(s.database), s.redisDB.FlushDB(context.Background()).Err(), s.redisDB.Close())
 	})
 	return s, nil
 }
 
-// freeze turns the site's database into a template. Nothing else may be connected to it.
-func (b *bench) freeze(ctx context.Context, s *site, template string) error {
+// makeTemplate turns the storage's database into a template. Nothing else may be connected to it.
+func (b *bench) makeTemplate(ctx context.Context, s *storage, template string) error {
 	if err := s.db.Close(); err != nil {
 		return err
 	}
@@ -79,7 +84,7 @@ func (b *bench) newName() string {
 }
 
 func withPath(serverURL, path string) string {
-	address, _ := url.Parse(serverURL) // the servers' own
+	address, _ := url.Parse(serverURL) // a server's own URL is valid
 	address.Path = path
 	return address.String()
 }
