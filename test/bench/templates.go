@@ -16,7 +16,7 @@ import (
 const (
 	// currentTemplates is followed by a hash of the migrations, and the number of orders.
 	currentTemplates = namePrefix + "stored_"
-	// otherTemplates is followed by the commit given to --against, and the number of orders.
+	// otherTemplates starts the names of both builds' templates under --against. The commit follows it.
 	otherTemplates = "against_"
 )
 
@@ -57,7 +57,6 @@ func (b *bench) template(ctx context.Context, build *build, n int) (string, erro
 	}
 	fmt.Fprintf(os.Stderr, "storing %s orders\n", commas(n))
 	start, t := time.Now(), b.newTurn(build)
-	t.builtinRules = true // so that a kept template is the same with and without --against
 	err = t.fill(ctx, n)
 	if err == nil {
 		err = b.makeTemplate(ctx, t.storage, name) // only a complete database gets the name
@@ -109,7 +108,7 @@ func (b *bench) prepareOther(ctx context.Context) error {
 }
 
 // runOtherPrepare stops PostgreSQL while the other commit's benchmark runs its own on the data folder.
-// That benchmark drops this build's templates as stale, and they are made again when a row needs them.
+// That benchmark drops the templates that were made without --against, as stale.
 func (b *bench) runOtherPrepare(ctx context.Context) error {
 	source, err := b.checkOut(ctx, b.other.commit)
 	if err != nil {
@@ -134,25 +133,35 @@ func (b *bench) runOtherPrepare(ctx context.Context) error {
 	return b.startPostgres()
 }
 
-// dropLeftovers drops the databases in a kept folder that no longer serve: all but the templates of the present
-// migrations and of the latest commit given to --against.
+// dropLeftovers sets templatePrefix, and drops the stale databases of a kept folder.
 func (b *bench) dropLeftovers(ctx context.Context) error {
 	hash, err := hashMigrations(ctx)
 	if err != nil {
 		return err
 	}
-	b.templatePrefix = fmt.Sprintf("%s%.4x_", currentTemplates, hash)
+	current := fmt.Sprintf("%s%.4x_", currentTemplates, hash)
+	b.templatePrefix = current
+	if b.other != nil {
+		b.templatePrefix = b.otherPrefix() + current // scored by other rules, so kept apart
+	}
 	names, err := b.databasesLike(ctx, "%")
 	for _, name := range names {
-		stale := strings.HasPrefix(name, namePrefix) && !strings.HasPrefix(name, b.templatePrefix)
-		if b.other != nil && strings.HasPrefix(name, otherTemplates) {
-			stale = !strings.HasPrefix(name, b.otherPrefix())
-		}
-		if stale {
+		if b.isStale(name, current) {
 			err = errors.Join(err, b.dropDatabase(name))
 		}
 	}
 	return err
+}
+
+// isStale reports whether a database is left from a turn, from other migrations or from another --against.
+func (b *bench) isStale(name, currentPrefix string) bool {
+	if b.other != nil {
+		name = strings.TrimPrefix(name, b.otherPrefix())
+		if strings.HasPrefix(name, otherTemplates) {
+			return true
+		}
+	}
+	return strings.HasPrefix(name, namePrefix) && !strings.HasPrefix(name, currentPrefix)
 }
 
 func hashMigrations(ctx context.Context) ([]byte, error) {

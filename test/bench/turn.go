@@ -23,9 +23,7 @@ type turn struct {
 	// ordersTopic is the turn's own, unless it drains a shared backlog.
 	ordersTopic string
 	partitions  int32
-	// builtinRules makes Sluice use its own built-in rules even under --against.
-	builtinRules bool
-	processes    []*rig.Process
+	processes   []*rig.Process
 	// api is a client of the process that serves HTTP.
 	api client.Client
 	// profilers has the pprof address of each process that --profile covers.
@@ -97,7 +95,7 @@ func (t *turn) serve(flags ...string) error {
 
 // withRules adds the rules that both builds share under --against, unless the arguments name their own.
 func (t *turn) withRules(args ...string) []string {
-	if t.sharedRules == "" || t.builtinRules || slices.Contains(args, "--rules") {
+	if t.sharedRules == "" || slices.Contains(args, "--rules") {
 		return args
 	}
 	return append(args, "--rules", t.sharedRules)
