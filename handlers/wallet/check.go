@@ -6,11 +6,11 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// Fault is a place where the books do not add up.
+// Fault is a wallet or a transfer that does not agree with its entries.
 type Fault struct{ Subject, Detail string }
 
 // WrongBalances finds the wallets whose balance is not the sum of their entries.
-// Like Unbalanced it is one statement, so transfers under way cannot mislead it.
+// Like Unbalanced it is one statement, so it sees one snapshot while transfers go on.
 func (s *Store) WrongBalances(ctx context.Context) (faults []Fault, err error) {
 	err = s.db.SelectContext(ctx, &faults, `
 		SELECT coalesce(id, wallet) AS subject,

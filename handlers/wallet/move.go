@@ -15,7 +15,7 @@ import (
 // maxAmount is far above any real sum, and keeps balances within what clients can read.
 var maxAmount = order.Int(1e15)
 
-// request carries its actor, as a batch has no caller's context.
+// request carries its actor, since the shared transaction does not run in the caller's context.
 type request struct {
 	Transfer
 	actor string
@@ -32,20 +32,20 @@ func (s *Store) Deposit(ctx context.Context, key, to string, amount order.Decima
 // Transfer moves money between two wallets. A repeat under one key gets the first reply.
 func (s *Store) Transfer(ctx context.Context, key, from, to string, amount order.Decimal) (*Transfer, error) {
 	if err := order.CheckID(from); err != nil {
-		return nil, refuse("from", err.Error())
+		return nil, invalid("from", err.Error())
 	}
 	if err := order.CheckID(to); err != nil {
-		return nil, refuse("to", err.Error())
+		return nil, invalid("to", err.Error())
 	}
 	if from == to {
-		return nil, refuse("to", "must be another wallet than from")
+		return nil, invalid("to", "must be another wallet than from")
 	}
 	return s.move(ctx, key, Transfer{Kind: Between, From: from, To: to, Amount: amount})
 }
 
 func (s *Store) move(ctx context.Context, key string, t Transfer) (*Transfer, error) {
 	if !t.Amount.IsPos() || t.Amount.GreaterThan(maxAmount.Decimal) {
-		return nil, refuse("amount", "must be more than zero, and at most "+maxAmount.String())
+		return nil, invalid("amount", "must be more than zero, and at most "+maxAmount.String())
 	}
 	t.ID = order.NewID()
 	if key != "" {
@@ -81,7 +81,9 @@ func (s *Store) moveAll(ctx context.Context, calls []groupcommit.Call[request, R
 			if r.Kind == Between {
 				subjects = append(subjects, "wallet:"+r.To)
 			}
-			changes = append(changes, audit.Change{Actor: calls[i].In.actor, Action: "wallet." + string(r.Kind), Subjects: subjects, Detail: r.Transfer})
+			changes = append(changes, audit.Change{
+				Actor: calls[i].In.actor, Action: "wallet." + string(r.Kind), Subjects: subjects, Detail: r.Transfer,
+			})
 		}
 		return audit.Record(ctx, tx, changes...)
 	})

@@ -45,7 +45,7 @@ func PaymentFor(orderID, customer string, amount order.Decimal, currency string)
 // Result is what became of a transfer.
 type Result struct {
 	Transfer
-	// Repeat says that this is the result of an earlier one with the id.
+	// Repeat is set if an earlier transfer had the same id, and this is its result.
 	Repeat  bool
 	Refusal *Refusal
 }
@@ -59,17 +59,18 @@ func (r *Refusal) error() error {
 	if r.Code == noWallet {
 		return fault.NotFound(r.Message)
 	}
-	return refuse(r.Field, r.Message)
+	return invalid(r.Field, r.Message)
 }
 
 // Post makes the transfers in order, as part of tx, which must be run by
 // postgres.RetryOnConflict. Their amounts must be above zero.
 func Post(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) ([]Result, error) {
-	b, err := openBooks(ctx, tx, transfers)
+	b, err := loadBatch(ctx, tx, transfers)
 	if err != nil {
 		return nil, err
 	}
-	now, results := time.Now().UTC().Truncate(time.Microsecond), make([]Result, len(transfers))
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	results := make([]Result, len(transfers))
 	for i, t := range transfers {
 		t.At = now
 		results[i] = b.post(t)
@@ -77,12 +78,12 @@ func Post(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) ([]Result, err
 	return results, b.save(ctx, tx)
 }
 
-func (b *books) post(t Transfer) Result {
+func (b *batch) post(t Transfer) Result {
 	if first, ok := b.known[t.ID]; ok {
 		if first.From != t.From || first.To != t.To || !first.Amount.Equal(t.Amount.Decimal) {
 			return Result{Refusal: &Refusal{"key_reused", "Idempotency-Key", "was first sent with another request"}}
 		}
-		return Result{first, true, first.shortfall()}
+		return Result{first, true, first.insufficientFunds()}
 	}
 	if refusal := b.check(t); refusal != nil {
 		return Result{Refusal: refusal}
@@ -90,25 +91,26 @@ func (b *books) post(t Transfer) Result {
 	own := b.wallets[cmp.Or(t.From, t.To)]
 	t.Refused = t.From != "" && own.Balance.LessThan(t.Amount.Decimal)
 	if !t.Refused {
-		b.enter(t.ID, t.From, order.Decimal{Decimal: t.Amount.Neg()})
-		b.enter(t.ID, t.To, t.Amount)
+		b.addEntry(t.ID, t.From, order.Decimal{Decimal: t.Amount.Neg()})
+		b.addEntry(t.ID, t.To, t.Amount)
 	}
 	t.Currency, t.Balance = own.Currency, own.Balance
-	// A refused payment is remembered by its charge.
+	// A refused payment needs no row here, since its charge records the refusal.
 	if !t.Refused || t.Kind != Payment {
-		b.known[t.ID], b.added = t, append(b.added, t)
+		b.known[t.ID] = t
+		b.added = append(b.added, t)
 	}
-	return Result{Transfer: t, Refusal: t.shortfall()}
+	return Result{Transfer: t, Refusal: t.insufficientFunds()}
 }
 
-func (t Transfer) shortfall() *Refusal {
+func (t Transfer) insufficientFunds() *Refusal {
 	if !t.Refused {
 		return nil
 	}
 	return &Refusal{"insufficient_funds", "amount", fmt.Sprintf("is more than the balance of %s %s: insufficient funds", t.Balance, t.Currency)}
 }
 
-func (b *books) check(t Transfer) *Refusal {
+func (b *batch) check(t Transfer) *Refusal {
 	for _, id := range []string{t.From, t.To} {
 		switch w := b.wallets[id]; {
 		case id == "":

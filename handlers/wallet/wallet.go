@@ -1,4 +1,4 @@
-// Package wallet keeps balances by double entry. No wallet is ever overdrawn.
+// Package wallet keeps balances by double-entry bookkeeping. No wallet is ever overdrawn.
 package wallet
 
 import (
@@ -41,18 +41,19 @@ func New(db *sqlx.DB) *Store {
 	return s
 }
 
-func refuse(field, message string) error { return order.Invalid{{Field: field, Message: message}} }
+func invalid(field, message string) error { return order.Invalid{{Field: field, Message: message}} }
 
-// Create makes an empty wallet. Asking again returns the one that there is.
+// Create makes an empty wallet. A repeat returns the existing one.
 func (s *Store) Create(ctx context.Context, id, code string) (*Wallet, error) {
 	if err := order.CheckID(id); err != nil {
-		return nil, refuse("id", err.Error())
+		return nil, invalid("id", err.Error())
 	}
 	code = strings.ToUpper(strings.TrimSpace(code))
 	if code == "" || !currency.IsValid(code) {
-		return nil, refuse("currency", "must be an ISO 4217 code such as USD")
+		return nil, invalid("currency", "must be an ISO 4217 code such as USD")
 	}
-	if _, err := s.db.ExecContext(ctx, `INSERT INTO payments.wallets (id, currency) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, code); err != nil {
+	_, err := s.db.ExecContext(ctx, `INSERT INTO payments.wallets (id, currency) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, code)
+	if err != nil {
 		return nil, postgres.Classify(err)
 	}
 	w, err := s.Get(ctx, id)

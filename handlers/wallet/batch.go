@@ -2,7 +2,6 @@ package wallet
 
 import (
 	"context"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -10,8 +9,8 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// books are the wallets that one transaction has locked, and what it will write.
-type books struct {
+// batch has the wallets that one transaction has locked, and the rows that it will write.
+type batch struct {
 	wallets map[string]*Wallet
 	known   map[string]Transfer
 	added   []Transfer
@@ -21,23 +20,26 @@ type books struct {
 	}
 }
 
-// openBooks locks the wallets in id order, so that no two transactions
-// deadlock. Only then does it look for earlier transfers: a repeat has by now
-// waited for the first.
-func openBooks(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) (*books, error) {
+// loadBatch locks the wallets in id order, so that no two transactions deadlock. Only then does it
+// look for earlier transfers with the same ids, since a repeat has by now waited for the first to commit.
+func loadBatch(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) (*batch, error) {
 	var ids, walletIDs []string
 	for _, t := range transfers {
-		ids, walletIDs = append(ids, t.ID), append(walletIDs, t.From, t.To)
+		ids = append(ids, t.ID)
+		walletIDs = append(walletIDs, t.From, t.To)
 	}
 	var wallets []*Wallet
-	if err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`, postgres.Replan, walletIDs); err != nil {
+	err := tx.SelectContext(ctx, &wallets, `SELECT * FROM payments.wallets WHERE id = ANY($1) ORDER BY id FOR UPDATE`,
+		postgres.Replan, walletIDs)
+	if err != nil {
 		return nil, postgres.Classify(err)
 	}
 	var earlier []Transfer
-	if err := tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, postgres.Replan, ids); err != nil {
+	err = tx.SelectContext(ctx, &earlier, `SELECT * FROM payments.transfers WHERE id = ANY($1::text[]::uuid[])`, postgres.Replan, ids)
+	if err != nil {
 		return nil, postgres.Classify(err)
 	}
-	b := &books{wallets: make(map[string]*Wallet, len(wallets)), known: make(map[string]Transfer, len(transfers))}
+	b := &batch{wallets: make(map[string]*Wallet, len(wallets)), known: make(map[string]Transfer, len(transfers))}
 	for _, w := range wallets {
 		b.wallets[w.ID] = w
 	}
@@ -48,28 +50,37 @@ func openBooks(ctx context.Context, tx *sqlx.Tx, transfers []Transfer) (*books, 
 	return b, nil
 }
 
-func (b *books) enter(transferID, walletID string, amount order.Decimal) {
+// addEntry books one side of a transfer. The wallet "" is the outside world, which has no balance.
+func (b *batch) addEntry(transferID, walletID string, amount order.Decimal) {
 	var balance *string
 	if w := b.wallets[walletID]; w != nil {
 		w.Balance.Decimal = w.Balance.Add(amount.Decimal)
 		balance = new(w.Balance.String())
 	}
 	e := &b.entries
-	e.transfers, e.wallets = append(e.transfers, transferID), append(e.wallets, walletID)
-	e.amounts, e.balances = append(e.amounts, amount.String()), append(e.balances, balance)
+	e.transfers = append(e.transfers, transferID)
+	e.wallets = append(e.wallets, walletID)
+	e.amounts = append(e.amounts, amount.String())
+	e.balances = append(e.balances, balance)
 }
 
-func (b *books) save(ctx context.Context, tx *sqlx.Tx) error {
+func (b *batch) save(ctx context.Context, tx *sqlx.Tx) error {
 	if len(b.added) == 0 {
 		return nil
 	}
 	var ids, kinds, froms, tos, orders, currencies, amounts, balances []string
 	var refused []bool
-	var at time.Time
+	at := b.added[0].At // the same for all
 	for _, t := range b.added {
-		ids, kinds, froms, tos = append(ids, t.ID), append(kinds, string(t.Kind)), append(froms, t.From), append(tos, t.To)
-		orders, currencies, refused, at = append(orders, t.OrderID), append(currencies, t.Currency), append(refused, t.Refused), t.At
-		amounts, balances = append(amounts, t.Amount.String()), append(balances, t.Balance.String())
+		ids = append(ids, t.ID)
+		refused = append(refused, t.Refused)
+		kinds = append(kinds, string(t.Kind))
+		froms = append(froms, t.From)
+		tos = append(tos, t.To)
+		orders = append(orders, t.OrderID)
+		currencies = append(currencies, t.Currency)
+		amounts = append(amounts, t.Amount.String())
+		balances = append(balances, t.Balance.String())
 	}
 	err := postgres.InsertAll(ctx, tx, len(ids), `
 		INSERT INTO payments.transfers (at, id, refused, kind, from_wallet, to_wallet, order_id, currency, amount, balance)
