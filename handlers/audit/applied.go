@@ -9,17 +9,18 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// CheckRepaired refuses an action that must not be taken on a database that lacks changes.
+// CheckRepaired returns a conflict while a restored database is waiting for its repair.
 func CheckRepaired(ctx context.Context, tx *sqlx.Tx) error {
 	var waiting bool
-	if err := tx.GetContext(ctx, &waiting, `SELECT awaiting_repair()`); err != nil || !waiting {
+	err := tx.GetContext(ctx, &waiting, `SELECT awaiting_repair()`)
+	if err != nil || !waiting {
 		return postgres.Classify(err)
 	}
 	return fault.Conflict("this must wait until the restored database has its lost changes back; run: sluice verify --repair")
 }
 
-// Missing reports for each message whether the database lacks its change. An untracked one is
-// looked for in the trail, so the answer holds only once the trail's group has passed it.
+// Missing reports for each message whether the database lacks its change. An untracked one is looked
+// for in the trail, so its answer is right only once the audit consumer group has read it.
 func (t *Trail) Missing(ctx context.Context, messages []Message) (missing []bool, err error) {
 	ids, tracked := make([]string, len(messages)), make([]bool, len(messages))
 	for i, m := range messages {
@@ -33,7 +34,7 @@ func (t *Trail) Missing(ctx context.Context, messages []Message) (missing []bool
 }
 
 // Restored records, as part of tx, that a repair has dealt with the messages, and adds them
-// to the trail. Each has a note on what of it could not be brought back, or "".
+// to the trail. Each has a note on any part that could not be restored, or "".
 func Restored(ctx context.Context, tx *sqlx.Tx, messages []Message, notes []string) error {
 	var listed []Event
 	for _, m := range messages {
@@ -58,7 +59,7 @@ func markApplied(ctx context.Context, tx *sqlx.Tx, messages []Message, notes []s
 	return postgres.Classify(err)
 }
 
-// TakeNotes removes the notes of all repairs so far, counts them, and returns the oldest: up to limit, unless that is 0.
+// TakeNotes clears the notes of all repairs so far. It returns their total, and the oldest limit of them, or all if limit is 0.
 func (t *Trail) TakeNotes(ctx context.Context, limit int) (notes []string, total int, err error) {
 	var rows []struct {
 		Note  string
@@ -69,7 +70,8 @@ func (t *Trail) TakeNotes(ctx context.Context, limit int) (notes []string, total
 			cleared AS (UPDATE audit.applied SET note = NULL WHERE note IS NOT NULL)
 		SELECT note, count(*) OVER () AS total FROM noted ORDER BY id LIMIT nullif($1, 0)`, limit)
 	for _, row := range rows {
-		notes, total = append(notes, row.Note), row.Total
+		notes = append(notes, row.Note)
+		total = row.Total
 	}
 	return notes, total, postgres.Classify(err)
 }

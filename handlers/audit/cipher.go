@@ -19,9 +19,9 @@ const keyLife = 7 * 24 * time.Hour
 // Encrypted is personal text on the audit topic: the number of a day, then the text under that day's key.
 type Encrypted []byte
 
-// Cipher keeps personal text on the audit topic, which nothing can be erased from, readable for a
-// repair only. Each day's key is the hash of the day before's, so a backup can derive all later
-// keys. The database forgets old keys, and once the older backups are gone too, so is the text.
+// Cipher encrypts the personal text that a repair needs on the audit topic, from which nothing can be erased.
+// Each day's key is the hash of the previous day's, so a backup can derive all later keys. The database
+// discards old keys. Once the older backups are gone too, the text can no longer be read.
 type Cipher struct {
 	Day uint32
 	Key []byte

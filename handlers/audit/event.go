@@ -19,7 +19,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// OutboxTopic stands for the audit topic in the outbox. No real topic can have the name.
+// OutboxTopic is the placeholder for the audit topic in the outbox. No real topic can have the name.
 const OutboxTopic = "@audit"
 
 // Anonymous is the actor of a request that names none.
@@ -54,7 +54,7 @@ func (e Event) check() error {
 // Identity implements consumer.Identified.
 func (e Event) Identity() string { return e.ID }
 
-// Change is what an action says of itself.
+// Change describes an action, for Record to make an Event of.
 type Change struct {
 	// Actor is the context's, unless given.
 	Actor    string
@@ -71,17 +71,17 @@ type Change struct {
 
 type actorKey struct{}
 
-// WithActor names who acts in the context.
+// WithActor returns a context whose changes are attributed to actor.
 func WithActor(ctx context.Context, actor string) context.Context {
 	return context.WithValue(ctx, actorKey{}, actor)
 }
 
-// ActorOf returns who acts in the context, or otherwise if it names nobody.
-func ActorOf(ctx context.Context, otherwise string) string {
+// ActorOf returns the context's actor, or fallback if it has none.
+func ActorOf(ctx context.Context, fallback string) string {
 	if actor, _ := ctx.Value(actorKey{}).(string); actor != "" {
 		return actor
 	}
-	return otherwise
+	return fallback
 }
 
 // Record queues an event for each change, as part of tx.

@@ -23,8 +23,12 @@ type Message struct {
 
 // ReadMessage reports false for a record that Sluice cannot have written.
 func ReadMessage(payload []byte) (m Message, ok bool) {
-	ok = json.Unmarshal(payload, &m) == nil && m.check() == nil && uuid.Validate(m.ID) == nil && len(m.ID) == len(uuid.Nil.String())
-	return m, ok && (m.Tracked || !bytes.Contains(payload, []byte(`\u0000`))) // which PostgreSQL would refuse
+	if json.Unmarshal(payload, &m) != nil || m.check() != nil {
+		return m, false
+	}
+	canonicalID := uuid.Validate(m.ID) == nil && len(m.ID) == len(uuid.Nil.String())
+	storable := m.Tracked || !bytes.Contains(payload, []byte(`\u0000`)) // PostgreSQL refuses NUL in text
+	return m, canonicalID && storable
 }
 
 // ItemsOf decodes what the change gave as its Items.
@@ -52,10 +56,12 @@ func messagesOf(e Event, items any) ([]Message, error) {
 	for _, item := range each {
 		if size+len(item) > maxItemBytes {
 			more := Event{ID: order.NewID(), At: e.At, Actor: e.Actor, Action: e.Action, Unlisted: true}
-			messages, size = append(messages, Message{Event: more, Tracked: true}), 0
+			messages = append(messages, Message{Event: more, Tracked: true})
+			size = 0
 		}
 		last := &messages[len(messages)-1]
-		last.Items, size = append(last.Items, item), size+len(item)
+		last.Items = append(last.Items, item)
+		size += len(item)
 	}
 	return messages, nil
 }

@@ -64,7 +64,7 @@ type Filter struct {
 	Until   time.Time `query:"until" doc:"Before this time."`
 }
 
-// List returns up to limit events, newest first: those behind the one with the given time and id, if any.
+// List returns up to limit events, newest first: those older than the one with the given time and id, if any.
 func (t *Trail) List(ctx context.Context, f Filter, beforeAt time.Time, beforeID string, limit int) ([]Event, error) {
 	if !f.Until.IsZero() && (beforeAt.IsZero() || !beforeAt.Before(f.Until)) {
 		beforeAt, beforeID = f.Until, ""

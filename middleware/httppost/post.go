@@ -1,4 +1,4 @@
-// Package httppost sends JSON to other people's servers. It follows no redirect,
+// Package httppost sends JSON to third-party servers. It follows no redirect,
 // and its errors never quote the URL, which may hold a secret.
 package httppost
 
@@ -15,11 +15,13 @@ import (
 const maxReplyBytes = 64 << 10
 
 var client = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 128, IdleConnTimeout: 30 * time.Second},
+	Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 128, IdleConnTimeout: 30 * time.Second,
+	},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// CheckURL says why nothing can be sent to an address.
+// CheckURL returns an error unless JSON can post to the address.
 func CheckURL(address string) error {
 	switch u, err := url.Parse(address); {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
@@ -32,7 +34,7 @@ func CheckURL(address string) error {
 
 // JSON posts body, and returns the status and the start of the reply. It ends with ctx.
 func JSON(ctx context.Context, address string, header http.Header, body []byte) (status int, reply []byte, err error) {
-	// After a freeze the deadline can have passed before its timer has run.
+	// If the process was frozen, the deadline may have passed before its timer has fired.
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return 0, nil, context.DeadlineExceeded
 	}

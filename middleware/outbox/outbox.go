@@ -53,13 +53,14 @@ func Forward(ctx context.Context, db *sqlx.DB, to message.Publisher) error {
 	subscriber, err := wmsql.NewSubscriber(db, wmsql.SubscriberConfig{
 		SchemaAdapter:  newQueue(),
 		OffsetsAdapter: newQueue(),
-		BackoffManager: polls{ctx, wmsql.NewDefaultBackoffManager(200*time.Millisecond, time.Second)},
+		BackoffManager: pollReporter{ctx, wmsql.NewDefaultBackoffManager(200*time.Millisecond, time.Second)},
 	}, watermill.NopLogger{}) // it would log each poll of an outage
 	if err != nil {
 		stop()
 		return err
 	}
-	defer func() { stop(); _ = subscriber.Close() }() // in this order, so that an abandoned poll is not reported as a success
+	defer subscriber.Close()
+	defer stop() // before Close, so that an abandoned poll is not reported as a success
 	batches, err := subscriber.Subscribe(ctx, table)
 	if err != nil {
 		return err
@@ -73,13 +74,13 @@ func Forward(ctx context.Context, db *sqlx.DB, to message.Publisher) error {
 	return nil
 }
 
-// polls reports the outcome of each of watermill-sql's polls, whose errors it would keep to itself.
-type polls struct {
+// pollReporter reports each poll to the health monitor, since watermill-sql would only log its error.
+type pollReporter struct {
 	ctx context.Context
 	wmsql.BackoffManager
 }
 
-func (p polls) HandleError(log watermill.LoggerAdapter, noMsg bool, err error) time.Duration {
+func (p pollReporter) HandleError(log watermill.LoggerAdapter, noMsg bool, err error) time.Duration {
 	if p.ctx.Err() == nil {
 		health.Report(p.ctx, postgres.Classify(err))
 	}

@@ -9,7 +9,7 @@ import (
 
 // queue makes watermill-sql's table a work queue: many rows are read as one
 // message, and deleted when it is acknowledged. The default adapters keep every
-// row, stall behind any open transaction, and track their place by transaction
+// row, stall behind any open transaction, and track their position by transaction
 // id, which a restored database does not keep.
 type queue struct {
 	wmsql.DefaultPostgreSQLSchema
@@ -44,7 +44,7 @@ func (queue) AckMessageQuery(_ string, row wmsql.Row, _ string) wmsql.Query {
 
 func (queue) SubscribeIsolationLevel() sql.IsolationLevel { return sql.LevelReadCommitted }
 
-// A queue keeps no place, so it needs none of these.
+// A queue stores no offset, so it needs none of these.
 
 func (queue) ConsumedMessageQuery(string, wmsql.Row, string, []byte) wmsql.Query {
 	return wmsql.Query{}
