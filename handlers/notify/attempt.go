@@ -12,14 +12,14 @@ import (
 	"github.com/go-json-experiment/json"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"sluice/middleware/groupcommit"
 	"sluice/middleware/httppost"
 	"sluice/middleware/postgres"
 	"sluice/middleware/tracing"
 )
 
-var errNotTaken = errors.New("the endpoint did not take the webhook")
+var errNot2xx = errors.New("the endpoint did not answer with 2xx")
 
+// result is an attempt, and the state in which it leaves its delivery.
 type result struct {
 	endpoint, delivery int64
 	state              string
@@ -27,26 +27,26 @@ type result struct {
 	attempt            Attempt
 }
 
-func (s *Service) deliver(ctx context.Context, to *sender, d claimed) {
-	r := result{endpoint: to.ID, delivery: d.ID, state: "delivered", attempt: s.attempt(ctx, to.Endpoint, d)}
+// deliver makes one attempt. It returns false if a shutdown cut it short, which is not the endpoint's failure.
+func (s *Service) deliver(ctx context.Context, to Endpoint, d webhook) (result, bool) {
+	r := result{endpoint: to.ID, delivery: d.ID, attempt: s.attempt(ctx, to, d)}
 	switch {
 	case r.attempt.Status/100 == 2:
+		r.state = "delivered"
 	case ctx.Err() != nil:
-		return // a shutdown is not the endpoint's failure
+		return result{}, false
 	case d.Failures < len(s.Retries):
 		wait := s.Retries[d.Failures]
-		r.state, r.nextAt = "pending", new(time.Now().Add(wait+rand.N(wait/10+1)))
+		jitter := rand.N(wait/10 + 1)
+		r.state, r.nextAt = "pending", new(time.Now().Add(wait+jitter))
 	default:
 		r.state = "failed"
 	}
 	s.attempts.WithLabelValues(r.state).Inc()
-	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_, err := s.results.Do(saving, r) // if it is lost, the claim runs out and the webhook is sent again
-	to.lastSave.Store(&save{time.Now(), err})
+	return r, true
 }
 
-func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
+func (s *Service) attempt(ctx context.Context, to Endpoint, d webhook) Attempt {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	ctx, step := tracing.Start(tracing.Resume(ctx, d.Trace), "webhook", d.OrderID)
@@ -67,13 +67,13 @@ func (s *Service) attempt(ctx context.Context, to Endpoint, d claimed) Attempt {
 	}
 	step.SetHTTPStatus(a.Status)
 	if err == nil && a.Status/100 != 2 {
-		err = errNotTaken
+		err = errNot2xx
 	}
 	step.End(err)
 	return a
 }
 
-func sign(secret string, d claimed, at time.Time) (http.Header, error) {
+func sign(secret string, d webhook, at time.Time) (http.Header, error) {
 	signer, err := webhooks.NewWebhook(secret)
 	if err != nil {
 		return nil, err
@@ -86,23 +86,27 @@ func sign(secret string, d claimed, at time.Time) (http.Header, error) {
 	return header, err
 }
 
-// saveResults leaves a delivered webhook alone: a process that was frozen may report on it late.
-func (s *Service) saveResults(ctx context.Context, calls []groupcommit.Call[result, struct{}]) error {
+// saveResults stores attempts. It leaves a delivered webhook alone, since a process that was frozen may report late.
+func (s *Service) saveResults(ctx context.Context, results []result) error {
 	var endpoints, ids []int64
 	var states, attempts []string
 	var nexts []*time.Time
-	for _, r := range groupcommit.Inputs(calls) {
+	for _, r := range results {
 		attempt, err := json.Marshal(r.attempt)
 		if err != nil {
 			return err
 		}
-		endpoints, ids, states = append(endpoints, r.endpoint), append(ids, r.delivery), append(states, r.state)
-		nexts, attempts = append(nexts, r.nextAt), append(attempts, string(attempt))
+		endpoints = append(endpoints, r.endpoint)
+		ids = append(ids, r.delivery)
+		states = append(states, r.state)
+		nexts = append(nexts, r.nextAt)
+		attempts = append(attempts, string(attempt))
 	}
 	_, err := s.DB.ExecContext(ctx, `
 		UPDATE notify.deliveries d
 		SET state = r.state, next_at = r.next_at, attempts = attempts || r.attempt::jsonb, failures = failures + (r.state <> 'delivered')::int
 		FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::timestamptz[], $5::text[]) AS r (endpoint, id, state, next_at, attempt)
-		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`, postgres.Replan, endpoints, ids, states, nexts, attempts)
+		WHERE (d.endpoint_id, d.id) = (r.endpoint, r.id) AND d.id = ANY($2) AND d.state <> 'delivered'`,
+		postgres.Replan, endpoints, ids, states, nexts, attempts)
 	return postgres.Classify(err)
 }

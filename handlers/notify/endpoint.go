@@ -25,7 +25,7 @@ import (
 // ErrNotFound means that no endpoint has the id.
 const ErrNotFound = fault.NotFound("no webhook endpoint has this id")
 
-// Endpoint is an address that gets the events which come after it was added.
+// Endpoint is a URL that receives webhooks for the events after its creation.
 type Endpoint struct {
 	ID        int64     `json:"id"`
 	URL       string    `json:"url"`
@@ -34,7 +34,7 @@ type Endpoint struct {
 	Secret    string    `json:"secret,omitempty" doc:"Signs its webhooks. It is shown only when the endpoint is added."`
 }
 
-// Types are kinds of event.
+// Types are the event types that an endpoint subscribes to.
 type Types []string
 
 // Scan implements sql.Scanner.
@@ -43,7 +43,7 @@ func (t *Types) Scan(column any) error { return json.Unmarshal(fmt.Appendf(nil, 
 // Store keeps endpoints and deliveries in PostgreSQL.
 type Store struct{ DB *sqlx.DB }
 
-// Add makes an endpoint, with a new secret.
+// Add creates an endpoint, with a new secret.
 func (s *Store) Add(ctx context.Context, address string, types []string) (*Endpoint, error) {
 	if err := httppost.CheckURL(address); err != nil {
 		return nil, order.Invalid{{Field: "url", Message: err.Error()}}
@@ -61,7 +61,7 @@ func (s *Store) Add(ctx context.Context, address string, types []string) (*Endpo
 		if err != nil {
 			return postgres.Classify(err)
 		}
-		return record(ctx, tx, "webhook.add", e.ID, e.URL)
+		return auditEndpoint(ctx, tx, "webhook.add", e.ID, e.URL)
 	})
 }
 
@@ -70,7 +70,8 @@ func (s *Store) Remove(ctx context.Context, id int64) (*Endpoint, error) {
 	var e Endpoint
 	return &e, postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		err := tx.GetContext(ctx, &e, `
-			UPDATE notify.endpoints SET removed_at = now(), secret = '' WHERE id = $1 AND removed_at IS NULL RETURNING id, url, types, created_at`, id)
+			UPDATE notify.endpoints SET removed_at = now(), secret = '' WHERE id = $1 AND removed_at IS NULL
+			RETURNING id, url, types, created_at`, id)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrNotFound
 		}
@@ -78,39 +79,41 @@ func (s *Store) Remove(ctx context.Context, id int64) (*Endpoint, error) {
 		if err != nil {
 			return postgres.Classify(err)
 		}
-		return record(ctx, tx, "webhook.remove", id, e.URL)
+		return auditEndpoint(ctx, tx, "webhook.remove", id, e.URL)
 	})
 }
 
-// record names only the host: the rest of a URL may hold a secret.
-func record(ctx context.Context, tx *sqlx.Tx, action string, id int64, address string) error {
+// auditEndpoint records a change in the audit trail. It names only the host: the rest of a URL may hold a secret.
+func auditEndpoint(ctx context.Context, tx *sqlx.Tx, action string, id int64, address string) error {
 	u, err := url.Parse(address)
 	if err != nil {
 		return err
 	}
-	return audit.Record(ctx, tx, audit.Change{Action: action, Subjects: []string{fmt.Sprint("webhook:", id)}, Detail: struct {
+	detail := struct {
 		Host string `json:"host"`
-	}{u.Host}})
+	}{u.Host}
+	return audit.Record(ctx, tx, audit.Change{Action: action, Subjects: []string{fmt.Sprint("webhook:", id)}, Detail: detail})
 }
 
-// Endpoints lists them, oldest first, without their secrets.
+// Endpoints lists the endpoints, oldest first, without their secrets.
 func (s *Store) Endpoints(ctx context.Context) ([]Endpoint, error) {
-	all, err := s.withSecrets(ctx)
+	all, err := s.endpointsWithSecrets(ctx)
 	for i := range all {
 		all[i].Secret, all[i].CreatedAt = "", all[i].CreatedAt.UTC()
 	}
 	return all, err
 }
 
-func (s *Store) withSecrets(ctx context.Context) ([]Endpoint, error) {
+func (s *Store) endpointsWithSecrets(ctx context.Context) ([]Endpoint, error) {
 	all := []Endpoint{}
-	err := s.DB.SelectContext(ctx, &all, `SELECT id, url, types, created_at, secret FROM notify.endpoints WHERE removed_at IS NULL ORDER BY created_at`)
+	err := s.DB.SelectContext(ctx, &all, `
+		SELECT id, url, types, created_at, secret FROM notify.endpoints WHERE removed_at IS NULL ORDER BY created_at`)
 	return all, postgres.Classify(err)
 }
 
 // From returns a time before which no endpoint wants an event, or the zero time if there is no endpoint.
 func (s *Store) From(ctx context.Context) (time.Time, error) {
-	all, err := s.withSecrets(ctx)
+	all, err := s.endpointsWithSecrets(ctx)
 	if len(all) == 0 {
 		return time.Time{}, err
 	}

@@ -9,7 +9,8 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// RestoreRemoval removes an endpoint again that a restore has revived. One added since may have the same id, and stays.
+// RestoreRemoval repeats the removal of an endpoint that a restore has brought back.
+// An endpoint that was added later under the same id stays.
 func RestoreRemoval(ctx context.Context, tx *sqlx.Tx, id int64, removedAt time.Time) error {
 	_, err := tx.ExecContext(ctx, `
 		UPDATE notify.endpoints SET removed_at = $2, secret = '' WHERE id = $1 AND removed_at IS NULL AND created_at <= $2`, id, removedAt)

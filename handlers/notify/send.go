@@ -1,53 +1,30 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"sluice/middleware/health"
 	"sluice/middleware/postgres"
 )
 
 const (
-	// maxSending is how many requests a process has under way to one endpoint.
+	// maxSending is how many requests a process has in flight to one endpoint.
 	maxSending   = 64
 	pollInterval = time.Second
 )
 
-// sender serves one endpoint, with requests of its own, so that a slow one delays no other.
+// sender runs one endpoint's queue of deliveries. Each endpoint has its own, so that a slow one delays no other.
 type sender struct {
 	Endpoint
-	wake chan struct{}
-	stop context.CancelFunc
-
-	lastSave atomic.Pointer[save]
+	queue *postgres.Queue[webhook, result]
+	stop  context.CancelFunc
 }
 
-// save is how the saving of an attempt's result ended.
-type save struct {
-	at  time.Time
-	err error
-}
-
-// saveError forgets a failure once its delivery has had time to be sent again, perhaps by another process.
-func (s *Service) saveError(to *sender) error {
-	last := to.lastSave.Load()
-	if last == nil || time.Since(last.at) > 2*s.claimLength() {
-		return nil
-	}
-	return last.err
-}
-
-func (s *Service) claimLength() time.Duration { return s.Timeout + 5*time.Second }
-
-// claimed is a delivery that this process is to attempt.
-type claimed struct {
+// webhook is a delivery that this process has leased.
+type webhook struct {
 	ID       int64
 	EventID  string `db:"event_id"`
 	OrderID  string `db:"order_id"`
@@ -60,35 +37,45 @@ type claimed struct {
 func (s *Service) Send(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer s.keepSenders(ctx, nil, &running)
+	defer s.syncSenders(ctx, nil, &running)
 	for ctx.Err() == nil {
-		endpoints, err := s.withSecrets(ctx)
+		endpoints, err := s.endpointsWithSecrets(ctx)
 		if err != nil {
 			return err
 		}
-		s.keepSenders(ctx, endpoints, &running)
+		s.syncSenders(ctx, endpoints, &running)
 		health.Report(ctx, nil)
-		pause(ctx, nil)
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+		}
 	}
 	return nil
 }
 
-func (s *Service) keepSenders(ctx context.Context, endpoints []Endpoint, running *sync.WaitGroup) {
+// syncSenders starts a sender for each endpoint that has none, and stops all others.
+func (s *Service) syncSenders(ctx context.Context, endpoints []Endpoint, running *sync.WaitGroup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, old := range s.senders {
+		// After a restore, another endpoint may have the same id.
 		if !slices.ContainsFunc(endpoints, func(e Endpoint) bool { return e.ID == id && e.Secret == old.Secret }) {
 			old.stop()
 			delete(s.senders, id)
 		}
 	}
 	for _, e := range endpoints {
-		if s.senders[e.ID] == nil {
-			ctx, stop := context.WithCancel(ctx)
-			to := &sender{Endpoint: e, wake: make(chan struct{}, 1), stop: stop}
-			s.senders[e.ID] = to
-			running.Go(func() { s.serve(ctx, to) })
+		if s.senders[e.ID] != nil {
+			continue
 		}
+		ctx, stop := context.WithCancel(ctx)
+		queue := s.newQueue(e)
+		s.senders[e.ID] = &sender{Endpoint: e, queue: queue, stop: stop}
+		running.Go(func() {
+			ctx, done := health.Fork(ctx)
+			defer done()
+			queue.Run(ctx, pollInterval)
+		})
 	}
 }
 
@@ -96,50 +83,25 @@ func (s *Service) wakeSenders() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, to := range s.senders {
-		select {
-		case to.wake <- struct{}{}:
-		default:
-		}
+		to.queue.Wake()
 	}
 }
 
-func pause(ctx context.Context, wake <-chan struct{}) {
-	select {
-	case <-time.After(pollInterval):
-	case <-wake:
-	case <-ctx.Done():
-	}
+func (s *Service) newQueue(to Endpoint) *postgres.Queue[webhook, result] {
+	return postgres.NewQueue(postgres.QueueConfig[webhook, result]{
+		MaxRunning: maxSending,
+		Lease:      s.lease(),
+		Claim:      func(ctx context.Context, limit int) ([]webhook, bool, error) { return s.claimDue(ctx, to.ID, limit) },
+		Work:       func(ctx context.Context, w webhook) (result, bool) { return s.deliver(ctx, to, w) },
+		Save:       s.saveResults,
+	})
 }
 
-// serve claims only as many deliveries as it can attempt at once, so that no claim runs out in a queue.
-func (s *Service) serve(ctx context.Context, to *sender) {
-	ctx, done := health.Fork(ctx)
-	defer done()
-	slots := semaphore.NewWeighted(maxSending)
-	defer slots.Acquire(context.WithoutCancel(ctx), maxSending) //nolint:errcheck // waits for the attempts, and cannot fail
-	// Waiting for several slots saves a query for each delivery.
-	for slots.Acquire(ctx, maxSending/4) == nil {
-		free := maxSending / 4
-		for slots.TryAcquire(1) {
-			free++
-		}
-		due, err := s.claim(ctx, to.ID, free)
-		health.Report(ctx, cmp.Or(err, s.saveError(to)))
-		slots.Release(int64(free - len(due)))
-		for _, d := range due {
-			go func() {
-				defer slots.Release(1)
-				s.deliver(ctx, to, d)
-			}()
-		}
-		if len(due) < free {
-			pause(ctx, to.wake)
-		}
-	}
-}
+// lease is long enough for an attempt and the saving of its result.
+func (s *Service) lease() time.Duration { return s.Timeout + 5*time.Second }
 
-// claim puts deliveries off for as long as an attempt can take. If this process dies, they fall due again.
-func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []claimed, err error) {
+// claimDue leases an endpoint's due deliveries, by moving their next attempt to the end of the lease.
+func (s *Service) claimDue(ctx context.Context, endpoint int64, limit int) (due []webhook, more bool, err error) {
 	err = s.DB.SelectContext(ctx, &due, `
 		UPDATE notify.deliveries d SET next_at = now() + $2 * interval '1 second'
 		WHERE endpoint_id = $1 AND id = ANY(ARRAY(
@@ -147,6 +109,7 @@ func (s *Service) claim(ctx context.Context, endpoint int64, limit int) (due []c
 				AND (SELECT removed_at IS NULL FROM notify.endpoints WHERE id = $1)
 			ORDER BY next_at LIMIT $3 FOR UPDATE SKIP LOCKED))
 		RETURNING id, event_id, order_id, failures, (SELECT body FROM notify.events WHERE id = d.event_id),
-			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`, postgres.Replan, endpoint, s.claimLength().Seconds(), limit)
-	return due, postgres.Classify(err)
+			coalesce((SELECT trace FROM notify.events WHERE id = d.event_id), '') AS trace`,
+		postgres.Replan, endpoint, s.lease().Seconds(), limit)
+	return due, len(due) == limit, postgres.Classify(err)
 }

@@ -7,9 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-
-	"sluice/middleware/fault"
-	"sluice/middleware/groupcommit"
 )
 
 // Config is what a Service needs.
@@ -23,11 +20,9 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Service takes events in, and sends them on. Its handler only queues them, so
-// no endpoint can hold up a topic.
+// Service queues webhooks in HandleBatch and sends them in Send, so no endpoint can hold up a topic.
 type Service struct {
 	Config
-	results  *groupcommit.Batcher[result, struct{}]
 	attempts *prometheus.CounterVec
 
 	mu      sync.Mutex
@@ -37,8 +32,6 @@ type Service struct {
 // New returns a Service.
 func New(cfg Config) *Service {
 	s := &Service{Config: cfg, senders: map[int64]*sender{}}
-	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
-	s.results = groupcommit.New(opts, s.saveResults)
 	s.attempts = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_webhook_attempts_total", Help: "Requests to webhook endpoints, by the state in which they left the delivery.",
 	}, []string{"state"})

@@ -1,13 +1,13 @@
-// Package postgres has what all SQL in Sluice shares: transactions, and what an error means for a message.
+// Package postgres has what all SQL in Sluice shares: transactions, a leased queue, and the classification of errors.
 package postgres
 
 import (
 	"errors"
 	"slices"
 
-	"sluice/middleware/fault"
-
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"sluice/middleware/fault"
 )
 
 // Classify marks a query's error by its SQLSTATE. Only errors about the data blame
@@ -20,7 +20,7 @@ func Classify(err error) error {
 	switch class(pgErr) {
 	case "22", "23", "54": // bad data, a broken constraint, past a limit
 		return fault.Permanent(err)
-	case "P0": // raised by a trigger, which may or may not mean it for good
+	case "P0": // raised by a trigger, so a retry may or may not help
 		return err
 	}
 	return fault.Outage(fault.Postgres, err)
@@ -28,8 +28,8 @@ func Classify(err error) error {
 
 func class(err *pgconn.PgError) string { return err.Code[:min(2, len(err.Code))] }
 
-// valueLimits are the source files in which PostgreSQL refuses one value or row as too large. SQLSTATE 54000 is
-// also its stop against wraparound, a table at its largest and a full NOTIFY queue, and its texts are translated.
+// valueLimits are the source files in which PostgreSQL refuses one value or row as too large. Only the file
+// tells these apart: SQLSTATE 54000 also covers wraparound, a full table and a full NOTIFY queue, and messages are translated.
 var valueLimits = []string{
 	"nbtutils.c", "indextuple.c", "ginentrypage.c", "gistutil.c", "hashinsert.c", "spgdoinsert.c", "hio.c",
 	"jsonb.c", "jsonb_util.c", "arrayfuncs.c", "arrayutils.c", "stringinfo.c", "mbutils.c", "oracle_compat.c", "tsvector.c", "to_tsany.c",

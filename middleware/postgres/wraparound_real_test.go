@@ -30,7 +30,7 @@ func TestPostgresStopAgainstWraparoundIsAnOutage(t *testing.T) {
 	data, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", server.PID()))
 	require.NoError(t, err)
 	var bin string
-	// The forgotten slot keeps autovacuum from mending it.
+	// The forgotten slot keeps autovacuum from preventing the wraparound.
 	require.NoError(t, db.QueryRow(`SELECT setting
 		FROM pg_config, pg_create_logical_replication_slot('forgotten', 'pgoutput') WHERE name = 'BINDIR'`).Scan(&bin))
 	require.NoError(t, server.Stop())

@@ -65,11 +65,12 @@ func (s *Store) Deliveries(ctx context.Context, endpoint int64, f Filter, before
 	return all, postgres.Classify(err)
 }
 
-// Retry makes all of an endpoint's undelivered events due now, with their retries anew.
+// Retry makes all of an endpoint's undelivered events due now, and restarts their retry schedule.
 func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err error) {
 	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		var addresses []string
-		if err := tx.SelectContext(ctx, &addresses, `SELECT url FROM notify.endpoints WHERE id = $1 AND removed_at IS NULL`, endpoint); err != nil {
+		err := tx.SelectContext(ctx, &addresses, `SELECT url FROM notify.endpoints WHERE id = $1 AND removed_at IS NULL`, endpoint)
+		if err != nil {
 			return postgres.Classify(err)
 		}
 		if len(addresses) == 0 {
@@ -83,15 +84,15 @@ func (s *Store) Retry(ctx context.Context, endpoint int64) (queued int64, err er
 			return postgres.Classify(err)
 		}
 		queued, _ = done.RowsAffected() // pgx always knows
-		return record(ctx, tx, "webhook.retry", endpoint, addresses[0])
+		return auditEndpoint(ctx, tx, "webhook.retry", endpoint, addresses[0])
 	})
 	return queued, err
 }
 
-// Prune forgets old events and their deliveries, whatever their state.
+// Prune deletes old events and their deliveries, whatever their state.
 func (s *Store) Prune(ctx context.Context) error {
 	_, err := s.DB.ExecContext(ctx, `
-		WITH forgotten AS (DELETE FROM notify.deliveries WHERE event_at < $1)
+		WITH pruned AS (DELETE FROM notify.deliveries WHERE event_at < $1)
 		DELETE FROM notify.events WHERE at < $1`, postgres.Replan, time.Now().Add(-retention))
 	return postgres.Classify(err)
 }
