@@ -2,110 +2,153 @@ package payment
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 )
 
-const (
-	// maxRecent calls may have begun within the last recentFor and be unanswered. That paces the
-	// provider, and a call that hangs takes up such a place only for a moment.
-	maxRecent = 64
-	recentFor = 200 * time.Millisecond
-	// maxCalls bounds all that are under way, and so the sockets and the memory.
-	maxCalls = 1024
-	// slowAfter is how long anything waits for a call. It then goes on in the background.
-	slowAfter = time.Second
-)
+// minPatience is the least that a handler waits for the next answer, however fast the provider has been.
+const minPatience = 100 * time.Millisecond
 
-// limiter bounds one kind of call to the HTTP provider.
-type limiter struct{ recent, all *semaphore.Weighted }
+// caller makes the first call of each charge to the HTTP provider. A customer's calls are made one
+// at a time and in order, until one is slow. Those of different customers are made side by side.
+type caller struct {
+	provider *HTTPProvider
+	// saveInBackground stores and announces a result that no handler waits for.
+	saveInBackground func(context.Context, *Charge)
 
-func newLimiter() limiter {
-	return limiter{semaphore.NewWeighted(maxRecent), semaphore.NewWeighted(maxCalls)}
+	slots     *semaphore.Weighted
+	pacer     pacer
+	customers *customers
+	latency   movingAverage
 }
 
-// acquire waits for room for one call, and returns how many it has got room for, up to most.
-func (l limiter) acquire(ctx context.Context, most int) (int, error) {
-	if err := l.all.Acquire(ctx, 1); err != nil {
+func newCaller(provider *HTTPProvider, saveInBackground func(context.Context, *Charge)) *caller {
+	return &caller{
+		provider:         provider,
+		saveInBackground: saveInBackground,
+		slots:            semaphore.NewWeighted(maxCalls),
+		pacer:            newPacer(),
+		customers:        newCustomers(),
+		latency:          movingAverage{value: minPatience},
+	}
+}
+
+// reserve waits for a slot for one call, and returns how many it has taken, up to limit.
+func (f *caller) reserve(ctx context.Context, limit int) (int, error) {
+	if f.slots.TryAcquire(int64(limit)) {
+		return limit, nil
+	}
+	if err := f.slots.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
-	if err := l.recent.Acquire(ctx, 1); err != nil {
-		l.all.Release(1)
-		return 0, err
+	taken := 1
+	for taken < limit && f.slots.TryAcquire(1) {
+		taken++
 	}
-	got := 1
-	for ; got < most && l.all.TryAcquire(1); got++ {
-		if !l.recent.TryAcquire(1) {
-			l.all.Release(1)
-			break
+	return taken, nil
+}
+
+func (f *caller) release(slots int) { f.slots.Release(int64(slots)) }
+
+// callAll makes a call for each charge, and releases its reserved slot. It returns the charges whose calls
+// ended promptly. The others go on in the background, and must not be touched again.
+func (f *caller) callAll(ctx context.Context, charges []*Charge) []*Charge {
+	byCustomer := map[string][]*Charge{}
+	for _, c := range charges {
+		byCustomer[c.Customer] = append(byCustomer[c.Customer], c)
+	}
+	background := context.WithoutCancel(ctx) // each call has its own deadline
+	results := make(chan *Charge, len(charges))
+	awaited := 0
+	for customer, own := range byCustomer {
+		if f.customers.isSlow(customer) { // or the waits for several slow calls would add up
+			f.callAtOnce(background, own, func(c *Charge) { f.finishInBackground(background, c) })
+			continue
 		}
+		awaited += len(own)
+		f.customers.lock(customer)
+		go f.callInOrder(background, own, results)
 	}
-	return got, nil
-}
 
-// release gives back room that no call has used.
-func (l limiter) release(n int) {
-	l.recent.Release(int64(n))
-	l.all.Release(int64(n))
-}
-
-// run makes a call for which there is room, and gives the room back.
-func (l limiter) run(call func()) {
-	defer l.all.Release(1)
-	age := sync.OnceFunc(func() { l.recent.Release(1) })
-	defer age()
-	defer time.AfterFunc(recentFor, age).Stop()
-	call()
-}
-
-// slowCustomers counts each customer's calls that went on in the background. A customer's
-// verdicts come one at a time, so the waits for several such calls would add up.
-type slowCustomers struct {
-	mu    sync.Mutex
-	calls map[string]int
-}
-
-func (s *slowCustomers) add(customer string, n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls[customer] += n
-	if s.calls[customer] == 0 {
-		delete(s.calls, customer)
+	ended := f.collect(ctx, results, awaited)
+	f.release(len(ended))
+	for range awaited - len(ended) {
+		go func() { f.finishInBackground(background, <-results) }()
 	}
+	return ended
 }
 
-func (s *slowCustomers) has(customer string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.calls[customer] > 0
-}
-
-// askFirst makes a charge's first call, for which there is room. It returns nil if the call
-// goes on in the background, which then stores and announces the outcome.
-func (s *Service) askFirst(ctx context.Context, c Charge) *Charge {
-	answer, gaveUp := make(chan *Charge), make(chan struct{})
-	go func() {
-		ctx := context.WithoutCancel(ctx) // the call has its own deadline
-		var asked *Charge
-		s.firstCalls.run(func() { asked = s.HTTP.ask(ctx, c) })
+// collect receives up to n results. It gives up once none has come for twice as long as a call
+// usually takes, so that a call which hangs does not hold up the outcomes of the others.
+func (f *caller) collect(ctx context.Context, results <-chan *Charge, n int) []*Charge {
+	ctx, cancel := context.WithTimeout(ctx, slowAfter)
+	defer cancel()
+	patience := max(minPatience, 2*f.latency.get())
+	silence := time.NewTimer(patience)
+	defer silence.Stop()
+	ended := make([]*Charge, 0, n)
+	for len(ended) < n {
 		select {
-		case answer <- asked:
-		case <-gaveUp:
-			s.saveLate(ctx, asked)
-			s.slow.add(c.Customer, -1)
-		}
-	}()
-	if !s.slow.has(c.Customer) {
-		select {
-		case asked := <-answer:
-			return asked
-		case <-time.After(slowAfter):
+		case c := <-results:
+			ended = append(ended, c)
+			silence.Reset(patience)
+		case <-silence.C:
+			return ended
 		case <-ctx.Done():
+			return ended
 		}
 	}
-	s.slow.add(c.Customer, 1)
-	close(gaveUp)
-	return nil
+	return ended
+}
+
+func (f *caller) finishInBackground(ctx context.Context, c *Charge) {
+	f.saveInBackground(ctx, c)
+	f.release(1)
+}
+
+// callInOrder makes the calls of one customer, whom it then unlocks. If one is slow, the rest no longer wait.
+func (f *caller) callInOrder(ctx context.Context, charges []*Charge, results chan<- *Charge) {
+	customer := charges[0].Customer
+	for i, c := range charges {
+		rest := charges[i+1:]
+		slow := f.call(ctx, c, func() {
+			f.customers.addSlow(customer, 1)
+			f.callAtOnce(ctx, rest, func(c *Charge) { results <- c })
+			f.customers.unlock(customer)
+		})
+		if slow {
+			f.customers.addSlow(customer, -1)
+			results <- c
+			return
+		}
+		if len(rest) == 0 {
+			f.customers.unlock(customer) // before the result, so that the handler's next round finds the customer idle
+		}
+		results <- c
+	}
+}
+
+// call makes one call, and reports whether it was slow. If so, onSlow has been started as soon as that was known.
+func (f *caller) call(ctx context.Context, c *Charge, onSlow func()) (slow bool) {
+	f.pacer.run(func() {
+		start := time.Now()
+		timer := time.AfterFunc(slowAfter, onSlow)
+		f.provider.charge(ctx, c)
+		slow = !timer.Stop()
+		f.latency.add(min(time.Since(start), slowAfter))
+	})
+	return slow
+}
+
+// callAtOnce starts the calls of a customer who has a slow one in flight.
+func (f *caller) callAtOnce(ctx context.Context, charges []*Charge, done func(*Charge)) {
+	for _, c := range charges {
+		f.customers.addSlow(c.Customer, 1)
+		go func() {
+			f.pacer.run(func() { f.provider.charge(ctx, c) })
+			f.customers.addSlow(c.Customer, -1)
+			done(c)
+		}()
+	}
 }

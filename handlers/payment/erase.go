@@ -13,13 +13,14 @@ import (
 // neverCharged is the code of an order that was erased with its charge not begun.
 const neverCharged = "erased"
 
-// An erased charge is not announced again, which would put the order back in Kafka.
+// erased reports whether the order's customer was erased. Its outcome is then not
+// announced again, which would put the order back in Kafka.
 func (c *Charge) erased() bool { return c.Customer == "" }
 
-// Dues returns the charge that each order has, or is yet to get, by order id. One
-// that it is yet to get has no status, and the time of the verdict that calls for it.
+// Dues returns the charge that each order has or is yet to get, by order id.
+// One that it is yet to get has no status, and has the time of the order's confirmation.
 func (s *Store) Dues(ctx context.Context, orders []*order.Scored) (map[string]*Charge, error) {
-	chosen, err := choices(ctx, s.DB)
+	history, err := providerHistory(ctx, s.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +34,10 @@ func (s *Store) Dues(ctx context.Context, orders []*order.Scored) (map[string]*C
 		if o.Review != nil {
 			confirmed = o.Review.At
 		}
-		if provider := providerAt(chosen, confirmed); dues[o.ID] == nil && o.Status == order.Confirmed && !o.History && provider != None {
-			dues[o.ID] = &Charge{OrderID: o.ID, Payment: order.Payment{Provider: provider, Amount: o.Amount(), Currency: o.Currency, At: confirmed}}
+		provider := providerAt(history, confirmed)
+		if dues[o.ID] == nil && o.Status == order.Confirmed && !o.History && provider != None {
+			expected := order.Payment{Provider: provider, Amount: o.Amount(), Currency: o.Currency, At: confirmed}
+			dues[o.ID] = &Charge{OrderID: o.ID, Payment: expected}
 		}
 	}
 	return dues, err
@@ -46,10 +49,10 @@ func (c *Charge) Awaited(horizon time.Time) bool {
 	return !c.Settled() && (c.Status != "" || !c.At.Before(horizon))
 }
 
-// Announced reports whether a charge from Dues has an outcome that the payments topic has or will get.
+// Announced reports whether a charge has an outcome that the payments topic has or will get.
 func (c *Charge) Announced() bool { return c.Settled() && !c.erased() }
 
-// Erase takes the customer off charges from Dues that are not Awaited. One that was
+// Erase clears the customer of charges from Dues that are not Awaited. One that was
 // never begun is stored as refused, so that no late copy of its verdict can begin it.
 func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {
 	for _, c := range dues {

@@ -54,14 +54,14 @@ func TestHangingChargesDoNotDelayHealthyOnes(t *testing.T) {
 	// One customer's verdicts come one at a time, and the others' side by side.
 	go func() {
 		for i := range 100 {
-			assert.NoError(t, s.Handle(ctx, confirmed(fmt.Sprint("hang-in-turn-", i))))
+			assert.NoError(t, handle(ctx, s, confirmed(fmt.Sprint("hang-in-turn-", i))))
 		}
-		assert.NoError(t, s.Handle(ctx, confirmed("healthy")))
+		assert.NoError(t, handle(ctx, s, confirmed("healthy")))
 	}()
 	for i := range 200 {
 		verdict := confirmed(fmt.Sprint("hang-", i))
 		verdict.Order.Customer = verdict.Order.ID
-		go func() { assert.NoError(t, s.Handle(ctx, verdict)) }()
+		go func() { assert.NoError(t, handle(ctx, s, verdict)) }()
 	}
 	awaitCount(t, store, 1, `payments.charges WHERE status = 'completed'`)
 	require.Eventually(t, func() bool { return hanging.Load() == 300 }, 30*time.Second, 20*time.Millisecond)

@@ -13,9 +13,9 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// Verdicts is what the orders' side knows of the verdicts.
+// Verdicts gives HoldLost the stored orders and the unread part of their topic.
 type Verdicts interface {
-	// EachConfirmed streams when each live order was confirmed, by its id.
+	// EachConfirmed streams the time at which each live order was confirmed, by order id.
 	EachConfirmed(ctx context.Context, visit func(confirmedAt map[string]time.Time) error) error
 	// EachUnread streams the records that the payments group has yet to finish.
 	EachUnread(ctx context.Context, visit func([]consumer.Record) error) error
@@ -25,13 +25,13 @@ type Verdicts interface {
 
 // Uncharged returns the ids of the live orders that were confirmed under a provider, and have no charge.
 func (s *Store) Uncharged(ctx context.Context, verdicts Verdicts) (map[string]bool, error) {
-	chosen, err := choices(ctx, s.DB)
-	if err != nil || len(chosen) == 0 {
+	history, err := providerHistory(ctx, s.DB)
+	if err != nil || len(history) == 0 {
 		return nil, err
 	}
 	uncharged := map[string]bool{}
 	err = verdicts.EachConfirmed(ctx, func(confirmedAt map[string]time.Time) error {
-		maps.DeleteFunc(confirmedAt, func(_ string, at time.Time) bool { return providerAt(chosen, at) == None })
+		maps.DeleteFunc(confirmedAt, func(_ string, at time.Time) bool { return providerAt(history, at) == None })
 		var ids []string
 		err := s.DB.SelectContext(ctx, &ids, `
 			SELECT id FROM unnest($1::text[]) AS id WHERE (SELECT true FROM payments.charges WHERE order_id = id) IS NULL`,
@@ -44,8 +44,8 @@ func (s *Store) Uncharged(ctx context.Context, verdicts Verdicts) (map[string]bo
 	return uncharged, err
 }
 
-// HoldLost holds a payment for each uncharged order whose verdict is not on its way. Should
-// the verdict come after all, it replaces the hold: see dropLost.
+// HoldLost holds a payment for each uncharged order whose verdict is no longer in Kafka. Should
+// the verdict come after all, it replaces the hold: see deleteLostHolds.
 func (s *Store) HoldLost(ctx context.Context, verdicts Verdicts) error {
 	lost, err := s.Uncharged(ctx, verdicts)
 	if err != nil || len(lost) == 0 {
@@ -93,9 +93,9 @@ func (s *Store) holdLost(ctx context.Context, orders []*order.Scored) error {
 	return postgres.Classify(err)
 }
 
-// dropLost deletes, from the table and from known, the charges that HoldLost made for verdicts
-// which have now come. No provider has heard of them, and nobody has decided about them.
-func dropLost(ctx context.Context, tx *sqlx.Tx, known map[string]*Charge) error {
+// deleteLostHolds deletes, from the table and from known, the holds that HoldLost made for verdicts
+// which have now arrived. That is safe: they were never sent to a provider, nor resolved.
+func deleteLostHolds(ctx context.Context, tx *sqlx.Tx, known map[string]*Charge) error {
 	var ids, dropped []string
 	for id, c := range known {
 		if c.Code == VerdictLost {

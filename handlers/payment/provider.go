@@ -12,7 +12,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// The providers. None is a choice too: it ends charging.
+// The providers. Choosing None stops all charging.
 const (
 	None    = "none"
 	Wallet  = "wallet"
@@ -20,25 +20,31 @@ const (
 	Sandbox = "sandbox"
 )
 
-// choice is a provider, from the moment that it was chosen until the next one's.
-type choice struct {
+// providerChoice is the provider from one moment until the next choice.
+type providerChoice struct {
 	Name  string
 	Since time.Time
 }
 
-// choices returns them newest first.
-func choices(ctx context.Context, db sqlx.QueryerContext) (all []choice, err error) {
-	err = sqlx.SelectContext(ctx, db, &all, `SELECT name, since FROM payments.providers ORDER BY id DESC`)
-	return all, postgres.Classify(err)
+// providerHistory returns every choice of a provider, newest first.
+func providerHistory(ctx context.Context, db sqlx.QueryerContext) (history []providerChoice, err error) {
+	err = sqlx.SelectContext(ctx, db, &history, `SELECT name, since FROM payments.providers ORDER BY id DESC`)
+	return history, postgres.Classify(err)
 }
 
-func providerAt(all []choice, at time.Time) string {
-	for _, c := range all {
+func providerAt(history []providerChoice, at time.Time) string {
+	for _, c := range history {
 		if !at.Before(c.Since) {
 			return c.Name
 		}
 	}
 	return None
+}
+
+// Charging reports whether the installation has a provider, whatever this process was given.
+func (s *Store) Charging(ctx context.Context) (bool, error) {
+	history, err := providerHistory(ctx, s.DB)
+	return len(history) > 0 && history[0].Name != None, err
 }
 
 // Start stores the moment at which the provider was chosen, unless it is the choice already.
@@ -50,8 +56,8 @@ func (s *Service) Start(ctx context.Context) error {
 		if _, err := tx.ExecContext(ctx, `LOCK TABLE payments.providers IN EXCLUSIVE MODE`); err != nil {
 			return postgres.Classify(err)
 		}
-		all, err := choices(ctx, tx)
-		if err != nil || len(all) > 0 && all[0].Name == s.Provider {
+		history, err := providerHistory(ctx, tx)
+		if err != nil || len(history) > 0 && history[0].Name == s.Provider {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `INSERT INTO payments.providers (name, since) VALUES ($1, $2)`, s.Provider, now()); err != nil {
@@ -66,18 +72,18 @@ func (s *Service) From(ctx context.Context) (time.Time, error) {
 	if !s.HasProvider() {
 		return time.Time{}, nil
 	}
-	all, err := choices(ctx, s.DB)
-	if len(all) == 0 {
+	history, err := providerHistory(ctx, s.DB)
+	if len(history) == 0 {
 		return time.Time{}, err
 	}
-	return all[len(all)-1].Since.Add(-order.MaxAhead), nil // a record's time may come from another clock
+	return history[len(history)-1].Since.Add(-order.MaxAhead), nil // a record's time may come from another clock
 }
 
 // HasProvider reports whether the process has a provider.
 func (s *Service) HasProvider() bool { return s.Provider != "" && s.Provider != None }
 
 // chargeLocally settles charges of the sandbox or of wallets. The money moves in
-// tx, with the rows that say so, and so the outcome is never unknown.
+// the same transaction as their rows are written, so the outcome is never unknown.
 func chargeLocally(ctx context.Context, tx *sqlx.Tx, charges []*Charge) error {
 	var transfers []wallet.Transfer
 	var paying []*Charge
@@ -89,7 +95,8 @@ func chargeLocally(ctx context.Context, tx *sqlx.Tx, charges []*Charge) error {
 		case c.Amount.IsZero():
 			c.set(order.PaymentCompleted, "", "")
 		default:
-			transfers, paying = append(transfers, c.transfer()), append(paying, c)
+			transfers = append(transfers, c.transfer())
+			paying = append(paying, c)
 		}
 	}
 	if len(transfers) == 0 {

@@ -26,13 +26,13 @@ func (s *Store) Restore(ctx context.Context, announced []*order.Notice) error {
 	return postgres.Classify(err)
 }
 
-// Undebited returns the completed wallet payments that no wallet has paid. Only a restore leaves any.
+// Undebited returns the completed wallet payments that have no transfer. Only a restore leaves any.
 func (s *Store) Undebited(ctx context.Context) ([]*Charge, error) {
 	return find(ctx, s.DB, `provider = 'wallet' AND status = 'completed' AND amount > 0 AND code <> $1
-		AND NOT EXISTS (SELECT FROM payments.transfers t WHERE t.order_id = charges.order_id) ORDER BY at`, byHand)
+		AND NOT EXISTS (SELECT FROM payments.transfers t WHERE t.order_id = charges.order_id) ORDER BY at`, resolvedByHand)
 }
 
-// Debit has the wallets pay for charges that Undebited returned, as far as they can.
+// Debit posts the missing transfers of charges from Undebited. A wallet may refuse.
 func (s *Store) Debit(ctx context.Context, charges []*Charge) (results []wallet.Result, err error) {
 	transfers := make([]wallet.Transfer, len(charges))
 	for i, c := range charges {

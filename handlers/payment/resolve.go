@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -16,13 +15,13 @@ import (
 
 // Resolution is what a person decides about a held charge.
 type Resolution struct {
-	Decision  string `json:"decision" enum:"charge,completed,refused" doc:"charge has the present provider charge it now. The others record an outcome, and move no money."`
+	Decision  string `json:"decision" enum:"charge,completed,refused" doc:"charge uses the present provider. The others move no money."`
 	Reference string `json:"reference,omitempty" maxLength:"256" doc:"The provider's id for a charge that it did make."`
 	Note      string `json:"note,omitempty" maxLength:"4000" doc:"Why, for the audit trail."`
 }
 
-// byHand is the code of an outcome that a person has recorded.
-const byHand = "resolved_by_hand"
+// resolvedByHand is the code of an outcome that a person has recorded.
+const resolvedByHand = "resolved_by_hand"
 
 // pageSize is how many charges one transaction changes. An audit event names them all.
 const pageSize = 200
@@ -38,7 +37,7 @@ func (r Resolution) objections(ctx context.Context, tx *sqlx.Tx, held ...*Charge
 // Resolve ends the hold on a charge.
 func (s *Store) Resolve(ctx context.Context, orderID string, r Resolution) (c *Charge, err error) {
 	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
-		c, err = one(ctx, tx, orderID, "FOR UPDATE")
+		c, err = findOne(ctx, tx, orderID, "FOR UPDATE")
 		if err != nil {
 			return err
 		}
@@ -65,7 +64,7 @@ type BulkResolution struct {
 	DryRun   bool     `json:"dry_run,omitempty" doc:"Only count them."`
 }
 
-// Resolved answers a BulkResolution.
+// Resolved is the result of a BulkResolution.
 type Resolved struct {
 	Resolved int       `json:"resolved"`
 	Skipped  []Skipped `json:"skipped,omitempty" doc:"The orders that were left as they are."`
@@ -126,15 +125,19 @@ func (s *Store) resolve(ctx context.Context, tx *sqlx.Tx, r Resolution, held ...
 	if err := audit.CheckRepaired(ctx, tx); err != nil {
 		return err
 	}
-	r.Reference, r.Note = postgres.CleanText(r.Reference, len(r.Reference)), postgres.CleanText(r.Note, len(r.Note))
+	r.Reference = postgres.CleanText(r.Reference, len(r.Reference))
+	r.Note = postgres.CleanText(r.Note, len(r.Note))
 	subjects := make([]string, len(held))
 	for i, c := range held {
 		subjects[i] = "order:" + c.OrderID
-		c.set(order.PaymentStatus(r.Decision), r.Reference, byHand)
-		if !c.Settled() {
+		c.set(order.PaymentStatus(r.Decision), r.Reference, resolvedByHand)
+		if !c.Settled() { // the decision is "charge", which the retry queue does
 			c.set(order.PaymentPending, "", "")
-			c.AskAt, c.AskUntil = &c.At, nil
+			c.DueAt, c.KeyExpiresAt = &c.At, nil
 		}
 	}
-	return cmp.Or(s.update(ctx, tx, held...), audit.Record(ctx, tx, audit.Change{Action: "payment.resolve", Subjects: subjects, Detail: r}))
+	if err := s.updateAndAnnounce(ctx, tx, held...); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, audit.Change{Action: "payment.resolve", Subjects: subjects, Detail: r})
 }

@@ -37,7 +37,7 @@ func TestAVerdictThatWasThoughtLostIsChargedUnlessAPersonHasDecided(t *testing.T
 	_, err := store.Resolve(t.Context(), "o2", Resolution{Decision: "refused"})
 	require.NoError(t, err)
 	for id, want := range map[string]order.PaymentStatus{"o1": order.PaymentCompleted, "o2": order.PaymentRefused} {
-		require.NoError(t, s.Handle(dropEvents(t, store), confirmed(id)))
+		require.NoError(t, handle(dropEvents(t, store), s, confirmed(id)))
 		c, err := store.Get(t.Context(), id)
 		require.NoError(t, err)
 		assert.Equal(t, want, c.Status)

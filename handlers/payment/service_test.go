@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,8 +34,8 @@ func newStore(t *testing.T) *Store {
 }
 
 func start(t *testing.T, store *Store, provider, url string) *Service {
-	remote := &HTTPProvider{URL: url, Timeout: time.Minute, KeyLife: 24 * time.Hour, Log: slog.Default()}
-	s := New(Config{Store: store, Provider: provider, HTTP: remote, MaxWait: time.Hour})
+	overHTTP := &HTTPProvider{URL: url, Timeout: time.Minute, KeyLife: 24 * time.Hour, Log: slog.Default()}
+	s := New(Config{Store: store, Provider: provider, HTTP: overHTTP, MaxWait: time.Hour})
 	require.NoError(t, s.Start(t.Context()))
 	return s
 }
@@ -43,6 +44,15 @@ func confirmed(id string) *order.Notice {
 	return &order.Notice{At: now(), OrderJSON: []byte(`{}`), Order: order.Brief{
 		ID: id, Customer: "a", Quantity: 1, Price: order.Int(5), Currency: "USD", Status: order.Confirmed,
 	}}
+}
+
+// handle gives the service a batch of one, and returns that verdict's own error.
+func handle(ctx context.Context, s *Service, n *order.Notice) error {
+	err := s.HandleBatch(ctx, []*order.Notice{n})
+	if failed, ok := errors.AsType[consumer.BatchError](err); ok {
+		return failed[0]
+	}
+	return err
 }
 
 func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
@@ -56,20 +66,20 @@ func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
 	defer provider.Close()
 	store := newStore(t)
 	frozen, successor := start(t, store, HTTP, provider.URL), start(t, store, HTTP, provider.URL)
-	ctx := consumer.WithEmitter(t.Context(), []string{store.Topic}, func(string, ...*message.Message) error { return errors.New("it dies here") })
+	frozen.caller.latency.value = slowAfter // so that it waits for its answer
+	crash := func(string, ...*message.Message) error { return errors.New("the process dies here") }
+	ctx := consumer.WithEmitter(t.Context(), []string{store.Topic}, crash)
 
 	verdict, woken := confirmed("o"), make(chan error)
-	go func() { woken <- frozen.Handle(ctx, verdict) }()
+	go func() { woken <- handle(ctx, frozen, verdict) }()
 	<-asked
-	assert.NoError(t, successor.Handle(ctx, verdict), "and so the verdict is acknowledged")
+	assert.NoError(t, handle(ctx, successor, verdict), "and so the verdict is acknowledged")
 	close(answer)
 	assert.NoError(t, <-woken, "it has nothing to announce")
 
 	store.DB.MustExec(`UPDATE payments.charges SET ask_at = now() - interval '1 second'`)
 	require.NoError(t, successor.RetryPending(t.Context()))
-	var announced int
-	require.NoError(t, store.DB.Get(&announced, `SELECT count(*) FROM outbox WHERE payload->>'topic' = 'payments'`))
-	assert.Equal(t, 1, announced)
+	awaitCount(t, store, 1, `outbox WHERE payload->>'topic' = 'payments'`)
 }
 
 func TestAVerdictIsNeverChargedByAnotherProviderThanItsOwn(t *testing.T) {
@@ -78,8 +88,8 @@ func TestAVerdictIsNeverChargedByAnotherProviderThanItsOwn(t *testing.T) {
 	time.Sleep(time.Millisecond) // so that the two moments differ
 	present := start(t, store, Wallet, "")
 
-	assert.True(t, fault.IsOutage(old.Handle(t.Context(), confirmed("later"))))
-	require.NoError(t, present.Handle(t.Context(), earlier))
+	assert.True(t, fault.IsOutage(handle(t.Context(), old, confirmed("later"))))
+	require.NoError(t, handle(t.Context(), present, earlier))
 	charges, err := store.List(t.Context(), "", "", 10)
 	require.NoError(t, err)
 	require.Len(t, charges, 1)

@@ -1,12 +1,10 @@
-// Package payment charges each confirmed order once, and announces the outcome.
-// An order's row is written before or with its charge, and from then on never
-// deleted, so no repeat of a verdict can charge it again.
 package payment
 
 import (
 	"context"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -33,18 +31,23 @@ type Charge struct {
 	OrderID  string `json:"order_id" db:"order_id"`
 	Customer string `json:"customer"`
 	order.Payment
-	Asks int `json:"asks" doc:"How often it has been taken up, with the HTTP provider."`
+	Attempts int `json:"asks" db:"asks" doc:"How often it has been taken up, with the HTTP provider."`
 
-	AskAt     *time.Time `json:"-" db:"ask_at"`
-	AskUntil  *time.Time `json:"-" db:"ask_until"`
-	OrderJSON []byte     `json:"-" db:"order_json"`
-	Trace     string     `json:"-"`
+	// DueAt is when a pending charge is next retried. During a call, it is the end of the lease.
+	DueAt *time.Time `json:"-" db:"ask_at"`
+	// KeyExpiresAt is when the provider may forget the idempotency key, after which no call is safe.
+	KeyExpiresAt *time.Time `json:"-" db:"ask_until"`
+	// OrderJSON is kept until there is an outcome to announce.
+	OrderJSON []byte `json:"-" db:"order_json"`
+	// Trace is the traceparent that background work on the charge continues.
+	Trace string `json:"-"`
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
 func (c *Charge) set(status order.PaymentStatus, reference, code string) {
-	c.Status, c.Reference, c.Code, c.At, c.AskAt = status, reference, code, now(), nil
+	c.Status, c.Reference, c.Code = status, reference, code
+	c.At, c.DueAt = now(), nil
 }
 
 // Store keeps charges in PostgreSQL.
@@ -73,10 +76,10 @@ func byOrder(charges []*Charge) map[string]*Charge {
 
 // Get returns an order's charge.
 func (s *Store) Get(ctx context.Context, orderID string) (*Charge, error) {
-	return one(ctx, s.DB, orderID, "")
+	return findOne(ctx, s.DB, orderID, "")
 }
 
-func one(ctx context.Context, db sqlx.QueryerContext, orderID, lock string) (*Charge, error) {
+func findOne(ctx context.Context, db sqlx.QueryerContext, orderID, lock string) (*Charge, error) {
 	if order.CheckID(orderID) != nil {
 		return nil, ErrNotFound
 	}
@@ -95,43 +98,77 @@ func (s *Store) List(ctx context.Context, status order.PaymentStatus, after stri
 	return find(ctx, s.DB, `($1 = '' OR status = $1) AND order_id > $2 ORDER BY order_id LIMIT $3`, status, after, limit)
 }
 
-// The rows are in id order, or two workers' batches could deadlock.
 const (
+	// insertSQL takes the arguments from columns, and needs a conflict action after it.
+	// It writes the rows in id order, or two workers' batches could deadlock.
 	insertSQL = `
-		INSERT INTO payments.charges AS c (order_id, customer, status, provider, amount, currency, reference, code, at, ask_at, ask_until, asks, order_json, trace)
+		INSERT INTO payments.charges AS c (order_id, customer, status, provider, amount, currency, reference, code,
+			at, ask_at, ask_until, asks, order_json, trace)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]::numeric[], $6::text[], $7::text[], $8::text[],
 			$9::timestamptz[], $10::timestamptz[], $11::timestamptz[], $12::int[], $13::bytea[], $14::text[]) AS given (id)
 		ORDER BY id COLLATE "C" ON CONFLICT (order_id) DO `
-	// An outcome is never replaced.
-	updateSQL = insertSQL + `UPDATE SET (status, provider, reference, code, at, ask_at, ask_until, asks, order_json) =
-		(excluded.status, excluded.provider, excluded.reference, excluded.code, excluded.at, excluded.ask_at, excluded.ask_until, excluded.asks, excluded.order_json)
+	// updateSQL never replaces an outcome.
+	updateSQL = insertSQL + `UPDATE SET status = excluded.status, provider = excluded.provider, reference = excluded.reference,
+			code = excluded.code, at = excluded.at, ask_at = excluded.ask_at, ask_until = excluded.ask_until,
+			asks = excluded.asks, order_json = excluded.order_json
 		WHERE c.status IN ('pending', 'held')`
 )
 
+// columns returns the arguments of insertSQL, one array for each column.
 func columns(charges []*Charge) []any {
-	var ids, customers, statuses, providers, amounts, currencies, references, codes, traces []string
-	var ats, askAts, askUntils []*time.Time
-	var asks []int
-	orders := make([][]byte, len(charges))
-	for i, c := range charges {
-		ids, customers, statuses = append(ids, c.OrderID), append(customers, c.Customer), append(statuses, string(c.Status))
-		providers, amounts, currencies = append(providers, c.Provider), append(amounts, c.Amount.String()), append(currencies, c.Currency)
-		references, codes, asks = append(references, c.Reference), append(codes, c.Code), append(asks, c.Asks)
-		ats, askAts, askUntils = append(ats, &c.At), append(askAts, c.AskAt), append(askUntils, c.AskUntil)
-		traces = append(traces, c.Trace)
-		if !c.Settled() {
-			orders[i] = c.OrderJSON
-		}
+	return []any{
+		orderIDs(charges),
+		column(charges, func(c *Charge) string { return c.Customer }),
+		column(charges, func(c *Charge) string { return string(c.Status) }),
+		column(charges, func(c *Charge) string { return c.Provider }),
+		column(charges, func(c *Charge) string { return c.Amount.String() }),
+		column(charges, func(c *Charge) string { return c.Currency }),
+		column(charges, func(c *Charge) string { return c.Reference }),
+		column(charges, func(c *Charge) string { return c.Code }),
+		column(charges, func(c *Charge) time.Time { return c.At }),
+		column(charges, func(c *Charge) *time.Time { return c.DueAt }),
+		column(charges, func(c *Charge) *time.Time { return c.KeyExpiresAt }),
+		column(charges, func(c *Charge) int { return c.Attempts }),
+		column(charges, func(c *Charge) []byte {
+			if c.Settled() {
+				return nil
+			}
+			return c.OrderJSON
+		}),
+		column(charges, func(c *Charge) string { return c.Trace }),
 	}
-	return []any{ids, customers, statuses, providers, amounts, currencies, references, codes, ats, askAts, askUntils, asks, orders, traces}
 }
 
-// update writes charges that tx has locked, and announces the outcomes among
-// them through the outbox: no verdict will come again to have them announced.
-func (s *Store) update(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) error {
+func column[T any](charges []*Charge, value func(*Charge) T) []T {
+	values := make([]T, len(charges))
+	for i, c := range charges {
+		values[i] = value(c)
+	}
+	return values
+}
+
+func orderIDs(charges []*Charge) []string {
+	return column(charges, func(c *Charge) string { return c.OrderID })
+}
+
+func splitSettled(charges []*Charge) (settled, open []*Charge) {
+	for _, c := range charges {
+		if c.Settled() {
+			settled = append(settled, c)
+		} else {
+			open = append(open, c)
+		}
+	}
+	return settled, open
+}
+
+// updateAndAnnounce writes charges that tx has locked. It announces the outcomes among them
+// through the outbox, since their verdicts have been acknowledged and will not come again.
+func (s *Store) updateAndAnnounce(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) error {
 	if _, err := tx.ExecContext(ctx, updateSQL, columns(charges)...); err != nil {
 		return postgres.Classify(err)
 	}
+	var events []*message.Message
 	for _, c := range charges {
 		if !c.Settled() {
 			continue
@@ -140,9 +177,7 @@ func (s *Store) update(ctx context.Context, tx *sqlx.Tx, charges ...*Charge) err
 		if err != nil {
 			return err
 		}
-		if err := outbox.Add(tx, s.Topic, consumer.NewMessage(tracing.Resume(ctx, c.Trace), c.Customer, event)); err != nil {
-			return err
-		}
+		events = append(events, consumer.NewMessage(tracing.Resume(ctx, c.Trace), c.Customer, event))
 	}
-	return nil
+	return outbox.Add(tx, s.Topic, events...)
 }

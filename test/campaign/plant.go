@@ -24,7 +24,7 @@ var plants = map[string]plant{
 		broken: `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
 	},
 	"fresh-key": {
-		file:   "handlers/payment/remote.go",
+		file:   "handlers/payment/http.go",
 		sound:  `order.DeriveID("charge", c.OrderID)`,
 		broken: "order.NewID()",
 	},

@@ -71,7 +71,8 @@ func (a *App) registerPayments() {
 	}
 	Register(a, Handler[*order.Notice]{
 		Name: string(RolePayments), Topic: a.cfg.DecidedTopic, Emits: []string{a.cfg.PaymentsTopic},
-		Start: service.Start, From: service.From, Decode: readNotice, Handle: service.Handle,
+		Start: service.Start, From: service.From, Decode: readNotice,
+		HandleBatch: service.HandleBatch, MaxBatch: payment.MaxBatch,
 		Middleware: []message.HandlerMiddleware{a.awaitRepair}, Chores: chores,
 	})
 }
