@@ -80,9 +80,9 @@ func (t *turn) runOnFile(ctx context.Context, n int, command ...string) (result,
 			return result{}, err
 		}
 	}
-	args := append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")
+	command = append(command, file, "--rules", rulesFile, "--map", "fraud=attack", "--label-delay", "1d", "--json")
 	clock := t.startClock()
-	out, err := t.command(ctx, args...)
+	out, err := t.command(ctx, command...)
 	if err != nil {
 		return result{}, err
 	}
