@@ -18,7 +18,7 @@ import (
 )
 
 type options struct {
-	Only    []string `placeholder:"NAME" help:"Rows to measure, as docs/operations/performance.md names them. By default all but transfers and ledger."`
+	Only    []string `placeholder:"NAME" help:"Rows to measure (docs/operations/performance.md). By default all but transfers and ledger."`
 	Against string   `placeholder:"COMMIT" help:"Also measure this commit, with its built-in rules for both builds."`
 
 	Runs   int           `default:"5" help:"Turns that each contender gets."`
