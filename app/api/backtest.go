@@ -48,7 +48,7 @@ type BacktestLine struct {
 // TrainRequest is the body of POST /rules/train.
 type TrainRequest struct {
 	TrialRequest
-	ReviewRate *float64 `json:"review_rate,omitempty" minimum:"0" maximum:"1" default:"0.01" doc:"The share of orders that analysts can review."`
+	ReviewRate *float64 `json:"review_rate,omitempty" minimum:"0" maximum:"1" default:"0.01" doc:"The share of orders to review."`
 }
 
 const linesType = "application/x-ndjson"
@@ -62,7 +62,8 @@ type backtests struct {
 
 func (r *router) backtestRoutes() {
 	b := backtests{r, semaphore.NewWeighted(1)}
-	route(r, operation(apikey.Analyst, "backtest", http.MethodPost, "/rules/backtest", "Try a rules file on the stored orders, changing nothing"),
+	route(r, operation(apikey.Analyst, "backtest", http.MethodPost, "/rules/backtest",
+		"Try a rules file on the stored orders, changing nothing"),
 		func(ctx context.Context, in *body[BacktestRequest]) (*backtest.Evaluation, error) {
 			plan, version, err := b.comparison(ctx, in.Body)
 			if err != nil {
@@ -70,7 +71,8 @@ func (r *router) backtestRoutes() {
 			}
 			return b.evaluate(ctx, plan, version, nil)
 		})
-	stream := operation(apikey.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream", "Backtest with progress, and each order's result")
+	stream := operation(apikey.Analyst, "stream-backtest", http.MethodPost, "/rules/backtest/stream",
+		"Backtest with progress, and each order's result")
 	stream.Responses["200"] = r.response("JSON Lines.", linesType, BacktestLine{})
 	huma.Register(r.api, stream, func(ctx context.Context, in *body[BacktestStreamRequest]) (*huma.StreamResponse, error) {
 		plan, version, err := b.comparison(ctx, in.Body.BacktestRequest)
@@ -79,7 +81,8 @@ func (r *router) backtestRoutes() {
 		}
 		return &huma.StreamResponse{Body: func(out huma.Context) { b.stream(out, plan, version, in.Body.Trials) }}, nil
 	})
-	route(r, operation(apikey.Analyst, "train", http.MethodPost, "/rules/train", "Fit a scorecard to the stored orders, changing nothing"), b.train)
+	route(r, operation(apikey.Analyst, "train", http.MethodPost, "/rules/train",
+		"Fit a scorecard to the stored orders, changing nothing"), b.train)
 }
 
 // plan validates a request and counts it against the caller's backtest quota.

@@ -24,7 +24,7 @@ type BatchReply struct {
 
 // BatchResult is what POST /orders would have said of one order.
 type BatchResult struct {
-	Status     int            `json:"status" doc:"201 accepted, and scored if the caller waited; 202 accepted, but without a verdict when the wait ended; 4xx refused; 503 send it again."` //nolint:lll // a struct tag cannot be split
+	Status     int            `json:"status" doc:"201 accepted (and scored, after a wait); 202 the wait ran out; 4xx refused; 503 resend."`
 	Line       int            `json:"line" doc:"The order's line in JSON Lines, or its place in an array, from 1."`
 	ID         string         `json:"id,omitempty"`
 	Repeat     bool           `json:"repeat,omitempty" doc:"An order with this id and content had been sent before."`

@@ -34,7 +34,8 @@ type letterRequest struct {
 
 func (r *router) deadLetterRoutes() {
 	route(r, operation(apikey.Analyst, "list-dead-letters", http.MethodGet, "/dead-letters", "List dead letters, newest first"), r.listLetters)
-	route(r, operation(apikey.Analyst, "dead-letter-causes", http.MethodGet, "/dead-letters/causes", "Group dead letters by cause, largest first"),
+	route(r, operation(apikey.Analyst, "dead-letter-causes", http.MethodGet, "/dead-letters/causes",
+		"Group dead letters by cause, largest first"),
 		func(ctx context.Context, f *deadletter.Filter) (page Page[deadletter.Cause], err error) {
 			page.Items, err = r.Letters.Causes(ctx, *f)
 			return page, err
@@ -44,16 +45,20 @@ func (r *router) deadLetterRoutes() {
 			return r.Letters.Get(ctx, in.ID)
 		})
 
-	replay := operation(apikey.Admin, "replay-dead-letter", http.MethodPost, "/dead-letters/{id}/replay", "Send a dead letter to its handler again")
+	replay := operation(apikey.Admin, "replay-dead-letter", http.MethodPost, "/dead-letters/{id}/replay",
+		"Send a dead letter to its handler again")
 	replay.MaxBodyBytes = 2 * deadletter.MaxReplayBytes
 	route(r, replay, r.replayLetter)
-	route(r, operation(apikey.Admin, "discard-dead-letter", http.MethodPost, "/dead-letters/{id}/discard", "Close a dead letter without a replay"),
+	route(r, operation(apikey.Admin, "discard-dead-letter", http.MethodPost, "/dead-letters/{id}/discard",
+		"Close a dead letter without a replay"),
 		func(ctx context.Context, in *letterRequest) (*deadletter.Letter, error) {
 			return r.Letters.Do(ctx, deadletter.Discard, in.ID, nil)
 		})
 
-	route(r, operation(apikey.Admin, "replay-dead-letters", http.MethodPost, "/dead-letters/replay", "Replay all that match"), r.bulk(deadletter.Replay))
-	route(r, operation(apikey.Admin, "discard-dead-letters", http.MethodPost, "/dead-letters/discard", "Discard all that match"), r.bulk(deadletter.Discard))
+	route(r, operation(apikey.Admin, "replay-dead-letters", http.MethodPost, "/dead-letters/replay", "Replay all that match"),
+		r.bulk(deadletter.Replay))
+	route(r, operation(apikey.Admin, "discard-dead-letters", http.MethodPost, "/dead-letters/discard", "Discard all that match"),
+		r.bulk(deadletter.Discard))
 }
 
 type listLettersRequest struct {

@@ -30,7 +30,7 @@ type LabelsRequest struct {
 // OutcomeRequest is the body of POST /orders/{id}/outcome.
 type OutcomeRequest struct {
 	Result    order.Result `json:"result" enum:"authorized,refused,refunded"`
-	Reference string       `json:"reference,omitempty" maxLength:"256" doc:"The processor's id for the payment, by which labels can find the order."`
+	Reference string       `json:"reference,omitempty" maxLength:"256" doc:"The processor's id for the payment. Labels can use it."`
 	Code      string       `json:"code,omitempty" maxLength:"256" doc:"The processor's or issuer's reason."`
 }
 
@@ -61,11 +61,14 @@ func (r *router) feedbackRoutes() {
 			defer r.updateWindows(ctx)
 			return r.Feedback.Label(ctx, []feedback.Label{label})
 		})
-	many := operation(apikey.Ingest, "label-orders", http.MethodPost, "/labels", "Label up to 10,000 orders, by id or by the processor's reference")
+	many := operation(apikey.Ingest, "label-orders", http.MethodPost, "/labels",
+		"Label up to 10,000 orders, by id or by the processor's reference")
 	many.MaxBodyBytes = 16 << 20
 	route(r, many, r.labelOrders)
-	route(r, operation(apikey.Ingest, "record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"), r.recordOutcome)
-	route(r, operation(apikey.Analyst, "review-order", http.MethodPost, "/orders/{id}/review", "Approve or decline an order that is in review"), r.reviewOrder)
+	route(r, operation(apikey.Ingest, "record-outcome", http.MethodPost, "/orders/{id}/outcome", "Record the processor's answer"),
+		r.recordOutcome)
+	route(r, operation(apikey.Analyst, "review-order", http.MethodPost, "/orders/{id}/review",
+		"Approve or decline an order that is in review"), r.reviewOrder)
 }
 
 func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feedback.Labelled, error) {

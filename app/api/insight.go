@@ -21,7 +21,7 @@ type Insight struct {
 type Activity struct {
 	Currency    string           `json:"currency" doc:"The live rules' own."`
 	StepSeconds int64            `json:"step_seconds"`
-	Steps       []ActivityStep   `json:"steps" nullable:"false" doc:"Oldest first, by the time of scoring, without history. The last is still filling."`
+	Steps       []ActivityStep   `json:"steps" nullable:"false" doc:"By time scored, oldest first, without history. The last is partial."`
 	Rules       []sink.RuleCount `json:"rules" nullable:"false" doc:"How often each rule fired, most often first."`
 }
 
@@ -56,11 +56,14 @@ var spans = map[string]struct{ length, step time.Duration }{
 }
 
 func (r *router) insightRoutes() {
-	route(r, operation(apikey.Analyst, "activity", http.MethodGet, "/activity", "Read verdicts, money declined, time to verdict and lag over time"), r.activity)
+	route(r, operation(apikey.Analyst, "activity", http.MethodGet, "/activity",
+		"Read verdicts, money declined, time to verdict and lag over time"), r.activity)
 	route(r, operation(apikey.Analyst, "waiting", http.MethodGet, "/waiting", "Count what waits for a person"), r.waiting)
-	route(r, operation(apikey.Analyst, "pipeline", http.MethodGet, "/pipeline", "List the registered handlers and their topics, with rates, members and lag"),
+	route(r, operation(apikey.Analyst, "pipeline", http.MethodGet, "/pipeline",
+		"List the registered handlers and their topics, with rates, members and lag"),
 		func(ctx context.Context, _ *struct{}) (monitor.Pipeline, error) { return r.Pipeline.Look(ctx) })
-	route(r, operation(apikey.Analyst, "order-timeline", http.MethodGet, "/orders/{id}/timeline", "List what has happened to an order, oldest first"), r.timeline)
+	route(r, operation(apikey.Analyst, "order-timeline", http.MethodGet, "/orders/{id}/timeline",
+		"List what has happened to an order, oldest first"), r.timeline)
 }
 
 func (r *router) activity(ctx context.Context, in *activityRequest) (Activity, error) {

@@ -17,7 +17,8 @@ type listLossesRequest struct {
 
 func (r *router) lossRoutes() {
 	route(r, operation(apikey.Analyst, "list-losses", http.MethodGet, "/losses", "List the records that Kafka deleted unread"), r.listLosses)
-	route(r, operation(apikey.Admin, "acknowledge-losses", http.MethodPost, "/losses/acknowledge", "Acknowledge losses, and list those that were open"),
+	route(r, operation(apikey.Admin, "acknowledge-losses", http.MethodPost, "/losses/acknowledge",
+		"Acknowledge losses, and list those that were open"),
 		r.acknowledgeLosses)
 }
 

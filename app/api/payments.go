@@ -16,7 +16,8 @@ type listPaymentsRequest struct {
 
 func (r *router) paymentRoutes() {
 	route(r, operation(apikey.Analyst, "list-payments", http.MethodGet, "/payments", "List payments by order id"), r.listPayments)
-	route(r, operation(apikey.Analyst, "get-payment", http.MethodGet, "/payments/{id}", "Read an order's payment, also one that has no outcome yet"),
+	route(r, operation(apikey.Analyst, "get-payment", http.MethodGet, "/payments/{id}",
+		"Read an order's payment, also one that has no outcome yet"),
 		func(ctx context.Context, in *idRequest) (*payment.Charge, error) { return r.Payments.Get(ctx, in.ID) })
 	route(r, operation(apikey.Admin, "resolve-payment", http.MethodPost, "/payments/{id}/resolve", "Decide about a held payment"),
 		func(ctx context.Context, in *orderBody[payment.Resolution]) (*payment.Charge, error) {

@@ -28,7 +28,7 @@ type Problem struct {
 	Detail     string             `json:"detail,omitempty"`
 	Errors     []order.FieldError `json:"errors,omitempty" doc:"The bad fields, up to 32."`
 	Mistakes   rules.Errors       `json:"mistakes,omitempty" doc:"Each mistake in a rules file."`
-	ID         string             `json:"id,omitempty" doc:"After a 503: the order's id. Send it with the retry, as the order may have arrived."`
+	ID         string             `json:"id,omitempty" doc:"After a 503: the id to retry with, as the order may have arrived."`
 	IDs        []string           `json:"ids,omitempty" doc:"The same for a whole batch, in the order sent."`
 	DeadLetter *DeadLetterRef     `json:"dead_letter,omitempty"`
 

@@ -84,7 +84,8 @@ func TestARouteWithoutARoleCannotBeServed(t *testing.T) {
 func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	addr := serving(t, false, limits{time.Hour, time.Hour, 10}, http.NotFound)
 	assert.Equal(t, "401", status(t, send(t, addr, postHead, "/orders", 100)))
-	assert.Equal(t, "431", status(t, send(t, addr, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: %s\r\n\r\n", strings.Repeat("a", 40_000))))
+	assert.Equal(t, "431", status(t,
+		send(t, addr, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: %s\r\n\r\n", strings.Repeat("a", 40_000))))
 }
 
 func TestSlowSendersAreCutOff(t *testing.T) {

@@ -96,7 +96,8 @@ func (r *router) walletRoutes() {
 	route(r, operation(apikey.Analyst, "get-wallet", http.MethodGet, "/wallets/{id}", "Read a wallet's balance"),
 		func(ctx context.Context, in *idRequest) (*wallet.Wallet, error) { return r.Wallets.Get(ctx, in.ID) })
 	route(r, operation(apikey.Analyst, "list-wallets", http.MethodGet, "/wallets", "List wallets by id"), r.listWallets)
-	route(r, operation(apikey.Analyst, "get-statement", http.MethodGet, "/wallets/{id}/statement", "List a wallet's entries, newest first"), r.statement)
+	route(r, operation(apikey.Analyst, "get-statement", http.MethodGet, "/wallets/{id}/statement", "List a wallet's entries, newest first"),
+		r.statement)
 	route(r, operation(apikey.Admin, "deposit", http.MethodPost, "/wallets/{id}/deposits", "Add money to a wallet"), r.deposit)
 	route(r, operation(apikey.Admin, "transfer", http.MethodPost, "/wallets/transfer", "Move money between two wallets"), r.transfer)
 }

@@ -12,7 +12,7 @@ import (
 // NewEndpoint is the body of POST /webhooks.
 type NewEndpoint struct {
 	URL   string   `json:"url" maxLength:"2000" example:"https://shop.example/hooks/sluice"`
-	Types []string `json:"types,omitempty" enum:"order.scored,order.reviewed,payment.completed,payment.refused" uniqueItems:"true" doc:"All, unless given."`
+	Types []string `json:"types,omitempty" enum:"order.scored,order.reviewed,payment.completed,payment.refused" uniqueItems:"true"`
 }
 
 // Requeued answers POST /webhooks/{id}/retry.
@@ -31,7 +31,8 @@ type deliveriesRequest struct {
 }
 
 func (r *router) webhookRoutes() {
-	route(r, created(operation(apikey.Admin, "add-webhook", http.MethodPost, "/webhooks", "Send later events to an address")),
+	route(r, created(operation(apikey.Admin, "add-webhook", http.MethodPost, "/webhooks",
+		"Send later events to an address: of all types, unless given")),
 		func(ctx context.Context, in *body[NewEndpoint]) (*notify.Endpoint, error) {
 			return r.Webhooks.Add(ctx, in.Body.URL, in.Body.Types)
 		})
@@ -50,7 +51,8 @@ func (r *router) webhookRoutes() {
 			reply.Queued, err = r.Webhooks.Retry(ctx, in.ID)
 			return reply, err
 		})
-	route(r, operation(apikey.Analyst, "list-deliveries", http.MethodGet, "/webhooks/{id}/deliveries", "Read an endpoint's delivery log, newest first"), r.listDeliveries)
+	route(r, operation(apikey.Analyst, "list-deliveries", http.MethodGet, "/webhooks/{id}/deliveries",
+		"Read an endpoint's delivery log, newest first"), r.listDeliveries)
 }
 
 func (r *router) listDeliveries(ctx context.Context, in *deliveriesRequest) (page Page[notify.Delivery], err error) {

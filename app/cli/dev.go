@@ -20,7 +20,7 @@ import (
 type devCommand struct {
 	Data      string `help:"Folder that keeps the data." default:".sluice" placeholder:"DIR"`
 	KafkaPort int    `help:"Port of the embedded broker; 0 picks a free one." default:"9092"`
-	CardKey   string `help:"Secret that turns full card numbers into fingerprints. By default one is made in the data folder." placeholder:"SECRET"`
+	CardKey   string `help:"Secret for fingerprinting card numbers. By default one is made in the data folder." placeholder:"SECRET"`
 	Demo      bool   `help:"Show a made-up shop under attack. It starts afresh in its own folder, and charges and notifies nobody."`
 	server.Options
 	process

@@ -83,7 +83,8 @@ func showErasure(w io.Writer, e privacy.Erasure, verb, dryVerb string) error {
 		verb = dryVerb
 	}
 	rows := [][]any{{fmt.Sprintf("%s %s, %s (%d open) and %s.",
-		verb, format.Count(e.Orders, "order"), format.Count(e.DeadLetters, "dead letter"), e.OpenDeadLetters, format.Count(e.Webhooks, "undelivered webhook"))}}
+		verb, format.Count(e.Orders, "order"), format.Count(e.DeadLetters, "dead letter"), e.OpenDeadLetters,
+		format.Count(e.Webhooks, "undelivered webhook"))}}
 	addLine := func(orders int, text string) {
 		if orders > 0 {
 			rows = append(rows, []any{fmt.Sprintf(text, format.Count(orders, "order"))})

@@ -15,7 +15,8 @@ import (
 )
 
 var hostileText = rapid.Custom(func(t *rapid.T) string {
-	pieces := rapid.OneOf(rapid.SampledFrom([]string{"\x1b[2J", `\x1b[2J`, "\x1b]0;title\a", "\u009b2J", "\u202e", "\r", "\n", "\x7f", "\U000e0001", " "}), rapid.String())
+	controls := []string{"\x1b[2J", `\x1b[2J`, "\x1b]0;title\a", "\u009b2J", "\u202e", "\r", "\n", "\x7f", "\U000e0001", " "}
+	pieces := rapid.OneOf(rapid.SampledFrom(controls), rapid.String())
 	return strings.Join(rapid.SliceOfN(pieces, 1, 4).Draw(t, "pieces"), "")
 })
 

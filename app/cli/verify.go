@@ -58,7 +58,8 @@ func showReport(w io.Writer, r *verify.Report) error {
 	}
 	addLine := func(text string, args ...any) { rows = append(rows, []any{fmt.Sprintf(text, args...)}) }
 	addLine("Checked %s, %s, %s, %s and %s in the windows. Records not yet handled: %d.",
-		format.Count(r.Checked.Records, "order record"), format.Count(r.Checked.Verdicts, "verdict"), format.Count(r.Checked.DeadLetters, "dead-letter record"),
+		format.Count(r.Checked.Records, "order record"), format.Count(r.Checked.Verdicts, "verdict"),
+		format.Count(r.Checked.DeadLetters, "dead-letter record"),
 		format.Count(r.Checked.Rows, "row"), format.Count(r.Checked.WindowEntries, "place"), r.Checked.InFlight)
 	for _, note := range r.Notes {
 		addLine("Note: %s.", note)

@@ -18,7 +18,9 @@ const (
 var (
 	countries = []string{"US", "US", "US", "US", "GB", "DE", "FR", "CA", "BR", "JP"}
 	merchants = []string{"main-store", "main-store", "main-store", "outlet", "mobile-app", "marketplace"}
-	products  = []string{"Mechanical Keyboard", "Desk Lamp", "Backpack", "Running Shoes", "Coffee Grinder", "Headphones", "Rain Jacket", "Board Game"}
+	products  = []string{
+		"Mechanical Keyboard", "Desk Lamp", "Backpack", "Running Shoes", "Coffee Grinder", "Headphones", "Rain Jacket", "Board Game",
+	}
 )
 
 // shopper is someone's entities and habits.

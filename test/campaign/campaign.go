@@ -16,8 +16,8 @@ import (
 	"sluice/test/campaign/audit"
 )
 
-// patience only keeps a broken run from hanging.
-const patience = 2 * time.Minute
+// runTimeout only keeps a broken run from hanging.
+const runTimeout = 2 * time.Minute
 
 type campaign struct {
 	options
@@ -29,7 +29,7 @@ type campaign struct {
 	witness audit.Witness
 }
 
-func (c *campaign) say(format string, args ...any) {
+func (c *campaign) logf(format string, args ...any) {
 	fmt.Printf("%s [%5.1fs] %s\n", time.Now().Format(time.TimeOnly), time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
 }
 
@@ -37,7 +37,7 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	c.faults = planFaults(rand.New(rand.NewPCG(c.Seed, 1)), c.Faults, c.Pace)
 	c.shop = newShop(rand.New(rand.NewPCG(c.Seed, 2)), c.began)
 
-	c.say("building Sluice and starting the servers")
+	c.logf("building Sluice and starting the servers")
 	program, err := build(c.dir, c.Plant)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	if err := s.start(ctx, c.dir, program.With("SLUICE_PAYMENT_PROVIDER="+c.Provider)); err != nil {
 		return err
 	}
-	if err := c.introduce(ctx, s); err != nil {
+	if err := c.setUpPartners(ctx, s); err != nil {
 		return err
 	}
 	evidence, err := c.exercise(ctx, s)
@@ -55,10 +55,10 @@ func (c *campaign) run(ctx context.Context) (err error) {
 		s.dumpStacks()
 		return errors.Join(err, c.save("client.json", c.shop.log))
 	}
-	s.partners.Testify(&evidence)
-	c.witness.Testify(&evidence)
+	s.partners.AddEvidence(&evidence)
+	c.witness.AddEvidence(&evidence)
 	report := audit.Judge(c.shop.log, evidence)
-	report.JudgeFollowers(evidence)
+	report.JudgeSideEffects(evidence)
 	c.print(report, evidence)
 	if len(report.Findings) > 0 {
 		err = errors.Join(errors.New("the audit failed"), c.save("findings.json", report.Findings))
@@ -80,21 +80,21 @@ func (c *campaign) exercise(ctx context.Context, s *system) (e audit.Evidence, e
 		return e, err
 	}
 	defer client.close()
-	if err := c.storm(ctx, s, client); err != nil {
+	if err := c.runFaults(ctx, s, client); err != nil {
 		return e, err
 	}
-	c.say("all orders are sent and all faults are over")
+	c.logf("all orders are sent and all faults are over")
 	if err := servers.Settle(ctx); err != nil {
 		return e, err
 	}
-	c.say("the backlog is drained; sending probes")
+	c.logf("the backlog is drained; sending probes")
 	if err := client.send(ctx, c.shop.probes()); err != nil {
 		return e, err
 	}
 	if err := servers.Settle(ctx); err != nil {
 		return e, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	return servers.Gather(ctx)
 }

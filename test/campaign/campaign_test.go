@@ -16,11 +16,11 @@ import (
 )
 
 func TestEachPlantStillFitsTheProduct(t *testing.T) {
-	for name, p := range plants {
+	for name, p := range plantedBugs {
 		_, err := p.overlay(t.TempDir())
 		assert.NoError(t, err, name)
 	}
-	_, err := plant{file: "main.go", sound: "no such text"}.overlay(t.TempDir())
+	_, err := plantedBug{file: "main.go", original: "no such text"}.overlay(t.TempDir())
 	assert.ErrorContains(t, err, `main.go has "no such text" 0 times`)
 }
 

@@ -36,7 +36,7 @@ func newClient(ingestKey, adminKey string, apis, brokers []string) (*client, err
 	if err != nil {
 		return nil, err
 	}
-	// Now, while all brokers are up: asked of one that is being killed, it fails the record that asked.
+	// Get it now, while all brokers are up: a request to one that is being killed fails the record that needed it.
 	_, err = backoff.Retry(context.Background(), func() (int64, error) {
 		id, _, err := producer.ProducerID(context.Background())
 		return id, err
@@ -52,7 +52,7 @@ func (c *client) close() {
 
 // send returns once each order is answered, or cannot safely be sent again.
 func (c *client) send(ctx context.Context, r *request) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	for _, it := range r.items {
 		it.entry.SentAt = cmp.Or(it.entry.SentAt, time.Now())

@@ -10,7 +10,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 )
 
-// kind is a way to break the system. Its strike returns once the damage is mended.
+// kind is a type of fault. Its inject function returns once the system is restored.
 type kind struct {
 	name string
 	// weight is its share of a long campaign. Faults that stop all scoring for
@@ -19,7 +19,7 @@ type kind struct {
 	targets []target
 	// lasts is roughly how long the target is busy.
 	lasts  time.Duration
-	strike func(context.Context, *system, *fault) error
+	inject func(context.Context, *system, *fault) error
 }
 
 var (
@@ -29,7 +29,7 @@ var (
 	notifiers = []target{notifier}
 )
 
-// restoring has no strike: the storm does it, once the other faults are over.
+// restoring has no inject function: runFaults does the restore, once the other faults are over.
 var restoring = &kind{name: "restore PostgreSQL", weight: 1, targets: []target{everything}}
 
 // A campaign of few faults has the first of these.
@@ -49,14 +49,14 @@ var kinds = []*kind{
 	{"freeze notifications", 2, notifiers, 9 * time.Second, freezeNode},
 	{"kill -9 broker", 2, []target{kafka}, 30 * time.Second, killBroker},
 	{"restart PostgreSQL", 2, []target{postgres}, 4 * time.Second, func(_ context.Context, s *system, f *fault) error {
-		return f.bounce(s.postgres.Stop, s.postgres.Start)
+		return f.restart(s.postgres.Stop, s.postgres.Start)
 	}},
 	{"crash PostgreSQL", 2, []target{postgres}, 6 * time.Second, func(_ context.Context, s *system, f *fault) error {
-		return f.bounce(s.postgres.Kill, s.postgres.Start)
+		return f.restart(s.postgres.Kill, s.postgres.Start)
 	}},
 	{"flush Redis", 3, []target{redis}, time.Second, flushRedis},
 	{"restart Redis", 2, []target{redis}, 2 * time.Second, func(_ context.Context, s *system, f *fault) error {
-		return f.bounce(s.redis.Kill, s.redis.Start)
+		return f.restart(s.redis.Kill, s.redis.Start)
 	}},
 	{"cut API replies", 13, []target{apiLink}, cutSpan, cutLink},
 	{"cut Kafka replies", 12, []target{kafkaLink}, cutSpan, cutLink},
@@ -69,16 +69,16 @@ const (
 	cutSpan        = time.Second
 )
 
-// fault is one strike.
+// fault is one planned injection.
 type fault struct {
 	*kind
 	target target
 	broker int
-	// hasty strikes even if scoring has not resumed after the faults before it.
-	hasty bool
+	// immediate injects it even if scoring has not resumed after the faults before it.
+	immediate bool
 	// backUp has a dump taken before it, for the next restore.
 	backUp bool
-	// delay is from its turn to the strike, and down from there to the restart.
+	// delay is the time from its turn to the injection, and down from there to the restart.
 	delay, down time.Duration
 
 	struck, mended time.Time
@@ -87,14 +87,14 @@ type fault struct {
 
 func (f *fault) run(ctx context.Context, s *system) error {
 	f.struck = time.Now()
-	if err := f.strike(ctx, s, f); err != nil {
+	if err := f.inject(ctx, s, f); err != nil {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
 	f.mended = time.Now()
 	return nil
 }
 
-func (f *fault) bounce(end, start func() error) error {
+func (f *fault) restart(end, start func() error) error {
 	if err := end(); err != nil {
 		return err
 	}
@@ -131,10 +131,10 @@ func joinNode(ctx context.Context, s *system, f *fault) error {
 // killBroker ends only when the broker has caught up: until then, the loss of another would be the second.
 func killBroker(ctx context.Context, s *system, f *fault) error {
 	broker := s.kafka.Brokers[f.broker]
-	if err := f.bounce(broker.Kill, broker.Start); err != nil {
+	if err := f.restart(broker.Kill, broker.Start); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	return s.kafka.Rebalance(ctx)
 }

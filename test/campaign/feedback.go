@@ -72,9 +72,9 @@ func (s *shop) feedback() feedback {
 	return f
 }
 
-// give returns once every step is acknowledged.
-func (c *client) give(ctx context.Context, f feedback) error {
-	if err := c.insist(ctx, "/labels", "labels", f.labels); err != nil {
+// sendFeedback returns once every step is acknowledged.
+func (c *client) sendFeedback(ctx context.Context, f feedback) error {
+	if err := c.postMember(ctx, "/labels", "labels", f.labels); err != nil {
 		return err
 	}
 	outcome := fmt.Sprintf(`{"result":"authorized","reference":%q}`, f.outcome.Reference)
@@ -87,7 +87,7 @@ func (c *client) give(ctx context.Context, f feedback) error {
 			path = "/lists/remove"
 		}
 		change.SentAt = time.Now()
-		if err := c.insist(ctx, path, "entries", []audit.Entry{change.Entry}); err != nil {
+		if err := c.postMember(ctx, path, "entries", []audit.Entry{change.Entry}); err != nil {
 			return err
 		}
 		change.AcknowledgedAt = time.Now()
@@ -95,8 +95,8 @@ func (c *client) give(ctx context.Context, f feedback) error {
 	return c.send(ctx, f.orders)
 }
 
-// insist posts an object with one member.
-func (c *client) insist(ctx context.Context, path, member string, value any) error {
+// postMember posts an object with one member, until it is acknowledged.
+func (c *client) postMember(ctx context.Context, path, member string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -129,6 +129,6 @@ func (c *client) postUntilAcknowledged(ctx context.Context, path, body string) e
 			return none, backoff.Permanent(refusal)
 		}
 		return none, nil
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(runTimeout))
 	return err
 }

@@ -53,9 +53,9 @@ func (o options) run() error {
 		return fmt.Errorf("%w\nlogs and data are kept in %s", err, dir)
 	}
 	if o.Keep {
-		c.say("passed; logs and data are kept in %s", dir)
+		c.logf("passed; logs and data are kept in %s", dir)
 		return nil
 	}
-	c.say("passed")
+	c.logf("passed")
 	return os.RemoveAll(dir)
 }

@@ -47,7 +47,7 @@ func (n *node) launch(ctx context.Context, await func(*rig.Process, context.Cont
 		return err
 	}
 	n.process = process
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	return await(process, ctx)
 }

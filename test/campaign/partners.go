@@ -13,14 +13,14 @@ import (
 	"sluice/handlers/notify"
 )
 
-// introduce adds the webhook endpoint and, if they are to pay, the customers' wallets.
-func (c *campaign) introduce(ctx context.Context, s *system) error {
+// setUpPartners adds the webhook endpoint and, if wallets pay, the customers' wallets.
+func (c *campaign) setUpPartners(ctx context.Context, s *system) error {
 	admin := sluice.Client{URL: s.nodes[apiOnly].process.URL, APIKey: s.adminKey}
 	var endpoint notify.Endpoint
 	if err := admin.Call(ctx, http.MethodPost, "/webhooks", api.NewEndpoint{URL: s.outside.URL + "/hooks"}, &endpoint); err != nil {
 		return err
 	}
-	if err := s.partners.Trust(endpoint.Secret); err != nil || c.Provider != "wallet" {
+	if err := s.partners.SetSecret(endpoint.Secret); err != nil || c.Provider != "wallet" {
 		return err
 	}
 	var funding errgroup.Group
@@ -33,7 +33,7 @@ func (c *campaign) introduce(ctx context.Context, s *system) error {
 			return admin.Call(ctx, http.MethodPost, "/wallets/"+id+"/deposits", api.DepositRequest{Amount: "1000000000"}, &struct{}{})
 		})
 	}
-	for n := range customerCount + twinCustomers {
+	for n := range customerCount + conflictCustomers {
 		fund(customer(n))
 	}
 	for n := range addressCount {

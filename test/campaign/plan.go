@@ -10,12 +10,12 @@ import (
 
 // planFaults decides every fault before the run, so timing cannot change what a seed means.
 func planFaults(random *rand.Rand, count int, pace time.Duration) (plan []*fault) {
-	deck := deal(count)
+	deck := chooseKinds(count)
 	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	waiting := make([]*fault, count)
 	for i, k := range deck {
 		waiting[i] = &fault{
-			kind: k, target: k.targets[random.IntN(len(k.targets))], broker: random.IntN(3), hasty: random.IntN(4) == 0,
+			kind: k, target: k.targets[random.IntN(len(k.targets))], broker: random.IntN(3), immediate: random.IntN(4) == 0,
 			delay: time.Duration(random.IntN(30)) * time.Millisecond,
 			down:  time.Duration(random.IntN(1000)) * time.Millisecond,
 		}
@@ -46,8 +46,8 @@ func planBackups(plan []*fault) {
 	}
 }
 
-// deal gives each kind one turn, and each further turn to the kind furthest below its weight.
-func deal(count int) (deck []*kind) {
+// chooseKinds picks each kind once, and after that always the kind that is furthest below its weight.
+func chooseKinds(count int) (deck []*kind) {
 	dealt := map[*kind]int{}
 	for range count {
 		k := slices.MinFunc(kinds, func(a, b *kind) int { return dealt[a]*b.weight - dealt[b]*a.weight })

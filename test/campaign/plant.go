@@ -14,34 +14,34 @@ import (
 	"sluice/test/rig"
 )
 
-// plant is a bug that exists only in the campaign's own build.
-type plant struct{ file, sound, broken string }
+// plantedBug is a bug that exists only in the campaign's own build, to check that the audit finds it.
+type plantedBug struct{ file, original, broken string }
 
-var plants = map[string]plant{
+var plantedBugs = map[string]plantedBug{
 	"early-commit": {
-		file:   "app/kafka/lanes.go",
-		sound:  "l.deal(record)",
-		broken: `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
+		file:     "app/kafka/lanes.go",
+		original: "l.deal(record)",
+		broken:   `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
 	},
 	"fresh-key": {
-		file:   "handlers/payment/http.go",
-		sound:  `order.DeriveID("charge", c.OrderID)`,
-		broken: "order.NewID()",
+		file:     "handlers/payment/http.go",
+		original: `order.DeriveID("charge", c.OrderID)`,
+		broken:   "order.NewID()",
 	},
 	"forget-labels": {
-		file:   "handlers/verify/redo.go",
-		sound:  "feedback.RestoreLabels(ctx, tx, labels)",
-		broken: "feedback.RestoreLabels(ctx, tx, labels[:0])",
+		file:     "handlers/verify/redo.go",
+		original: "feedback.RestoreLabels(ctx, tx, labels)",
+		broken:   "feedback.RestoreLabels(ctx, tx, labels[:0])",
 	},
 	"forget-blocks": {
-		file:   "handlers/verify/redo.go",
-		sound:  `"lists.add":`,
-		broken: `"lists.forgotten":`,
+		file:     "handlers/verify/redo.go",
+		original: `"lists.add":`,
+		broken:   `"lists.forgotten":`,
 	},
 	"double-count": {
-		file:   "handlers/scoring/windows/log.go",
-		sound:  "if *slot == 0 || l.rows[*slot-1].until != never {",
-		broken: "if *slot == 0 || l.rows[*slot-1].until != never || e.kind() == added {",
+		file:     "handlers/scoring/windows/log.go",
+		original: "if *slot == 0 || l.rows[*slot-1].until != never {",
+		broken:   "if *slot == 0 || l.rows[*slot-1].until != never || e.kind() == added {",
 	},
 }
 
@@ -49,7 +49,7 @@ func build(dir, plantName string) (rig.Program, error) {
 	if plantName == "" {
 		return rig.Build(dir)
 	}
-	p, known := plants[plantName]
+	p, known := plantedBugs[plantName]
 	if !known {
 		return rig.Program{}, fmt.Errorf("there is no plant named %q; --help lists them", plantName)
 	}
@@ -61,7 +61,7 @@ func build(dir, plantName string) (rig.Program, error) {
 }
 
 // overlay writes the broken copy into dir, and returns the file for go build -overlay.
-func (p plant) overlay(dir string) (string, error) {
+func (p plantedBug) overlay(dir string) (string, error) {
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sluice").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the repository: %w", err)
@@ -71,11 +71,11 @@ func (p plant) overlay(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if n := strings.Count(string(source), p.sound); n != 1 {
-		return "", fmt.Errorf("%s has %q %d times, not once; update test/campaign/plant.go", p.file, p.sound, n)
+	if n := strings.Count(string(source), p.original); n != 1 {
+		return "", fmt.Errorf("%s has %q %d times, not once; update test/campaign/plant.go", p.file, p.original, n)
 	}
 	copied, overlay := filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
-	if err := os.WriteFile(copied, []byte(strings.Replace(string(source), p.sound, p.broken, 1)), 0o600); err != nil {
+	if err := os.WriteFile(copied, []byte(strings.Replace(string(source), p.original, p.broken, 1)), 0o600); err != nil {
 		return "", err
 	}
 	data, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: copied}})

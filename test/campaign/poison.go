@@ -14,29 +14,29 @@ import (
 	"sluice/test/campaign/audit"
 )
 
-// twinCustomers have the orders that clash, because the auditor excuses counts beside those.
-const twinCustomers = 10
+// conflictCustomers have the orders that clash, because the auditor excuses counts beside those.
+const conflictCustomers = 10
 
-// dose is what another program writes to the orders topic: a good order, a
+// poisonSet is what another program writes to the orders topic: a good order, a
 // different one under its id, and a record that is no order at all.
-type dose struct {
-	good        *item
-	twin, trash *audit.Poison
-	trashKey    string
+type poisonSet struct {
+	good                *item
+	twin, invalidRecord *audit.Poison
+	trashKey            string
 }
 
-func (s *shop) poison(turn int) dose {
-	d := dose{good: s.order(customer(customerCount+turn%twinCustomers), ""), trashKey: customer(s.random.IntN(customerCount))}
+func (s *shop) poison(turn int) poisonSet {
+	d := poisonSet{good: s.order(customer(customerCount+turn%conflictCustomers), ""), trashKey: customer(s.random.IntN(customerCount))}
 	d.good.ID = d.good.Product
 	twin := d.good.body
 	twin.Price += 1000
 	d.twin = &audit.Poison{Letter: audit.Letter{Payload: twin.encode()}, Customer: twin.Customer}
-	d.trash = &audit.Poison{Letter: audit.Letter{Payload: s.trash(turn)}}
-	s.log.Poison = append(s.log.Poison, d.twin, d.trash)
+	d.invalidRecord = &audit.Poison{Letter: audit.Letter{Payload: s.invalidRecord(turn)}}
+	s.log.Poison = append(s.log.Poison, d.twin, d.invalidRecord)
 	return d
 }
 
-func (s *shop) trash(turn int) []byte {
+func (s *shop) invalidRecord(turn int) []byte {
 	noise := []byte{0, 0xff}
 	for range 200 {
 		noise = append(noise, byte(s.random.Uint32()))
@@ -57,19 +57,19 @@ func (b body) encode() []byte {
 	return data
 }
 
-func (c *client) produce(ctx context.Context, d dose) error {
+func (c *client) produce(ctx context.Context, d poisonSet) error {
 	key := []byte(d.good.Customer) // one key keeps the twin behind the good order
 	good, twin := kgo.KeySliceRecord(key, d.good.encode()), kgo.KeySliceRecord(key, d.twin.Payload)
-	trash := kgo.KeySliceRecord([]byte(d.trashKey), d.trash.Payload)
+	invalidRecord := kgo.KeySliceRecord([]byte(d.trashKey), d.invalidRecord.Payload)
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	d.good.entry.SentAt = time.Now()
-	if err := c.kafka.ProduceSync(ctx, good, twin, trash).FirstErr(); err != nil {
+	if err := c.kafka.ProduceSync(ctx, good, twin, invalidRecord).FirstErr(); err != nil {
 		return fmt.Errorf("write poison: %w", err)
 	}
 	d.good.entry.Replies = []audit.Reply{{ID: d.good.ID}}
 	d.twin.Partition, d.twin.Offset = twin.Partition, twin.Offset
-	d.trash.Partition, d.trash.Offset = trash.Partition, trash.Offset
+	d.invalidRecord.Partition, d.invalidRecord.Offset = invalidRecord.Partition, invalidRecord.Offset
 	return nil
 }

@@ -30,11 +30,11 @@ func (b *backup) remember(r *request) {
 }
 
 func (c *campaign) backUp(ctx context.Context, s *system) (*backup, error) {
-	c.say("    pg_dump")
+	c.logf("    pg_dump")
 	return backoff.Retry(ctx, func() (*backup, error) { // PostgreSQL may be down
 		b := &backup{file: filepath.Join(c.dir, "sluice.dump")}
 		return b, run(exec.CommandContext(ctx, "pg_dump", "--format=custom", "--compress=0", "--file="+b.file, s.postgres.URL()))
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(runTimeout))
 }
 
 // restore loses the database, and follows docs/operations/restore.md. Half of the orders are
@@ -67,7 +67,7 @@ func (c *campaign) restore(ctx context.Context, s *system, client *client, b *ba
 	if err := client.sendAll(ctx, append(b.repeats, c.shop.requests(orders-orders/2)...)); err != nil {
 		return err
 	}
-	if err := client.give(ctx, c.shop.feedback()); err != nil { // the repair must not undo it
+	if err := client.sendFeedback(ctx, c.shop.feedback()); err != nil { // the repair must not undo it
 		return err
 	}
 	if err := run(s.program.Command("verify", "--repair")); err != nil {

@@ -117,7 +117,7 @@ func (r *request) giveIDs() {
 // probes has one order for each customer and each address.
 func (s *shop) probes() *request {
 	r := &request{batch: true}
-	for n := range customerCount + twinCustomers {
+	for n := range customerCount + conflictCustomers {
 		r.items = append(r.items, s.order(customer(n), ""))
 	}
 	for n := range addressCount {

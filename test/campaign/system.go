@@ -64,7 +64,7 @@ type system struct {
 	ingestKey, adminKey string
 }
 
-// start leaves to close whatever it has started, even if it fails.
+// start starts the system. Call close afterwards, even if it fails.
 func (s *system) start(ctx context.Context, dir string, program rig.Program) error {
 	s.nodes, s.links = map[target]*node{}, map[target][]*proxy{}
 	settings, err := s.startServers(dir)
@@ -85,7 +85,8 @@ func (s *system) start(ctx context.Context, dir string, program rig.Program) err
 	}
 	s.outside = httptest.NewServer(&s.partners)
 	// Short waits, so that what a killed process had claimed is soon taken up.
-	program = program.With(settings...).With("SLUICE_RULES="+rules, "SLUICE_PAYMENT_URL="+s.outside.URL+"/charges", "SLUICE_PAYMENT_TIMEOUT=3s",
+	program = program.With(settings...).With("SLUICE_RULES="+rules, "SLUICE_PAYMENT_URL="+s.outside.URL+"/charges",
+		"SLUICE_PAYMENT_TIMEOUT=3s",
 		"SLUICE_WEBHOOK_TIMEOUT=3s", "SLUICE_WEBHOOK_RETRIES=1s,1s,1s,2s,2s,2s,5s,5s,5s")
 	s.program = program
 	for _, name := range []target{apiOnly, both, workerOnly, joiner, payer, notifier} {

@@ -48,7 +48,8 @@ func TestReviewCommands(t *testing.T) {
 	assert.Contains(t, n.cliFails("review", "approve", "b"), "night shift has already decided")
 	me, err := user.Current()
 	require.NoError(t, err)
-	assert.Equal(t, []string{me.Username, "night shiftno answer"}, query[string](s, `SELECT concat(review->>'by', review->>'note') FROM orders WHERE NOT history ORDER BY id`))
+	assert.Equal(t, []string{me.Username, "night shiftno answer"},
+		query[string](s, `SELECT concat(review->>'by', review->>'note') FROM orders WHERE NOT history ORDER BY id`))
 	assert.Contains(t, n.cli("review", "list"), "No orders wait")
 }
 
@@ -63,7 +64,9 @@ func TestLabelsCommands(t *testing.T) {
 	file := s.file("labels.csv", "Order;Fraud;Known At\na;yes;24.03.2020\na;yes;24.03.2020\nearly;no;\nb;maybe;\n;1;\n")
 	for _, says := range []string{"2 stored, 1 already there, 2 refused", "0 stored, 3 already there, 2 refused"} {
 		out := n.cliFails("labels", "import", file, "--map=id=Order")
-		for _, part := range []string{says, "fraud must be true or false", "line 5", "neither an id nor a reference", "No stored order matches 1 label"} {
+		for _, part := range []string{
+			says, "fraud must be true or false", "line 5", "neither an id nor a reference", "No stored order matches 1 label",
+		} {
 			assert.Contains(t, out, part)
 		}
 	}
@@ -80,20 +83,24 @@ func TestLabelsCommands(t *testing.T) {
 func TestListsCommands(t *testing.T) {
 	s, n := running(t)
 	status := func(members string) string { return n.score(`"customer":"a","price":1,%s`, members).Status }
-	assert.Contains(t, n.cliFails("lists", "add", "block", "ip", "203.0.113.0/24", "nonsense", "--note=testing", "--expires=2d"), "Refused nonsense")
+	assert.Contains(t, n.cliFails("lists", "add", "block", "ip", "203.0.113.0/24", "nonsense", "--note=testing", "--expires=2d"),
+		"Refused nonsense")
 	assert.Equal(t, "declined", status(`"ip":"203.0.113.9"`))
 	assert.Regexp(t, `block +ip +203.0.113.0/24 +\S+ +2\S+ +testing`, n.cli("lists", "show"))
 	assert.Contains(t, n.cli("lists", "remove", "ip", "203.0.113.0/24"), "1 removed")
 	assert.Equal(t, "confirmed", status(`"ip":"203.0.113.9"`))
 	assert.Contains(t, n.cliFails("lists", "add", "block", "device", "d", "--expires=2020-01-01"), "in the future")
 
-	mixed := s.file("mixed.csv", "List,Field,Value,Expires At\nBlock,Email,A+x@example.com,\nblock,device,old,2020-01-24\ngrey,device,d,\nblock,ip,x,\n")
+	mixed := s.file("mixed.csv",
+		"List,Field,Value,Expires At\nBlock,Email,A+x@example.com,\nblock,device,old,2020-01-24\ngrey,device,d,\nblock,ip,x,\n")
 	out := n.cliFails("lists", "import", mixed)
 	assert.Regexp(t, `(?s)2 stored.*list must be allow or block.*line 4.*must be an IP address.*line 5`, out)
 	assert.Equal(t, "declined", status(`"email":"a@example.com"`))
 	assert.Equal(t, "confirmed", status(`"device":"old"`))
 
-	plain := []string{"lists", "import", s.file("plain.txt", "# devices, all of them\n"+lines(10_001, "d%d")), "--list=block", "--field=device"}
+	plain := []string{
+		"lists", "import", s.file("plain.txt", "# devices, all of them\n"+lines(10_001, "d%d")), "--list=block", "--field=device",
+	}
 	assert.Contains(t, n.cliFails(plain...), "--no-header")
 	assert.Contains(t, n.cli(append(plain, "--no-header")...), "Read 10,001 rows: 10,001 stored")
 	assert.Equal(t, "declined", status(`"device":"d10000"`))

@@ -48,7 +48,8 @@ func TestEachChangeIsAuditedIfAndOnlyIfItCommits(t *testing.T) {
 		{"/lists", `{"entries":[{"list":"block","field":"card","value":"c"}]}`}, {"/lists/remove", `{"entries":[{"field":"card","value":"c"}]}`},
 		{letter + "/discard", ""}, {letter + "/replay", ""},
 	}
-	const state = `SELECT (SELECT sum(balance) FILTER (WHERE id = 'a') FROM payments.wallets) || (SELECT status FROM orders) || (SELECT count(*) FROM labels)
+	const state = `SELECT (SELECT sum(balance) FILTER (WHERE id = 'a') FROM payments.wallets) || (SELECT status FROM orders)
+		|| (SELECT count(*) FROM labels)
 		|| (SELECT rules_version FROM scoring_state) || (SELECT version FROM list_state) || (SELECT state || replays FROM dead_letters)`
 	for _, change := range changes {
 		before := query[string](s, state)
@@ -64,12 +65,14 @@ func TestEachChangeIsAuditedIfAndOnlyIfItCommits(t *testing.T) {
 	s.serve("--roles=audit")
 	s.awaitCount(13, "audit.events")
 	assert.Equal(t, []string{
-		"rules.apply", "key.create", "wallet.deposit", "wallet.deposit", "wallet.transfer", "order.review", "order.label", "rules.apply", "rules.rollback",
+		"rules.apply", "key.create", "wallet.deposit", "wallet.deposit", "wallet.transfer", "order.review", "order.label",
+		"rules.apply", "rules.rollback",
 		"lists.add", "lists.remove", "dead-letter.discard", "dead-letter.replay",
 	}, n.trail(""))
 	assert.Empty(t, n.trail("actor=analyst"), "a caller cannot choose its name")
 	assert.Equal(t, []string{"order.review", "order.label"}, n.trail("subject=order:o"))
-	assert.Equal(t, []string{"wallet.deposit", "wallet.transfer"}, n.trail("subject=wallet:b&actor="+get[struct{ Name string }](n, "/session").Name))
+	assert.Equal(t, []string{"wallet.deposit", "wallet.transfer"},
+		n.trail("subject=wallet:b&actor="+get[struct{ Name string }](n, "/session").Name))
 	added := get[pageJSON[auditJSON]](n, "/audit?action=lists.add").Items[0]
 	assert.JSONEq(t, `{"block":1,"changed":1}`, string(added.Detail))
 	assert.Len(t, n.trail("since="+added.At.Format(time.RFC3339Nano)), 4)

@@ -22,7 +22,8 @@ func TestAwkwardTimesAndCursorsBreakNoLaterRead(t *testing.T) {
 		r, err := n.try(method, path, body, "Prefer: wait=5")
 		assert.True(t, err == nil && r.status < 500 && json.Valid(r.body), "%s %s %s: %v %d %s", method, path, body, err, r.status, r.body)
 	}
-	for i, at := range []string{"0000-01-01T00:00:00+23:59", "0000-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "1969-12-31T23:59:59Z", "9999-12-31T23:59:59.9999999Z", "9999-12-31T23:59:59-23:59"} {
+	for i, at := range []string{"0000-01-01T00:00:00+23:59", "0000-01-01T00:00:00Z", "0001-01-01T00:00:00Z",
+		"1969-12-31T23:59:59Z", "9999-12-31T23:59:59.9999999Z", "9999-12-31T23:59:59-23:59"} {
 		answers(http.MethodPost, "/orders", fmt.Sprintf(`{"id":"o%d","customer":"a","price":1,"created_at":%q}`, i, at))
 		answers(http.MethodPost, "/orders/o/label", fmt.Sprintf(`{"fraud":%t,"known_at":%q}`, i%2 == 0, at))
 		answers(http.MethodPost, "/lists", fmt.Sprintf(`{"entries":[{"list":"block","field":"card","value":"c","expires_at":%q}]}`, at))

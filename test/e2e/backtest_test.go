@@ -87,7 +87,8 @@ func TestABacktestOfStoredOrdersRepeatsLiveScoring(t *testing.T) {
 	var live []orderJSON
 	var waiting []string
 	for i := range 150 {
-		o := n.score(`"id":"o%d","customer":"c%d","merchant":"m%d","card":"k%d","price":%d`, i, random.IntN(4), random.IntN(3), random.IntN(30), random.IntN(100))
+		o := n.score(`"id":"o%d","customer":"c%d","merchant":"m%d","card":"k%d","price":%d`, i, random.IntN(4), random.IntN(3),
+			random.IntN(30), random.IntN(100))
 		live = append(live, o)
 		if o.Status == "review" {
 			waiting = append(waiting, o.ID)
@@ -141,13 +142,16 @@ func TestABacktestOfFilesInAnyOrderRepeatsLiveScoring(t *testing.T) {
 		live = append(live, n.score(`"id":"o%d","created_at":%q,"customer":"c%d","merchant":"m%d","card":%q,"price":%d,"history":true`,
 			i, at.Format(time.RFC3339), customer, merchant, card, price))
 		if fraud != "" {
-			expect[struct{}](n, http.StatusOK, n.post(fmt.Sprintf("/orders/o%d/label", i), fmt.Sprintf(`{"fraud":%s,"known_at":%q}`, fraud, at.Add(24*time.Hour).Format(time.RFC3339))))
+			expect[struct{}](n, http.StatusOK, n.post(fmt.Sprintf("/orders/o%d/label", i),
+				fmt.Sprintf(`{"fraud":%s,"known_at":%q}`, fraud, at.Add(24*time.Hour).Format(time.RFC3339))))
 			eventually(t, "the windows have heard", func() bool { return query[int](s, `SELECT count(*) FROM window_updates`)[0] == 0 })
 		}
 	}
 	random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	const header = "id,created_at,customer,merchant,card,price,fraud\n"
-	overlapping := []string{"--rules", rules, s.file("a.csv", header+strings.Join(rows[:90], "")), s.file("b.csv", header+strings.Join(rows[60:], ""))}
+	overlapping := []string{
+		"--rules", rules, s.file("a.csv", header+strings.Join(rows[:90], "")), s.file("b.csv", header+strings.Join(rows[60:], "")),
+	}
 
 	assert.Nil(t, n.backtest(append(overlapping, "--label-delay=1d", "--features", out)...).Against)
 	assertScoredAsLive(t, out, live)
@@ -175,7 +179,8 @@ func TestAnExportBecomesTrainedLiveRules(t *testing.T) {
 
 	assert.Contains(t, n.cli(append([]string{"import"}, files...)...), "Stored 600 labels")
 	assert.NotContains(t, n.cli(append([]string{"import"}, files...)...), "label")
-	assert.Equal(t, []int{600}, query[int](s, `SELECT count(*) FROM labels l JOIN orders o ON o.id = order_id WHERE known_at = created_at + '48h'`))
+	assert.Equal(t, []int{600},
+		query[int](s, `SELECT count(*) FROM labels l JOIN orders o ON o.id = order_id WHERE known_at = created_at + '48h'`))
 
 	assert.Contains(t, n.cli(append([]string{"train", "--to=2020-01-05", "--out", fromFiles}, files...)...), "30 frauds and 270 genuine")
 	n.cli("train", "--to=2020-01-05", "--out", fromStored)

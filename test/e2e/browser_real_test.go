@@ -116,7 +116,8 @@ func press(keys string) step { return chromedp.KeyEvent(keys) }
 // shortcut presses a key whose letter the page may swallow. With press, the letter is typed whatever the page does.
 func shortcut(key string) step {
 	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
-		_, err := chromedp.Call(ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
+		_, err := chromedp.Call(ctx, input.DispatchKeyEvent,
+			input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
 		return err
 	})
 }
@@ -127,7 +128,8 @@ func click(selector string) step { return chromedp.Click(chromedp.CSS(selector))
 func fill(selector, text string) step {
 	return chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
 		_, err := chromedp.Evaluate[bool](fmt.Sprintf(
-			`{ const field = document.querySelector(%q); field.focus(); field.select(); document.execCommand('insertText', false, %q) }`, selector, text))(ctx, t)
+			`{ const field = document.querySelector(%q); field.focus(); field.select(); document.execCommand('insertText', false, %q) }`,
+			selector, text))(ctx, t)
 		return err
 	})
 }
@@ -135,7 +137,8 @@ func fill(selector, text string) step {
 // text is that of every element that matches, with each run of white space as one space.
 func (b *browser) text(selector string) string {
 	b.Helper()
-	return strings.Join(strings.Fields(b.evaluate(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent).join(' ')`, selector))), " ")
+	return strings.Join(strings.Fields(b.evaluate(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent).join(' ')`,
+		selector))), " ")
 }
 
 func (b *browser) count(selector string) string {

@@ -37,7 +37,8 @@ func TestDevKeepsItsDataAcrossAKill(t *testing.T) {
 
 func TestImportingAgainChangesNothing(t *testing.T) {
 	s, n := running(t)
-	file := s.file("orders.csv", "When;Buyer;Price\n2020-01-02 10:00;a;1,50\n2020-01-02 10:00;a;1,50\n2020-01-01 10:00;a;2,25\n2020-01-03 10:00;;9,00\n")
+	file := s.file("orders.csv",
+		"When;Buyer;Price\n2020-01-02 10:00;a;1,50\n2020-01-02 10:00;a;1,50\n2020-01-01 10:00;a;2,25\n2020-01-03 10:00;;9,00\n")
 	for _, stored := range []string{`"stored": 3`, `"stored": 0`} {
 		out, code := run(t, n.program, "import", file, "--map", "created_at=When,customer=Buyer", "--json")
 		assert.Equal(t, 1, code, "a row was refused")

@@ -25,7 +25,8 @@ func TestRedisOverTLS(t *testing.T) {
 	require.NoError(t, err)
 	authority := files.file("cert.pem", server.cert)
 	redis := servers.OwnRedis(t, servers.RedisOptions{Args: []string{
-		"--tls-port", fmt.Sprint(port), "--tls-cert-file", authority, "--tls-key-file", files.file("key.pem", server.key), "--tls-auth-clients", "no",
+		"--tls-port", fmt.Sprint(port), "--tls-cert-file", authority, "--tls-key-file", files.file("key.pem", server.key),
+		"--tls-auth-clients", "no",
 	}})
 	plain := changeURL(t, redis.URL(), func(u *url.URL) { u.Host = child.Loopback(port) })
 	secure := strings.Replace(plain, "redis:", "rediss:", 1)
@@ -51,8 +52,9 @@ func securedKafka(t *testing.T, server, client identity) *servers.KafkaBroker {
 		"authorizer.class.name":                "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users":                          "User:ANONYMOUS",
 
-		"listener.name.sasl.sasl.enabled.mechanisms":         "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-		"listener.name.sasl.plain.sasl.jaas.config":          login + `plain.PlainLoginModule required user_sluice="right-` + secret + `" user_nobody="` + secret + `";`,
+		"listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		"listener.name.sasl.plain.sasl.jaas.config": login + `plain.PlainLoginModule required user_sluice="right-` +
+			secret + `" user_nobody="` + secret + `";`,
 		"listener.name.sasl.scram-sha-256.sasl.jaas.config":  login + "scram.ScramLoginModule required;",
 		"listener.name.sasl.scram-sha-512.sasl.jaas.config":  login + "scram.ScramLoginModule required;",
 		"listener.name.clear.sasl.enabled.mechanisms":        "SCRAM-SHA-512",
@@ -67,7 +69,9 @@ func securedKafka(t *testing.T, server, client identity) *servers.KafkaBroker {
 // provision does what docs/operations/connections.md asks of a cluster's owner.
 func (s *system) provision(admin *kadm.Client) {
 	ctx := s.Context()
-	topics := []string{s.name("orders"), s.name("orders.decided"), s.name("payments"), s.name("audit"), s.name("dead-letters"), s.name("replays")}
+	topics := []string{
+		s.name("orders"), s.name("orders.decided"), s.name("payments"), s.name("audit"), s.name("dead-letters"), s.name("replays"),
+	}
 	for _, acl := range []*kadm.ACLBuilder{
 		kadm.NewACLs().Topics(topics...).ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead, kadm.OpWrite),
 		kadm.NewACLs().Groups(s.name("order-processors")).ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpRead),
@@ -77,7 +81,9 @@ func (s *system) provision(admin *kadm.Client) {
 		require.NoError(s, results[0].Err)
 	}
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		results, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: "sluice", Mechanism: mechanism, Iterations: 4096, Password: "right-" + secret}})
+		results, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{
+			{User: "sluice", Mechanism: mechanism, Iterations: 4096, Password: "right-" + secret},
+		})
 		require.NoError(s, err)
 		require.NoError(s, results.Error())
 	}
@@ -96,7 +102,8 @@ func TestKafkaOverTLSAndSASL(t *testing.T) {
 		return append(env, "SLUICE_KAFKA_BROKERS="+broker.Listeners[listener])
 	}
 	account := func(mechanism, user, password string) []string {
-		return []string{"SLUICE_KAFKA_SASL_MECHANISM=" + mechanism, "SLUICE_KAFKA_SASL_USERNAME=" + user, "SLUICE_KAFKA_SASL_PASSWORD_FILE=" + s.file(password, password+"\n")}
+		return []string{"SLUICE_KAFKA_SASL_MECHANISM=" + mechanism, "SLUICE_KAFKA_SASL_USERNAME=" + user,
+			"SLUICE_KAFKA_SASL_PASSWORD_FILE=" + s.file(password, password+"\n")}
 	}
 	trusted := "SLUICE_KAFKA_CA=" + s.file("ca.pem", server.cert)
 	sasl := func(mechanism, user, password string) []string {

@@ -81,7 +81,8 @@ func TestSecretsComeFromFilesAndAreNeverPrinted(t *testing.T) {
 	s.refused("SLUICE_KAFKA_BROKERS must look like", "SLUICE_KAFKA_BROKERS=me:"+secret+"@127.0.0.1:1")
 	s.refused("the key: cannot read", "SLUICE_KAFKA_CERT="+s.file("cert", newIdentity(t, "me").cert), "SLUICE_KAFKA_KEY="+secret)
 	// Each of these would parse, were it let through, to the loopback host and a closed port.
-	for _, rest := range []string{"%zz" + secret + "@127.0.0.1:1", "1/" + secret + "@127.0.0.1:1/0", "1?" + secret + "=@127.0.0.1:1", "1#" + secret + "@127.0.0.1:1"} {
+	for _, rest := range []string{"%zz" + secret + "@127.0.0.1:1", "1/" + secret + "@127.0.0.1:1/0",
+		"1?" + secret + "=@127.0.0.1:1", "1#" + secret + "@127.0.0.1:1"} {
 		s.refused("SLUICE_DATABASE_URL must look like", "SLUICE_DATABASE_URL=postgres://localhost:"+rest)
 		s.refused("SLUICE_REDIS_URL must look like", "SLUICE_REDIS_URL=redis://localhost:"+rest)
 	}

@@ -162,7 +162,8 @@ func TestMarkupShowsAsTextOnEveryPage(t *testing.T) {
 	s, n := running(t)
 	markup := func(place string) string { return `</textarea>"'><img src=x id=planted>` + place }
 	expect[struct{}](n, http.StatusOK, n.post("/rules", fmt.Sprintf(`{"source":%q}`, fmt.Sprintf(
-		"rules:\n  - {name: %q, when: 'product != \"<b id=planted>\"', points: 60, reason: %q}\nthresholds: {review: 50}\n", markup("rule"), markup("reason")))))
+		"rules:\n  - {name: %q, when: 'product != \"<b id=planted>\"', points: 60, reason: %q}\nthresholds: {review: 50}\n",
+		markup("rule"), markup("reason")))))
 	fields := []string{"customer", "product", "merchant", "card", "email", "device", "country"}
 	members := fmt.Sprintf(`"price":1,"attributes":{%q:%q}`, markup("name"), markup("value"))
 	for _, field := range fields {
@@ -189,7 +190,9 @@ func TestMarkupShowsAsTextOnEveryPage(t *testing.T) {
 	b.open("/console/orders/" + id)
 	b.load(fill("[name=note]", markup("note")), click("[name=block][type=checkbox]"), click("[value=decline]"))
 	shows(append(fields, "id", "name", "value", "rule", "reason", "note", "code")...)
-	eventually(t, "the trail has the block", func() bool { return len(query[int](s, `SELECT 1 FROM audit.events WHERE action = 'lists.add'`)) > 0 })
+	eventually(t, "the trail has the block", func() bool {
+		return len(query[int](s, `SELECT 1 FROM audit.events WHERE action = 'lists.add'`)) > 0
+	})
 	for path, places := range map[string][]string{
 		"/":                       {"rule", "reason", "customer"},
 		"/console/orders":         {"customer", "reason"},

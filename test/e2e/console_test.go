@@ -77,7 +77,8 @@ func TestATimelineFollowsAnOrderThroughReviewPaymentAndWebhooks(t *testing.T) {
 	}
 	eventually(t, "the webhook is delivered", func() bool { return slices.Contains(timeline(), "webhook delivered") })
 	expect[struct{}](n, http.StatusOK, n.post("/orders/a/label", `{"fraud":true}`))
-	assert.Equal(t, []string{"order placed", "verdict review", "review confirmed", "payment refused", "webhook delivered", "label fraud"}, timeline())
+	assert.Equal(t, []string{"order placed", "verdict review", "review confirmed", "payment refused", "webhook delivered", "label fraud"},
+		timeline())
 	assert.Equal(t, http.StatusNotFound, n.do(http.MethodGet, "/orders/b/timeline", "").status)
 }
 
@@ -100,7 +101,8 @@ func TestTheConsolesFormsNeedNoScript(t *testing.T) {
 	for range 2 {
 		send(http.StatusSeeOther, "/console/wallets/alice", "do=deposit&once=k&amount=12.50")
 	}
-	assert.Contains(t, string(n.do(http.MethodGet, "/console/wallets/alice", "").body), `id="balance">$12.50<`, "a form sent twice moves money once")
+	assert.Contains(t, string(n.do(http.MethodGet, "/console/wallets/alice", "").body), `id="balance">$12.50<`,
+		"a form sent twice moves money once")
 
 	refusal := send(http.StatusUnprocessableEntity, "/console/lists", "list=block&field=ip&value=nonsense")
 	assert.Contains(t, refusal, "must be an IP address")

@@ -31,7 +31,9 @@ func TestBadRecordsStepAsideWithTheirExactBytes(t *testing.T) {
 		record("k", "just text"),
 		{Key: []byte("k")},
 		record("k", `{"customer":"a\u0000b","price":1}`),
-		{Key: []byte("k"), Value: []byte("\x00\xff\x1b[2J"), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte{0, 0xff}}, {Key: "dead_letter_handler", Value: []byte("forged")}}},
+		{Key: []byte("k"), Value: []byte("\x00\xff\x1b[2J"), Headers: []kgo.RecordHeader{
+			{Key: "trace", Value: []byte{0, 0xff}}, {Key: "dead_letter_handler", Value: []byte("forged")},
+		}},
 		{Key: []byte("k"), Value: noise},
 	}
 	good := record("k", `{"customer":"a","price":1,"status":"declined","score":99}`)
@@ -46,7 +48,8 @@ func TestBadRecordsStepAsideWithTheirExactBytes(t *testing.T) {
 	for i, r := range bad {
 		l := letters[len(bad)-1-i]
 		assert.True(t, string(r.Value) == string(l.Payload), "payload %d", i)
-		assert.Equal(t, []any{s.name("orders"), int(r.Partition), int(r.Offset), "score", 1, "k"}, []any{l.Topic, l.Partition, l.Offset, l.Handler, l.Attempts, string(l.Key)})
+		assert.Equal(t, []any{s.name("orders"), int(r.Partition), int(r.Offset), "score", 1, "k"},
+			[]any{l.Topic, l.Partition, l.Offset, l.Handler, l.Attempts, string(l.Key)})
 	}
 	assert.Contains(t, letters[2].Error, "customer must not contain a NUL")
 	assert.Equal(t, []struct{ Name, Value []byte }{{[]byte("trace"), []byte{0, 0xff}}}, letters[1].Headers)
@@ -73,7 +76,8 @@ func TestAnOrderThatKeepsFailingIsNotLeftCountedAndCanBeReplayed(t *testing.T) {
 	s, n := running(t)
 	s.refuse("cursed")
 	reply := expect[batchJSON](n, 200, n.post("/orders/batch",
-		lines(20, `{"customer":"c%d","price":1,"ip":"203.0.113.7"}`)+`{"id":"x","customer":"x","price":1,"ip":"203.0.113.7","product":"cursed"}`, wait))
+		lines(20, `{"customer":"c%d","price":1,"ip":"203.0.113.7"}`)+
+			`{"id":"x","customer":"x","price":1,"ip":"203.0.113.7","product":"cursed"}`, wait))
 	assert.Equal(t, http.StatusAccepted, reply.Results[20].Status)
 	n.settle(20, 1)
 	letter := n.letters("")[0]

@@ -29,7 +29,8 @@ func (n *node) load(interrupt func() error) (accepted []string) {
 					all.Go(func() { assert.NoError(n.t, interrupt()) })
 				}
 				// One created_at for all, so that each order's window holds every earlier one.
-				r, err := n.try(http.MethodPost, "/orders", fmt.Sprintf(`{"customer":"c%d","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`, i%500))
+				r, err := n.try(http.MethodPost, "/orders",
+					fmt.Sprintf(`{"customer":"c%d","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`, i%500))
 				var o orderJSON
 				if err != nil || r.status != http.StatusCreated || json.Unmarshal(r.body, &o) != nil {
 					return
@@ -80,7 +81,8 @@ type stoppable interface {
 
 func (n *node) requireDown(server string) {
 	n.t.Helper()
-	assert.JSONEq(n.t, `{"status":"not_ready","down":["`+server+`"]}`, string(expect[json.RawMessage](n, 503, n.do(http.MethodGet, "/ready", ""))))
+	assert.JSONEq(n.t, `{"status":"not_ready","down":["`+server+`"]}`,
+		string(expect[json.RawMessage](n, 503, n.do(http.MethodGet, "/ready", ""))))
 }
 
 func TestAnOutageDelaysOrdersAndDeadLettersNone(t *testing.T) {
@@ -219,7 +221,8 @@ func TestAnOrderOlderThanRedisHoldsGetsItsTrueWindow(t *testing.T) {
 	require.NoError(t, s.redisClient().FlushAll(t.Context()).Err())
 	assert.Equal(t, map[string]json.Number{"ip_orders": "3", "spent": "5"}, n.score("%s", at(3*days)).Features)
 	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "2"}, n.score(`"history":true,%s`, at(20*days)).Features)
-	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "8"}, n.score("%s", at(21*days)).Features, "a live order looks ahead too")
+	assert.Equal(t, map[string]json.Number{"ip_orders": "1", "spent": "8"}, n.score("%s", at(21*days)).Features,
+		"a live order looks ahead too")
 }
 
 func TestNewRulesSeeOldOrdersAndARestartChangesNothing(t *testing.T) {

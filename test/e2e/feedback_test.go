@@ -68,7 +68,8 @@ func TestFeedbackReachesTheWindowsAndSurvivesARebuild(t *testing.T) {
 	place("declined", 5000, 28)
 	place("reviewed", 1000, 27)
 	assert.Equal(t, "frauds 0, rate 0, refusals 0, declines 1", probe(6), "the label is not known yet")
-	assert.Equal(t, "frauds 1, rate 0.5, refusals 0, declines 1", probe(0), "of those without a label, only the order that went through counts")
+	assert.Equal(t, "frauds 1, rate 0.5, refusals 0, declines 1", probe(0),
+		"of those without a label, only the order that went through counts")
 
 	n.tell("/orders/reviewed/review", `{"decision":"decline"}`)
 	n.tell("/labels", `{"labels":[{"reference":"ch_1","fraud":true,"known_at":"`+daysAgo(1)+`"}]}`)
@@ -101,7 +102,8 @@ func TestOfTwoAnalystsOneWinsAndTheOtherIsTold(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range replies {
 		all.Go(func() {
-			replies[i], _ = n.try(http.MethodPost, "/orders/x/review", fmt.Sprintf(`{"decision":"approve","by":"analyst %d","note":"Known customer"}`, i))
+			replies[i], _ = n.try(http.MethodPost, "/orders/x/review",
+				fmt.Sprintf(`{"decision":"approve","by":"analyst %d","note":"Known customer"}`, i))
 		})
 	}
 	all.Wait()
@@ -118,7 +120,8 @@ func TestOfTwoAnalystsOneWinsAndTheOtherIsTold(t *testing.T) {
 
 	eventually(t, "the review is announced", func() bool { return len(s.records("orders.decided")) == 3 })
 	events := s.records("orders.decided")
-	assert.Regexp(t, `"type":"order.reviewed","sequence":2,.*"status":"confirmed","verdict":"review".*"note":"Known customer"`, string(events[2].Value))
+	assert.Regexp(t, `"type":"order.reviewed","sequence":2,.*"status":"confirmed","verdict":"review".*"note":"Known customer"`,
+		string(events[2].Value))
 
 	// A restore loses the decision, and the repair brings it back.
 	s.exec(`UPDATE orders SET status = verdict, review = NULL WHERE id = 'x'; SELECT count_orders(-1, 1, 0)`)
@@ -142,7 +145,8 @@ thresholds: {review: 50}`)
 	assert.Contains(t, string(failed.Reasons), "The rule failed: attributes.age is text, not a number")
 	assert.Equal(t, "{2 2 true [{trial true 1} {minor false 1}]}", fmt.Sprint(get[versionJSON](n, "/rules/live")))
 
-	assert.Contains(t, expect[problemJSON](n, 422, n.post("/rules", `{"source":"rules:\n  - {name: a, when: amont > 1, points: 1}"}`)).Detail, "line 2")
+	assert.Contains(t, expect[problemJSON](n, 422,
+		n.post("/rules", `{"source":"rules:\n  - {name: a, when: amont > 1, points: 1}"}`)).Detail, "line 2")
 	assert.Equal(t, 1, expect[versionJSON](n, 200, n.post("/rules/rollback", "")).Version)
 	expect[problemJSON](n, 409, n.post("/rules/rollback", ""))
 	expect[problemJSON](n, 404, n.post("/rules/rollback", `{"to":9}`))
@@ -209,7 +213,8 @@ func TestListsTakeEffectOnEveryWorkerAtOnce(t *testing.T) {
 	status := func(members string) string { return n.score(`"customer":"a","price":1,%s`, members).Status }
 	assert.Equal(t, "confirmed", status(`"email":"ann@example.com"`))
 
-	assert.JSONEq(t, `{"changed":6,"refused":[{"index":6,"error":"value must be an IP address, or a range such as 203.0.113.0/24"}]}`, n.tell("/lists", `{"entries":[
+	assert.JSONEq(t, `{"changed":6,"refused":[{"index":6,"error":"value must be an IP address, or a range such as 203.0.113.0/24"}]}`,
+		n.tell("/lists", `{"entries":[
 		{"list":"block","field":"email","value":"Ann+x@Example.com","note":"Chargebacks"},
 		{"list":"block","field":"card","value":"4242 4242 4242 4242"},
 		{"list":"block","field":"ip","value":"203.0.113.9/24"},

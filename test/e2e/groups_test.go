@@ -230,7 +230,8 @@ func (n *node) trickle(size int, pause time.Duration) (stop func() int) {
 	go func() {
 		sent := 0
 		for ; !stopped.Load(); time.Sleep(pause) {
-			r, err := n.try("POST", "/orders/batch", lines(size, `{"customer":"c%d","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`))
+			r, err := n.try("POST", "/orders/batch",
+				lines(size, `{"customer":"c%d","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`))
 			var reply batchJSON
 			if err != nil || json.Unmarshal(r.body, &reply) != nil {
 				break

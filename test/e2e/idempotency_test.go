@@ -24,7 +24,8 @@ func TestConcurrentPostsUnderOneKeyAreOneOrder(t *testing.T) {
 		require.Equal(t, string(replies[0].body), string(r.body))
 	}
 	other := `{"customer":"Alice","price":1}`
-	assert.Equal(t, "Idempotency-Key", expect[problemJSON](apis[0], 422, apis[0].post("/orders", other, "Idempotency-Key: k1")).Errors[0].Field)
+	assert.Equal(t, "Idempotency-Key",
+		expect[problemJSON](apis[0], 422, apis[0].post("/orders", other, "Idempotency-Key: k1")).Errors[0].Field)
 
 	n := s.serve()
 	n.settle(1, 0)

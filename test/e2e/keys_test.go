@@ -65,7 +65,8 @@ func TestAKeyIsShownOnceWorksEverywhereAndEndsEverywhere(t *testing.T) {
 	overHTTP, _ := run(t, n.overHTTP(), "keys", "list")
 	assert.Equal(t, direct, overHTTP)
 	assert.Regexp(t, `first +admin +\S+Z +-\n.*night shift +analyst +\S+Z +\S+Z\n`, direct)
-	kept := fmt.Sprint(query[string](s, `SELECT k::text || encode(hash, 'escape') FROM api_keys k UNION ALL SELECT e::text FROM audit.events e`), direct, n.Log())
+	kept := fmt.Sprint(query[string](s,
+		`SELECT k::text || encode(hash, 'escape') FROM api_keys k UNION ALL SELECT e::text FROM audit.events e`), direct, n.Log())
 	assert.NotContains(t, kept, key[strings.LastIndex(key, "_"):])
 }
 
@@ -117,7 +118,8 @@ func TestKeysAskLittleOfPostgreSQLAndOutlastIt(t *testing.T) {
 
 	// A view that counts how often the sessions, and so the keys, are read.
 	s.exec(`CREATE SEQUENCE reads; ALTER TABLE sessions RENAME TO kept;
-		CREATE VIEW sessions AS SELECT * FROM kept UNION ALL SELECT now() + interval '1h', sha256(nextval('reads')::text::bytea), (SELECT id FROM api_keys WHERE name = 'old')`)
+		CREATE VIEW sessions AS SELECT * FROM kept
+		UNION ALL SELECT now() + interval '1h', sha256(nextval('reads')::text::bytea), (SELECT id FROM api_keys WHERE name = 'old')`)
 	began := time.Now()
 	var guessing sync.WaitGroup
 	for i := range 50 {

@@ -17,7 +17,8 @@ import (
 
 func ledgerEvent(kind string, order int, amount string) string {
 	return fmt.Sprintf(`{"event_key":"%s-%d","event_type":"order.%[1]s","occurred_at":"2026-03-01T12:00:00Z","payload":{"order_id":"o%[2]d",
-		"user_id":"u","side":"buy","base_asset_code":"BTC","quote_asset_code":"USD","reserved_asset_code":"USD","reserved_amount":%q}}`, kind, order, amount)
+		"user_id":"u","side":"buy","base_asset_code":"BTC","quote_asset_code":"USD","reserved_asset_code":"USD","reserved_amount":%q}}`,
+		kind, order, amount)
 }
 
 func (s *system) rabbit(url string) *amqp.Channel {
@@ -68,7 +69,9 @@ func TestTheLedgerIsExactAcrossOutagesOfRabbitMQAndPostgreSQL(t *testing.T) {
 	var events []string
 	for i := range orders {
 		created, canceled := ledgerEvent("created", i, "20.000"), ledgerEvent("canceled", i, "")
-		events = append(events, map[int][]string{0: {canceled, created}, 1: {created, canceled}, 2: {created, created}, 3: {created}, 4: {created}}[i%5]...)
+		events = append(events, map[int][]string{
+			0: {canceled, created}, 1: {created, canceled}, 2: {created, created}, 3: {created}, 4: {created},
+		}[i%5]...)
 		if i%1000 == 0 {
 			events = append(events, ledgerEvent("created", orders+i, "twenty"))
 		}
@@ -99,7 +102,8 @@ func TestTheLedgerIsExactAcrossOutagesOfRabbitMQAndPostgreSQL(t *testing.T) {
 	s.db.SetMaxIdleConns(0) // those from before the restart
 	s.awaitCount(orders*7/5, "ledger.events")
 	assert.Equal(t, orders, s.count(`ledger.orders`))
-	assert.Equal(t, orders, s.count(`ledger.orders WHERE reserved_amount = '20.000' AND (canceled_at IS NOT NULL) = (substr(order_id, 2)::int % 5 < 2)`))
+	assert.Equal(t, orders, s.count(`ledger.orders WHERE reserved_amount = '20.000' AND (canceled_at IS NOT NULL) = `+
+		`(substr(order_id, 2)::int % 5 < 2)`))
 	assert.JSONEq(t, `{"order_id":"o0","user_id":"u","side":"buy","base_asset_code":"BTC","quote_asset_code":"USD","reserved_asset_code":"USD",
 		"reserved_amount":"20.000","status":"canceled","created_at":"2026-03-01T12:00:00Z","canceled_at":"2026-03-01T12:00:00Z"}`,
 		string(n.do(http.MethodGet, "/ledger/v1/orders/o0", "").body))

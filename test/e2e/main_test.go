@@ -23,11 +23,7 @@ func TestMain(m *testing.M) {
 		cli.Main()
 		return
 	}
-	self, err := os.Executable()
-	if err != nil {
-		panic(err)
-	}
-	sluice = rig.Program{Path: self, Env: []string{beSluice + "=1"}}
+	sluice = rig.Self(beSluice)
 	// These tests mostly wait for servers, so more can run at once than there are cores. A -parallel flag still wins.
 	if err := flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))); err != nil {
 		panic(err)

@@ -27,7 +27,9 @@ func (n *node) scrape() (series map[string]float64) {
 				series[line[:cut]], _ = strconv.ParseFloat(strings.TrimSpace(line[cut:]), 64)
 			}
 		}
-		return !slices.ContainsFunc([]string{"server_up", "reviews_open", "orders_received", "group_lag", "topic_retention"}, func(name string) bool {
+		return !slices.ContainsFunc([]string{
+			"server_up", "reviews_open", "orders_received", "group_lag", "topic_retention",
+		}, func(name string) bool {
 			return !bytes.Contains(body, []byte("\nsluice_"+name))
 		})
 	})
@@ -50,7 +52,8 @@ func TestTheAPIReportsWhatWaitsWhenNoWorkerIsLeft(t *testing.T) {
 	stale := record("a", `{"customer":"a","price":1}`)
 	stale.Timestamp = time.Now().Add(-3 * time.Hour)
 	s.produce(stale, record("b", `{"customer":"b","price":1}`))
-	_, err := kadm.NewClient(s.kafka()).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("36000000")}}, s.name("orders"))
+	_, err := kadm.NewClient(s.kafka()).AlterTopicConfigs(t.Context(),
+		[]kadm.AlterConfig{{Name: "retention.ms", Value: new("36000000")}}, s.name("orders"))
 	require.NoError(t, err)
 
 	series := s.serve("--roles=api").scrape()
@@ -69,13 +72,17 @@ func TestCallersCannotAddSeriesOrPutTheirWordsInThem(t *testing.T) {
 		n.score(`"id":%q,"customer":%[1]q,"product":%[1]q,"merchant":%[1]q,"price":1`, word)
 		n.post("/orders", `{"`+word+`":1}`)
 		n.post("/orders", `{"customer":"a","price":1}`, "Authorization: Bearer "+word)
-		for _, path := range []string{"/" + word, "/orders/" + word, "/wallets/" + word, "/orders?customer=" + word, "//" + word, "/orders/../" + word} {
+		for _, path := range []string{
+			"/" + word, "/orders/" + word, "/wallets/" + word, "/orders?customer=" + word, "//" + word, "/orders/../" + word,
+		} {
 			n.do(http.MethodGet, path, "")
 			n.do(strings.ToUpper(word), path, "")
 		}
 		n.do(http.MethodConnect, "/orders/"+word, "")
 		n.scrape() // which counts itself only afterwards
-		return slices.DeleteFunc(slices.Collect(maps.Keys(n.scrape())), func(name string) bool { return strings.Contains(name, "sluice_payments_open") })
+		return slices.DeleteFunc(slices.Collect(maps.Keys(n.scrape())), func(name string) bool {
+			return strings.Contains(name, "sluice_payments_open")
+		})
 	}
 	first := call("hushone")
 	assert.ElementsMatch(t, first, call("hushtwo"))

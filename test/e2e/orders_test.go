@@ -31,7 +31,8 @@ func TestAnOrderEndsAsOneRowAndOneEvent(t *testing.T) {
 
 	scored := get[json.RawMessage](n, "/orders/"+placed.ID, wait)
 	assert.Equal(t, []string{placed.ID + " Alice Mechanical Keyboard 1 89.99 confirmed"},
-		query[string](s, `SELECT concat_ws(' ', id, customer, product, quantity, price, status) FROM orders WHERE created_at = $1`, placed.CreatedAt))
+		query[string](s, `SELECT concat_ws(' ', id, customer, product, quantity, price, status) FROM orders WHERE created_at = $1`,
+			placed.CreatedAt))
 	assert.Equal(t, map[string]int{"confirmed": 1, "review": 0, "declined": 0}, n.settle(1, 0).ByStatus)
 
 	events := s.records("orders.decided")
@@ -152,7 +153,8 @@ func TestBadRequestsGetAProblemThatNamesTheCause(t *testing.T) {
 		status             int
 		says               string
 	}{
-		{"POST", "/orders", `{"price":-1,"colour":"red"}`, 422, "price must be zero or more; colour is not a field of an order; put your own data in attributes; customer is required"},
+		{"POST", "/orders", `{"price":-1,"colour":"red"}`, 422,
+			"price must be zero or more; colour is not a field of an order; put your own data in attributes; customer is required"},
 		{"POST", "/orders", `{"customer":`, 400, "not valid JSON"},
 		{"POST", "/orders", ``, 400, "must be a JSON object"},
 		{"POST", "/orders", `{"product":"` + strings.Repeat("x", 70_000) + `"}`, 413, "64 KiB"},
@@ -177,7 +179,8 @@ func TestBadRequestsGetAProblemThatNamesTheCause(t *testing.T) {
 
 func TestABatchHasAResultForEachOrderAndKeepsACustomersOrder(t *testing.T) {
 	_, n := running(t)
-	reply := expect[batchJSON](n, http.StatusOK, n.post("/orders/batch", lines(300, `{"customer":"a","price":1,"product":"%d"}`)+"\r\nnonsense\n", wait))
+	reply := expect[batchJSON](n, http.StatusOK,
+		n.post("/orders/batch", lines(300, `{"customer":"a","price":1,"product":"%d"}`)+"\r\nnonsense\n", wait))
 	assert.Equal(t, []int{300, 1}, []int{reply.Accepted, reply.Refused})
 	for i, result := range reply.Results[:300] {
 		require.Equal(t, json.Number(fmt.Sprint(i+1)), result.Order.Features["spent"])
@@ -196,7 +199,8 @@ func TestListsFilterAndPageAcrossYears(t *testing.T) {
 	var want []string
 	for i := range 40 {
 		at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC).AddDate(0, i/4*5, 0) // four orders share each time
-		fmt.Fprintf(&batch, `{"id":"o/%02d","customer":"c%d","email":"Ann+%d@example.com","price":%d,"created_at":%q}`+"\n", i, i%2, i, i*100, at.Format(time.RFC3339))
+		fmt.Fprintf(&batch, `{"id":"o/%02d","customer":"c%d","email":"Ann+%d@example.com","price":%d,"created_at":%q}`+"\n", i,
+			i%2, i, i*100, at.Format(time.RFC3339))
 		want = append([]string{fmt.Sprintf("o/%02d", i)}, want...)
 	}
 	n.post("/orders/batch", batch.String(), wait)
@@ -239,13 +243,16 @@ func TestAFullCardNumberIsWrittenNowhere(t *testing.T) {
 	assert.Equal(t, 1, code)
 	assert.Contains(t, out, "SLUICE_CARD_KEY is not the key")
 	keyless := s.serve("--card-key=", "--roles=api")
-	assert.Contains(t, expect[problemJSON](n, 422, keyless.post("/orders", `{"customer":"a","price":1,"card":"`+number+`"}`)).Detail, "SLUICE_CARD_KEY")
+	assert.Contains(t, expect[problemJSON](n, 422, keyless.post("/orders", `{"customer":"a","price":1,"card":"`+number+`"}`)).Detail,
+		"SLUICE_CARD_KEY")
 }
 
 func TestOpenAPIListsTheRoutes(t *testing.T) {
 	_, n := running(t)
 	spec := get[struct{ Paths map[string]json.RawMessage }](n, "/openapi.json")
-	for _, path := range []string{"/orders", "/orders/batch", "/orders/{id}", "/stats", "/dead-letters/{id}/replay", "/health", "/ready", "/metrics"} {
+	for _, path := range []string{
+		"/orders", "/orders/batch", "/orders/{id}", "/stats", "/dead-letters/{id}/replay", "/health", "/ready", "/metrics",
+	} {
 		assert.Contains(t, spec.Paths, path)
 	}
 	assert.JSONEq(t, `{"status":"ready"}`, string(n.do(http.MethodGet, "/ready", "").body))

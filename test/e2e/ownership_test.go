@@ -13,7 +13,8 @@ import (
 
 func TestEachServicesSQLNamesOnlyItsOwnTables(t *testing.T) {
 	schemaOf := map[string]string{"payment": "payments", "wallet": "payments", "notify": "notify", "ledger": "ledger", "audit": "audit"}
-	table := regexp.MustCompile(`\b(?:FROM|JOIN|INTO|UPDATE|TABLE) (?:(payments|notify|ledger|audit)\.|(?:orders|order_\w+|labels|outcomes|dead_letters)\b)`)
+	table := regexp.MustCompile(`\b(?:FROM|JOIN|INTO|UPDATE|TABLE) (?:(payments|notify|ledger|audit)\.|` +
+		`(?:orders|order_\w+|labels|outcomes|dead_letters)\b)`)
 	handlers, seen := os.DirFS("../../handlers"), 0
 	require.NoError(t, fs.WalkDir(handlers, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") {

@@ -75,11 +75,14 @@ func TestOnlyLiveOrdersConfirmedUnderAProviderAreChargedAndOnlyOnce(t *testing.T
 		}
 	}
 	assert.Equal(t, json.Number("20.5"), n.paid("plain").Amount)
-	for id, code := range map[string]string{"plain": "", "free": "", "poor": "insufficient_funds", "stranger": "no_wallet", "foreign": "wrong_currency"} {
+	for id, code := range map[string]string{
+		"plain": "", "free": "", "poor": "insufficient_funds", "stranger": "no_wallet", "foreign": "wrong_currency",
+	} {
 		assert.Equal(t, code, n.paid(id).Code, id)
 	}
 	events, requests := hook.await(t, 7+1+6)
-	assert.Subset(t, events, []string{"approved order.reviewed", "approved payment.completed", "poor payment.refused", "declined order.scored"})
+	assert.Subset(t, events, []string{"approved order.reviewed", "approved payment.completed", "poor payment.refused",
+		"declined order.scored"})
 	s.awaitCount(14, `notify.deliveries WHERE state = 'delivered'`)
 	s.awaitNoLag()
 	require.NoError(t, n.Stop())
@@ -141,7 +144,9 @@ func TestAnUnknownOutcomeIsAskedAgainAndThenHeld(t *testing.T) {
 	}))
 	t.Cleanup(provider.Close)
 	s := newSystem(t, addresses{})
-	flags := []string{"--roles=payments", "--payment-provider=http", "--payment-url=" + provider.URL, "--payment-token=hush", "--payment-timeout=2s"}
+	flags := []string{
+		"--roles=payments", "--payment-provider=http", "--payment-url=" + provider.URL, "--payment-token=hush", "--payment-timeout=2s",
+	}
 	n, payer := s.serve("--roles=api,score"), s.serve(flags...)
 	for _, id := range []string{"plain", "slow", "refused", "unknown"} {
 		n.score(`"id":%q,"customer":"a","price":1.5`, id)

@@ -46,7 +46,8 @@ func (n *node) erasure(code int, args ...string) (e erasureJSON) {
 // tablesWith names each table that holds the word anywhere, as text or as bytes.
 func (s *system) tablesWith(word string) (found []string) {
 	s.Helper()
-	for _, table := range query[string](s, `SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND schemaname NOT LIKE 'pg_temp%' ORDER BY 1`) {
+	for _, table := range query[string](s, `SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname NOT IN `+
+		`('pg_catalog', 'information_schema') AND schemaname NOT LIKE 'pg_temp%' ORDER BY 1`) {
 		sql := `SELECT count(*) FROM ` + table + ` t WHERE strpos(lower(t::text), $1) > 0 OR strpos(t::text, $2) > 0`
 		if query[int](s, sql, word, hex.EncodeToString([]byte(word)))[0] > 0 {
 			found = append(found, table)
@@ -93,7 +94,8 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 	n.fund("zelda@example.org", "USD", "5000")
 	n.cli("lists", "add", "allow", "customer", "other")
 
-	orders := map[string]string{"paid": `10`, "declined": `5000`, "approved": `1000`, "waiting": `1001`, "old": `1000,"history":true,"created_at":"2020-01-01T00:00:00Z"`}
+	orders := map[string]string{"paid": `10`, "declined": `5000`, "approved": `1000`, "waiting": `1001`,
+		"old": `1000,"history":true,"created_at":"2020-01-01T00:00:00Z"`}
 	for id, price := range orders {
 		n.score(`"id":%q,%s,"price":%s`, id, personal, price)
 	}
@@ -111,7 +113,8 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 	// succeed now, and one has her key but is someone else's.
 	s.refuse("secret-refused")
 	s.produce(
-		&kgo.Record{Key: []byte("k"), Value: []byte(`{"customer":"zelda@example.org","product":"secret-cut`), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("secret")}}},
+		&kgo.Record{Key: []byte("k"), Value: []byte(`{"customer":"zelda@example.org","product":"secret-cut`),
+			Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("secret")}}},
 		record("k", `{"id":"edited","product":"secret-nameless","price":6000}`),
 		record("k", `{"id":"twice","customer":"zelda@example.org","product":"secret-refused","price":1}`),
 		record("zelda@example.org", `{"id":"theirs","customer":"other","price":-1}`),
@@ -121,7 +124,8 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 	for _, l := range n.letters("") {
 		letters[l.OrderID] = fmt.Sprint("/dead-letters/", l.ID)
 	}
-	edit := base64.StdEncoding.EncodeToString([]byte(`{"id":"edited","customer":"zelda@example.org","product":"secret-nameless","price":6000}`))
+	const edited = `{"id":"edited","customer":"zelda@example.org","product":"secret-nameless","price":6000}`
+	edit := base64.StdEncoding.EncodeToString([]byte(edited))
 	expect[letterJSON](n, 200, n.post(letters["edited"]+"/replay", `{"payload_base64":"`+edit+`"}`))
 	expect[letterJSON](n, 200, n.post(letters["twice"]+"/replay", ""))
 	n.settle(8, 3)
@@ -130,7 +134,8 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 	s.awaitCount(1, `notify.deliveries WHERE state <> 'delivered'`)
 
 	erase := []string{"erase", "--customer=ZELDA@example.org", "--account=zelda+shop@example.org"}
-	expected := erasureJSON{DryRun: true, Orders: 6, DeadLetters: 3, OpenDeadLetters: 2, Webhooks: 1, Left: leftJSON{InReview: 1, Examples: []string{"waiting"}}}
+	expected := erasureJSON{DryRun: true, Orders: 6, DeadLetters: 3, OpenDeadLetters: 2, Webhooks: 1,
+		Left: leftJSON{InReview: 1, Examples: []string{"waiting"}}}
 	whole := s.tablesWith("secret-")
 	assert.Subset(t, whole, []string{"public.orders", "public.outcomes", "public.dead_letters", "notify.events"})
 	assert.Equal(t, expected, n.erasure(0, append(erase, "--dry-run")...))
@@ -159,12 +164,15 @@ func TestNothingBringsAnErasedCustomerBack(t *testing.T) {
 		t.Helper()
 		assert.Empty(t, s.tablesWith("secret-"), when)
 		// Her wallet is a money record, and the last letter is someone else's.
-		assert.Equal(t, []string{"audit.events", "audit.subjects", "payments.entries", "payments.transfers", "payments.wallets", "public.dead_letters"}, s.tablesWith("zelda"), when)
+		assert.Equal(t, []string{"audit.events", "audit.subjects", "payments.entries", "payments.transfers",
+			"payments.wallets", "public.dead_letters"}, s.tablesWith("zelda"), when)
 		assert.Equal(t, 1, s.count(`dead_letters WHERE NOT erased`), when)
 		assert.Zero(t, s.count(`audit.events e WHERE action NOT LIKE 'wallet.%' AND e::text ILIKE '%zelda%'`), when)
 		assert.Zero(t, s.count(`labels`), when)
-		assert.Equal(t, []string{"approved review confirmed", "declined declined declined", "edited declined declined", "old review review", "paid confirmed confirmed",
-			"respelt declined declined", "waiting review declined"}, query[string](s, `SELECT concat_ws(' ', id, verdict, status) FROM orders WHERE customer = '' ORDER BY id`), when)
+		assert.Equal(t, []string{"approved review confirmed", "declined declined declined", "edited declined declined",
+			"old review review", "paid confirmed confirmed",
+			"respelt declined declined", "waiting review declined"},
+			query[string](s, `SELECT concat_ws(' ', id, verdict, status) FROM orders WHERE customer = '' ORDER BY id`), when)
 		assert.Equal(t, "3990", n.balance("zelda@example.org"), when)
 		assert.Equal(t, announced, mentions(), when)
 		_, later := hook.await(t, 0)

@@ -54,7 +54,8 @@ func TestABackupFromTheMiddleOfARunIsBroughtUpToDate(t *testing.T) {
 	n = s.launch("serve", newer)
 	n.requireHeld()
 	expect[orderJSON](n, 201, n.post("/orders", "{"+large+"}"))
-	expect[orderJSON](n, 201, n.post("/orders", `{"id":"next","customer":"z","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`))
+	expect[orderJSON](n, 201,
+		n.post("/orders", `{"id":"next","customer":"z","price":1,"ip":"203.0.113.7","created_at":"2026-01-01T00:00:00Z"}`))
 	n.awaitRetries(2)
 
 	found := s.verify(1, s.program)

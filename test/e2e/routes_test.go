@@ -160,7 +160,9 @@ func TestEachRouteAdmitsItsRolesAndNobodyElse(t *testing.T) {
 	s.key = s.newKey("admin")
 	revoked := n.issue("admin", "revoked")
 	expect[struct{}](n, 200, n.do(http.MethodDelete, "/keys/revoked", ""))
-	callers := []string{noKey, bearer(unknownKey), bearer(revoked), bearer(n.issue("ingest", "i")), bearer(n.issue("analyst", "a")), bearer(s.key)}
+	callers := []string{
+		noKey, bearer(unknownKey), bearer(revoked), bearer(n.issue("ingest", "i")), bearer(n.issue("analyst", "a")), bearer(s.key),
+	}
 	document := get[struct {
 		Paths map[string]map[string]struct {
 			Role     string `json:"x-role"`
@@ -173,7 +175,8 @@ func TestEachRouteAdmitsItsRolesAndNobodyElse(t *testing.T) {
 		served = append(served, route.Pattern)
 		role, listed := leastRole[route.Pattern]
 		if !listed {
-			t.Errorf("a new route: if %s is the right role for it, add this line to leastRole in test/e2e/routes_test.go:\n\t%q: %q,", route.Role, route.Pattern, route.Role)
+			t.Errorf("a new route: if %s is the right role for it, add this line to leastRole in test/e2e/routes_test.go:\n\t%q: %q,",
+				route.Role, route.Pattern, route.Role)
 			continue
 		}
 		method, pattern, ok := strings.Cut(route.Pattern, " ")

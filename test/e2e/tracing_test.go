@@ -90,7 +90,8 @@ func TestOneTraceFollowsAnOrderAcrossProcessesRetriesAndReplays(t *testing.T) {
 	n := s.serve("--roles=api", "--trace-url="+out.URL)
 	expect[struct{}](n, 201, n.post("/webhooks", `{"url":"`+out.URL+`/hook?token=hush"}`))
 	s.program = s.program.With("OTEL_EXPORTER_OTLP_ENDPOINT=" + out.URL)
-	worker := s.serve("--roles=score,dead-letters,payments,notify", "--webhook-retries=1ms", "--payment-provider=http", "--payment-url="+out.URL+"/charge")
+	worker := s.serve("--roles=score,dead-letters,payments,notify", "--webhook-retries=1ms", "--payment-provider=http",
+		"--payment-url="+out.URL+"/charge")
 
 	paid, replayed, unsampled := strings.Repeat("a", 32), strings.Repeat("b", 32), strings.Repeat("c", 32)
 	const personal = `"customer":"hush","email":"hush@example.com","device":"hush","price":1`

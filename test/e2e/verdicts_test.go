@@ -212,7 +212,8 @@ func TestAllowingOneSpellingLiftsNoBlockUnasked(t *testing.T) {
 	s, n := running(t)
 	verdict := func(email string) string { return n.score(`"customer":"a","price":1,"email":%q`, email).Verdict }
 	n.cli("lists", "add", "block", "email", "thief@example.com")
-	assert.Contains(t, s.exits(1, n.program, "lists", "add", "allow", "email", "thief+x@example.com"), "would lift the block on thief@example.com")
+	assert.Contains(t, s.exits(1, n.program, "lists", "add", "allow", "email", "thief+x@example.com"),
+		"would lift the block on thief@example.com")
 	for _, email := range []string{"thief@example.com", "thief+x@example.com", "mailto:thief@example.com", "thief@example.com,"} {
 		assert.Equal(t, "declined", verdict(email), email)
 	}

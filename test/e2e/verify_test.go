@@ -97,7 +97,8 @@ func TestVerifyNamesEachDifferenceAndRepairsWhatItCan(t *testing.T) {
 	n.post("/orders/batch", lines(20, `{"id":"o%d","customer":"a","price":1}`))
 	s.produce(record("k", "not an order"))
 	n.settle(20, 1)
-	before, letter := query[string](s, `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o ORDER BY id`), s.records("dead-letters")[0]
+	before, letter := query[string](s, `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o ORDER BY id`),
+		s.records("dead-letters")[0]
 	s.copyRow("o1", "stray")
 	s.exec(`DELETE FROM orders WHERE id IN ('o2', 'o3'); DELETE FROM dead_letters; UPDATE orders SET score = 7 WHERE id = 'o4'`)
 
@@ -110,12 +111,14 @@ func TestVerifyNamesEachDifferenceAndRepairsWhatItCan(t *testing.T) {
 		"missing_row": {"o2", "o3"}, "wrong_verdict": {"o4"}, "unannounced_row": {"stray"}, "window_lacks_order": {"stray"},
 		"wrong_counter": {"confirmed"}, "missing_dead_letter": {fmt.Sprintf("%s/%d@0", letter.Topic, letter.Partition)},
 	}, named)
-	assert.Regexp(t, `(?s)missing_row +o2 [^\n]*\n[^\n]*o4.*missing_row: 2 found, 0 repaired; run sluice verify --repair`, s.exits(1, s.program, "verify", "--limit=1"))
+	assert.Regexp(t, `(?s)missing_row +o2 [^\n]*\n[^\n]*o4.*missing_row: 2 found, 0 repaired; run sluice verify --repair`,
+		s.exits(1, s.program, "verify", "--limit=1"))
 
 	s.verify(1, n.overHTTP(), "--repair")
 	assert.Equal(t, map[string][]string{"wrong_verdict": {"o4"}}, s.verify(1, s.program).named())
 	s.exec(`UPDATE orders SET score = 0 WHERE id = 'o4'`)
-	assert.Equal(t, before, query[string](s, `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id <> 'stray' ORDER BY id`))
+	assert.Equal(t, before, query[string](s,
+		`SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id <> 'stray' ORDER BY id`))
 	n.settle(21, 1)
 	assert.Equal(t, json.Number("22"), n.score(`"customer":"a","price":1`).Features["spent"])
 	assert.Contains(t, s.exits(0, s.program, "verify"), "No differences")
@@ -165,7 +168,8 @@ func (n *node) awaitRetries(orders float64) {
 
 func TestAnEmptyDatabaseAgainstOldTopicsIsHeldAndRepaired(t *testing.T) {
 	s, n := running(t)
-	const order = `{"id":"o%d","customer":"é\u2028<","price":600.50,"currency":"eur","ip":"203.0.113.7","attributes":{"b":1e3,"a":"","c":true}}`
+	const order = `{"id":"o%d","customer":"é\u2028<","price":600.50,"currency":"eur","ip":"203.0.113.7",` +
+		`"attributes":{"b":1e3,"a":"","c":true}}`
 	n.post("/orders/batch", lines(40, order))
 	n.settle(40, 0)
 	const rows = `SELECT (to_jsonb(o) - 'epoch')::text || features || reasons FROM orders o WHERE id LIKE 'o%' ORDER BY id`

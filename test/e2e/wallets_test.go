@@ -117,7 +117,8 @@ func TestOppositeTransfersAcrossAKillKeepTheTotal(t *testing.T) {
 	assert.Equal(t, []string{"1000.00"}, query[string](s, `SELECT sum(balance)::numeric(9, 2) FROM payments.wallets`))
 	assert.Zero(t, s.count(`payments.entries WHERE balance < 0`))
 	s.awaitCount(int(moved.Load()), `audit.events WHERE action = 'wallet.transfer'`)
-	assert.EqualValues(t, moved.Load(), s.count(`payments.transfers t JOIN audit.subjects ON subject = 'transfer:' || t.id WHERE kind = 'transfer' AND NOT refused`))
+	assert.EqualValues(t, moved.Load(),
+		s.count(`payments.transfers t JOIN audit.subjects ON subject = 'transfer:' || t.id WHERE kind = 'transfer' AND NOT refused`))
 	assert.Zero(t, s.count(`pg_stat_database WHERE datname = current_database() AND deadlocks > 0`))
 	s.verify(0, s.program)
 }

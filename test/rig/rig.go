@@ -112,3 +112,13 @@ func (p *Process) Log() string {
 
 // ExitCode is valid once Stop or Kill has returned.
 func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
+
+// Self returns the running test binary as a Program, with variable set. A TestMain that
+// sees the variable calls cli.Main, so tests need no second build of sluice.
+func Self(variable string) Program {
+	path, err := os.Executable()
+	if err != nil {
+		panic(err)
+	}
+	return Program{Path: path, Env: []string{variable + "=1"}}
+}

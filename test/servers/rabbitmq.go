@@ -46,12 +46,15 @@ func StartRabbit(dir string, _ struct{}) (*RabbitServer, error) {
 	}
 	address, namesPort := child.Loopback(ports[0]), strconv.Itoa(ports[1])
 	in := func(name string) string { return filepath.Join(dir, name) }
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(in("rabbitmq.conf"), []byte("listeners.tcp.default = "+address+"\n"), 0o600)); err != nil {
+	config := []byte("listeners.tcp.default = " + address + "\n")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(in("rabbitmq.conf"), config, 0o600)); err != nil {
 		return nil, err
 	}
 	s := &RabbitServer{url: "amqp://guest:guest@" + address + "/"}
 	start := func(name string, cmd *exec.Cmd) (*child.Process, error) {
-		return child.Start(context.Background(), child.Spec{Dir: dir, Name: name, Cmd: cmd, StopSignal: syscall.SIGTERM, CrashSignal: syscall.SIGKILL})
+		return child.Start(context.Background(), child.Spec{
+			Dir: dir, Name: name, Cmd: cmd, StopSignal: syscall.SIGTERM, CrashSignal: syscall.SIGKILL,
+		})
 	}
 	s.launch = func() (instance, error) {
 		names, err := start("epmd", exec.Command("epmd", "-address", "127.0.0.1", "-port", namesPort))

@@ -33,11 +33,7 @@ func TestMain(m *testing.M) {
 		cli.Main()
 		return
 	}
-	self, err := os.Executable()
-	if err != nil {
-		panic(err)
-	}
-	current = rig.Program{Path: self, Env: []string{beSluice + "=1"}}
+	current = rig.Self(beSluice)
 	servers.Main(m)
 }
 

@@ -33,8 +33,9 @@ func TestRowsBecomeOrders(t *testing.T) {
 	}{{
 		text:   "ID;Buyer;Total;Created At;Age;Chargeback\n7;17850.0;1.234,50 €;13.04.2019;31;yes\n",
 		fields: map[string]string{"customer": "buyer", "price": "Total", "attributes.age": "Age", "fraud": "Chargeback"},
-		want:   `{"id":"7","customer":"17850","currency":"EUR","price":1234.5,"attributes":{"age":31},"created_at":"2019-04-13T00:00:00Z","history":true}`,
-		label:  Fraud,
+		want: `{"id":"7","customer":"17850","currency":"EUR","price":1234.5,"attributes":{"age":31},` +
+			`"created_at":"2019-04-13T00:00:00Z","history":true}`,
+		label: Fraud,
 	}, {
 		text:   `{"id":7,"buyer":{"email":"a@example.com"},"price":1.250,"attributes":{"zip":"10115","vip":true}}`,
 		fields: map[string]string{"customer": "buyer.email"},
@@ -59,8 +60,10 @@ func TestMistakesStopTheImportBeforeItSends(t *testing.T) {
 		`no column "ship"; its columns are: customer, price, cost`: func(o *Options) { o.Map = map[string]string{"country": "ship"} },
 		"--map customer=COLUMN":                                    func(o *Options) { *o = files(t, good, "who,price\na,1\n") },
 		`2 columns named "price"`:                                  func(o *Options) { *o = files(t, "customer,price,price\na,1,2\n") },
-		"--dates dmy":                                              func(o *Options) { *o = files(t, good, "customer,price,created_at\na,1,3/4/2019\n") },
-		"--timezone must be":                                       func(o *Options) { o.Timezone = "Berlin" },
+		"--dates dmy": func(o *Options) {
+			*o = files(t, good, "customer,price,created_at\na,1,3/4/2019\n")
+		},
+		"--timezone must be": func(o *Options) { o.Timezone = "Berlin" },
 	} {
 		s, opts := newServer(t), files(t, good)
 		change(&opts)
@@ -107,7 +110,8 @@ func TestDerivedIDNeverChanges(t *testing.T) {
 func TestDerivedIDSeesOnlyTheEndOfACard(t *testing.T) {
 	for _, column := range []string{"card", "attributes.pan"} {
 		text := "customer,price," + column + "\na,1,%s\n"
-		rows := load(t, files(t, fmt.Sprintf(text, "4111 1111 1111 1111"), fmt.Sprintf(text, "4000000000061111"), fmt.Sprintf(text, "4242424242424242")))
+		rows := load(t, files(t, fmt.Sprintf(text, "4111 1111 1111 1111"), fmt.Sprintf(text, "4000000000061111"),
+			fmt.Sprintf(text, "4242424242424242")))
 		require.Equal(t, rows[0].ID, rows[1].ID)
 		require.NotEqual(t, rows[0].ID, rows[2].ID)
 	}

@@ -40,7 +40,8 @@ func shop(t *testing.T, source string, seed uint64, count int) backtest.Plan {
 		}
 		for i := 0; i < count && err == nil; i++ {
 			amount, risk := random.Int64N(1000), 0.001
-			o := &order.Order{ID: fmt.Sprint(i), Quantity: 1, Price: order.Int(amount), Currency: "USD", Country: "US", CreatedAt: time.Unix(int64(i), 0).UTC()}
+			o := &order.Order{ID: fmt.Sprint(i), Quantity: 1, Price: order.Int(amount), Currency: "USD", Country: "US",
+				CreatedAt: time.Unix(int64(i), 0).UTC()}
 			o.Attributes = order.Values{number("noise"), number("age")}
 			switch kind := random.IntN(100); {
 			case amount >= 995:
@@ -78,7 +79,8 @@ func TestLearnsWhatWasPlantedAndWritesRulesThatDoAsSaid(t *testing.T) {
 
 	e, err := shop(t, trained.Source, 1, 20_000).Evaluate(t.Context(), nil)
 	require.NoError(t, err)
-	assert.Equal(t, e.All.Counts, backtest.Counts{Orders: 20_000, Fraud: int64(trained.Fraud), Genuine: int64(trained.Genuine), Unknown: int64(trained.Unknown)})
+	assert.Equal(t, e.All.Counts,
+		backtest.Counts{Orders: 20_000, Fraud: int64(trained.Fraud), Genuine: int64(trained.Genuine), Unknown: int64(trained.Unknown)})
 	assert.NotZero(t, trained.Unknown)
 	for i, bin := range trained.Bins {
 		hits := e.Rules[2+i].Hits

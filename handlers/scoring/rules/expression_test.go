@@ -31,7 +31,8 @@ func TestConditions(t *testing.T) {
 			`missing(domain(product))`, `missing(max(attributes.none, 1))`, `not (card == "x")`, `not (card in ["x"])`,
 			`(card ?? "") != "x"`, `(attributes.text ?? 7) == 7`, `(attributes.n ?? 7) == 5`, `(attributes.vip ? 1 : 2) == 1`,
 			`attributes.vip`, `not attributes.none`, `attributes.n > 4 or card == "x"`,
-			`private("10.1.2.3") and private("100.64.0.1") and private("::ffff:127.0.0.1") and private("fe80::1") and private("fd00::1") and private("0.0.0.0")`,
+			`private("10.1.2.3") and private("100.64.0.1") and private("::ffff:127.0.0.1") and private("fe80::1") and ` +
+				`private("fd00::1") and private("0.0.0.0")`,
 		},
 		false: {
 			`card == "x"`, `card != "x"`, `card not in ["x"]`, `card not contains "x"`, `card == device`, `attributes.none < 1`,

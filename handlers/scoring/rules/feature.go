@@ -56,7 +56,8 @@ func (l *loader) checkFeatureName(key *node) bool {
 	case slices.Contains(keywords, key.text):
 		l.add(key.at, "%q is a word of the expression language; rename the feature", key.text)
 	case !featureName.MatchString(key.text) || len(key.text) > maxNameBytes:
-		l.add(key.at, "the feature name %.80q must be up to %d letters, digits and underscores, and not start with a digit", key.text, maxNameBytes)
+		l.add(key.at, "the feature name %.80q must be up to %d letters, digits and underscores, and not start with a digit",
+			key.text, maxNameBytes)
 	default:
 		return true
 	}

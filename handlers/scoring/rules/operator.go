@@ -24,7 +24,8 @@ func (e *expression) unary(n *ast.UnaryNode) term {
 	}
 	operand := e.term(n.Node)
 	if !compatible(operand.kind, order.Bool) {
-		return e.fail(n, "not needs true or false, and %.80s is %s; use brackets, as in not (amount > 5)", e.describe(n.Node), kindNames[operand.kind])
+		return e.fail(n, "not needs true or false, and %.80s is %s; use brackets, as in not (amount > 5)", e.describe(n.Node),
+			kindNames[operand.kind])
 	}
 	test := operand.checked(order.Bool, e.describe(n.Node)).condition()
 	return testTerm(func(s []order.Value) bool { return !test(s) })

@@ -9,7 +9,8 @@ import (
 )
 
 func TestOutlineHasEachRulesWords(t *testing.T) {
-	o, err := ReadOutline([]byte("rules:\n  - name: big\n    when: >\n      amount\n      > 5\n    points: 7\n    reason: Large\nthresholds: {review: 5}\n"))
+	o, err := ReadOutline([]byte("rules:\n  - name: big\n    when: >\n      amount\n      > 5\n    points: 7\n" +
+		"    reason: Large\nthresholds: {review: 5}\n"))
 	require.NoError(t, err)
 	assert.Equal(t, Outline{Rules: []Written{{Rule{Name: "big", Points: 7}, "amount > 5", "Large", 2}}, Review: new(int64(5))}, o)
 }

@@ -99,7 +99,8 @@ func (l *loader) readRate(p pair) {
 	case twice:
 		l.add(p.key.at, "the rate of %.80s is given twice", code)
 	case err != nil || !rate.IsPos() || rate.GreaterThan(order.Int(maxRate).Decimal) || !rate.Trunc(maxRateDecimals).Equal(rate.Decimal):
-		l.add(p.value.at, "the rate of %.80s must be a number such as 1.08: above 0, at most %d, with at most %d decimals", code, maxRate, maxRateDecimals)
+		l.add(p.value.at, "the rate of %.80s must be a number such as 1.08: above 0, at most %d, with at most %d decimals",
+			code, maxRate, maxRateDecimals)
 	case code == l.set.Currency && !rate.Equal(order.Int(1).Decimal):
 		l.add(p.value.at, "%.80s is the rules' own currency, so its rate can only be 1", code)
 	}

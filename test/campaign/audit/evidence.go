@@ -23,7 +23,7 @@ type Evidence struct {
 	Labels  []Label
 	Entries []Entry
 	Stats   Stats
-	// Charges are the wallets' debits, and those that Partners testify to.
+	// Charges are the wallets' debits, and those that Partners recorded.
 	Charges  []Charge
 	Webhooks []Webhook
 }
@@ -95,7 +95,8 @@ func (s Servers) readTables(ctx context.Context, e *Evidence) error {
 		return err
 	}
 	e.Charges, err = query(ctx, db, pgx.RowToStructByPos[Charge], `
-		SELECT order_id, (-e.amount)::text, false FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id WHERE wallet <> '' AND e.amount < 0`)
+		SELECT order_id, (-e.amount)::text, false
+		FROM payments.entries e JOIN payments.transfers t ON t.id = transfer_id WHERE wallet <> '' AND e.amount < 0`)
 	return err
 }
 

@@ -32,7 +32,7 @@ type entity struct{ field, value string }
 
 func (e Entry) entity() entity { return entity{e.Field, e.Value} }
 
-// checkLabels wants each label once and in order. Each differs from the one before it, so a retry adds none.
+// checkLabels checks that each label is stored once and in order. Each differs from the one before, so a retry adds none.
 func (r *Report) checkLabels(sent, stored []Label) {
 	subject := func(l Label) string { return l.ID + l.Reference }
 	found := groupBy(stored, subject)

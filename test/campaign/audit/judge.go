@@ -8,7 +8,7 @@ type stored struct {
 	order *Order
 }
 
-// Judge holds the evidence against the log.
+// Judge compares the evidence with the client's log.
 func Judge(log Log, e Evidence) Report {
 	r := Report{Findings: map[Kind][]string{}}
 	rows := r.checkRows(log.Orders, e.Rows)

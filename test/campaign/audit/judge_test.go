@@ -45,7 +45,7 @@ func (r *run) buy(orders, spent int64) *Order {
 	return order
 }
 
-func (r *run) plant(customer string) {
+func (r *run) plantedBug(customer string) {
 	letter := Letter{1, int64(len(r.Letters)), []byte("\x00bad")}
 	r.Poison, r.Letters = append(r.Poison, &Poison{letter, customer}), append(r.Letters, letter)
 	r.Stats.DeadLetters++
@@ -91,7 +91,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 			var r run
 			r.store(1, 2, 1)
 			r.store(1, 3, 2)
-			r.plant("")
+			r.plantedBug("")
 			c.change(&r)
 			r.assertFinds(t, c.want...)
 		})
@@ -133,8 +133,8 @@ func TestACustomersWindowIsExact(t *testing.T) {
 		"the first left out":      {func(r *run) { r.buy(1, 7) }, []Kind{Uncounted}},
 		"one too many":            {func(r *run) { r.buy(3, 21) }, []Kind{Overcounted}},
 		"too little spent":        {func(r *run) { r.buy(2, 7) }, []Kind{Uncounted}},
-		"beside a dead letter":    {func(r *run) { r.plant("alice"); r.buy(3, 21) }, nil},
-		"a dead letter that held": {func(r *run) { r.plant("alice"); r.buy(3, 21).Probe = true }, []Kind{WrongProbe}},
+		"beside a dead letter":    {func(r *run) { r.plantedBug("alice"); r.buy(3, 21) }, nil},
+		"a dead letter that held": {func(r *run) { r.plantedBug("alice"); r.buy(3, 21).Probe = true }, []Kind{WrongProbe}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var r run

@@ -62,7 +62,7 @@ func sum(offsets kadm.ListedOffsets) (total int64) {
 type progress struct{ written, committed int64 }
 
 const (
-	// A write whose caller gave up may still be on its way, so no lag is not yet the end.
+	// A write whose caller gave up may still arrive, so the lag must stay at zero for this long.
 	quietFor = 2 * time.Second
 	// stalledAfter is several times what a rebalance or a rebuild takes.
 	stalledAfter = 90 * time.Second

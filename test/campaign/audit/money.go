@@ -2,8 +2,8 @@ package audit
 
 import "strconv"
 
-// JudgeFollowers adds the findings on charges and webhooks.
-func (r *Report) JudgeFollowers(e Evidence) {
+// JudgeSideEffects adds the findings on charges and webhooks.
+func (r *Report) JudgeSideEffects(e Evidence) {
 	charges := groupBy(e.Charges, func(c Charge) string { return c.OrderID })
 	type subject struct{ order, kind string }
 	hooks := groupBy(e.Webhooks, func(w Webhook) subject { return subject{w.OrderID, w.Type} })

@@ -36,7 +36,7 @@ func TestEachWrongChargeOrWebhookIsFound(t *testing.T) {
 		}
 		c.change(&r.Evidence)
 		report := Report{Findings: map[Kind][]string{}}
-		report.JudgeFollowers(r.Evidence)
+		report.JudgeSideEffects(r.Evidence)
 		assert.ElementsMatch(t, c.want, slices.Collect(maps.Keys(report.Findings)), name)
 	}
 }

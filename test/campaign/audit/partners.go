@@ -35,8 +35,8 @@ type Partners struct {
 	hooks    []Webhook
 }
 
-// Trust gives the endpoint its secret.
-func (p *Partners) Trust(secret string) (err error) {
+// SetSecret sets the secret with which the endpoint checks signatures.
+func (p *Partners) SetSecret(secret string) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.byKey = map[string]Charge{}
@@ -105,8 +105,8 @@ func (p *Partners) takeWebhook(header http.Header, body []byte, taken bool) {
 	p.hooks = append(p.hooks, hook)
 }
 
-// Testify adds what the partners have seen.
-func (p *Partners) Testify(e *Evidence) {
+// AddEvidence adds the charges and webhooks that the partners received.
+func (p *Partners) AddEvidence(e *Evidence) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.byKey {

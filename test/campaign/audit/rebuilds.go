@@ -25,7 +25,7 @@ func (s Servers) WatchRebuilds(ctx context.Context) error {
 	return err
 }
 
-// Witness remembers under which windows each row was scored, since a restore forgets that.
+// Witness records the generation of the windows under which each row was scored, since a restore loses that.
 type Witness struct {
 	generations map[scoring]int64
 	next        int64 // above every generation of the databases that are gone
@@ -42,7 +42,7 @@ func (w *Witness) BeforeRestore(ctx context.Context, s Servers) error {
 	if err := s.readTables(ctx, &e); err != nil {
 		return err
 	}
-	w.Testify(&e)
+	w.AddEvidence(&e)
 	w.generations = make(map[scoring]int64, len(e.Rows))
 	for _, row := range e.Rows {
 		w.generations[scoring{row.ID, row.ScoredAt.UTC()}] = row.Generation
@@ -51,8 +51,8 @@ func (w *Witness) BeforeRestore(ctx context.Context, s Servers) error {
 	return nil
 }
 
-// Testify makes the rows' generations go on from one database to the next.
-func (w *Witness) Testify(e *Evidence) {
+// AddEvidence renumbers the rows' generations, so that they continue across a restore.
+func (w *Witness) AddEvidence(e *Evidence) {
 	for _, row := range e.Rows {
 		if generation, seen := w.generations[scoring{row.ID, row.ScoredAt.UTC()}]; seen {
 			row.Generation = generation

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// checkWindows wants each order to count all that were scored before it, however they are
+// checkWindows checks that each order counts all those scored before it, however they are
 // dated: a live order's window reaches as far ahead as back, and outlasts the campaign.
 func (r *Report) checkWindows(rows []stored, poison []*Poison, frauds map[string]bool) {
 	slices.SortFunc(rows, func(a, b stored) int { return a.ScoredAt.Compare(b.ScoredAt) })
@@ -31,8 +31,8 @@ func (r *Report) checkWindows(rows []stored, poison []*Poison, frauds map[string
 	}
 }
 
-// checkCustomer excuses nothing. A customer's orders are scored one after
-// another, so the rows say what each window held, rebuild or not.
+// checkCustomer allows no exception. A customer's orders are scored one after
+// another, so the rows say what each window held, with or without a rebuild.
 func (r *Report) checkCustomer(rows []stored) {
 	var orders, spent int64
 	for _, row := range rows {
@@ -43,12 +43,13 @@ func (r *Report) checkCustomer(rows []stored) {
 			if difference < 0 {
 				kind = Uncounted
 			}
-			r.add(kind, "%s saw %d orders worth %d of %s, not %d worth %d", row.ID, saw.CustomerOrders, saw.CustomerSpent, row.Customer, orders, spent)
+			r.add(kind, "%s saw %d orders worth %d of %s, not %d worth %d", row.ID, saw.CustomerOrders, saw.CustomerSpent,
+				row.Customer, orders, spent)
 		}
 	}
 }
 
-// checkAddress takes an address's rows from one rebuild to the next.
+// checkAddress checks an IP address's rows, for each period between rebuilds.
 func (r *Report) checkAddress(rows []stored) {
 	byGeneration, before := groupBy(rows, func(s stored) int64 { return s.Generation }), 0
 	for _, generation := range slices.Sorted(maps.Keys(byGeneration)) {

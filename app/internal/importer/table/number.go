@@ -18,7 +18,8 @@ const unitPattern = `([A-Z]{3}|[A-Z]{0,2}\p{Sc}|kr\.?|zł|Kč)?`
 
 var (
 	// The parts are sign, unit, sign, digits, exponent, unit, sign.
-	numberParts = regexp.MustCompile(`^([-−+(])? ?` + unitPattern + ` ?([-−(])?([\d.,](?:[\d.,'’ ]*\d)?\.?)([eE][-+]?\d+)? ?` + unitPattern + `([-)])?$`)
+	numberParts = regexp.MustCompile(`^([-−+(])? ?` + unitPattern + ` ?([-−(])?([\d.,](?:[\d.,'’ ]*\d)?\.?)` +
+		`([eE][-+]?\d+)? ?` + unitPattern + `([-)])?$`)
 	// Groups of two before the last are Indian: 1,23,456.
 	grouped = regexp.MustCompile(`^[1-9](\d{0,2}(_\d{3})+|\d?(_\d\d)+_\d{3})$`)
 	groups  = strings.NewReplacer(".", "_", ",", "_", " ", "_", "'", "_", "’", "_")

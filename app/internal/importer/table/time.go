@@ -18,7 +18,8 @@ var (
 
 var (
 	// The parts are date, clock, AM or PM, offset and zone abbreviation.
-	timeParts = regexp.MustCompile(`^(.+?)(?:(?:T|,? +(?:AT )?)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?(?:(?:GMT|UTC)?([-+]\d\d?(?::?\d\d)?))? ?([A-Z]{1,5})?(?: ?[\[(].*[\])])?)?$`)
+	timeParts = regexp.MustCompile(`^(.+?)(?:(?:T|,? +(?:AT )?)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?` +
+		`(?:(?:GMT|UTC)?([-+]\d\d?(?::?\d\d)?))? ?([A-Z]{1,5})?(?: ?[\[(].*[\])])?)?$`)
 	// With hyphens, a short year is as likely to come first.
 	numericDate = regexp.MustCompile(`^(\d\d?)(?:[/.] ?(\d\d?)[/.] ?(\d\d|\d{4})|-(\d\d?)-(\d{4}))$`)
 	dateNoise   = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(?:ST|ND|RD|TH)\b|(SEP)T\b|[-/.,]`)

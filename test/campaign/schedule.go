@@ -16,9 +16,9 @@ import (
 // maxRequests bounds those under way. When Sluice falls that far behind, the faults wait too.
 const maxRequests = 1024
 
-// storm gives each fault an equal share of the orders. Half go in a burst just
-// before it strikes, and the rest trickle in until the next one is due.
-func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
+// runFaults sends the orders and injects the faults. Each fault gets an equal share of the orders:
+// half in a burst just before it, and the rest spread out until the next one is due.
+func (c *campaign) runFaults(ctx context.Context, s *system, client *client) error {
 	db, err := pgxpool.New(ctx, s.postgres.URL())
 	if err != nil {
 		return err
@@ -68,11 +68,11 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 		begin(func() error {
 			defer close(mine)
 			<-earlier // a correction must follow its label
-			return client.give(ctx, feedback)
+			return client.sendFeedback(ctx, feedback)
 		})
 		if f.kind == restoring {
 			underWay.Wait()
-			c.say("%3d %s", i+1, f.name)
+			c.logf("%3d %s", i+1, f.name)
 			f.struck = time.Now()
 			if err := c.restore(ctx, s, client, dump, share-share/2); err != nil {
 				return errors.Join(group.Wait(), fmt.Errorf("%s: %w", f.name, err))
@@ -80,7 +80,7 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 			f.mended, dump = time.Now(), nil
 			continue
 		}
-		if !f.hasty {
+		if !f.immediate {
 			stored.awaitRise(ctx)
 		}
 
@@ -89,7 +89,7 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 		begin(func() error {
 			defer close(done)
 			time.Sleep(f.delay)
-			c.say("%3d %s: %s", i+1, f.name, f.target)
+			c.logf("%3d %s: %s", i+1, f.name, f.target)
 			return f.run(ctx, s)
 		})
 		trickle, start := c.shop.requests(share-share/2), time.Now()
@@ -101,8 +101,8 @@ func (c *campaign) storm(ctx context.Context, s *system, client *client) error {
 	return group.Wait()
 }
 
-// rowCounter tells when the workers are at work. Without it, most faults would
-// strike while they still wait out an earlier one, and break nothing.
+// rowCounter detects that the workers are scoring. Without it, most faults would
+// come while they still wait out an earlier one, and break nothing.
 type rowCounter struct {
 	db   *pgxpool.Pool
 	last int64
@@ -114,7 +114,7 @@ func (r *rowCounter) rose(ctx context.Context) bool {
 	return err == nil && r.last > before
 }
 
-// awaitRise gives up quietly: it is for the audit to say that Sluice has stalled.
+// awaitRise returns no error on a timeout: the audit reports a stall.
 func (r *rowCounter) awaitRise(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
