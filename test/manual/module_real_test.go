@@ -57,10 +57,11 @@ func buildShop(t *testing.T) *shop {
 
 	checkout, err := filepath.Abs(root)
 	require.NoError(t, err)
-	s.write(t, "go.mod", "module shop\n\ngo 1.26.0\n\nrequire sluice v0.0.0\n\nreplace sluice => "+checkout+"\n")
-	s.write(t, "go.sum", readFile(t, filepath.Join(root, "go.sum")))
+	s.write(t, "go.mod", "module shop\n\ngo 1.26.0\n")
+	// A workspace reuses the checkout's compiled packages, which a replace directive would compile again under -trimpath.
+	run(t, s.dir, "go", "work", "init", ".", checkout)
 	s.write(t, "shop_test.go", readFile(t, "testdata/shop_test.go"))
-	run(t, s.dir, "go", "test", "-c", "-mod=mod", "-vet=off", "-ldflags=-s -w", "-o", s.binary())
+	run(t, s.dir, "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", s.binary())
 	return s
 }
 
@@ -99,12 +100,11 @@ func (s *shop) program(pkg string) rig.Program {
 	return rig.Program{Path: s.binary(), Env: []string{"SHOP_PROGRAM=" + pkg}}
 }
 
-func (s *shop) write(t *testing.T, name, text string) string {
+func (s *shop) write(t *testing.T, name, text string) {
 	t.Helper()
 	file := filepath.Join(s.dir, name)
 	require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	return file
 }
 
 func readFile(t *testing.T, name string) string {
