@@ -75,7 +75,10 @@ func TestWebhookVerifiers(t *testing.T) {
 	var added struct {
 		Secret string `json:"secret"`
 	}
-	require.NoError(t, client.Client{URL: s.URL}.Call(t.Context(), http.MethodPost, "/webhooks", map[string]string{"url": endpoint.URL}, &added))
+	request := struct {
+		URL string `json:"url"`
+	}{endpoint.URL}
+	require.NoError(t, client.Client{URL: s.URL}.Call(t.Context(), http.MethodPost, "/webhooks", request, &added))
 	s.Place(`{"customer":"alice","price":10}`)
 
 	got := <-deliveries
