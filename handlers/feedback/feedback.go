@@ -70,14 +70,6 @@ func (s *Store) OfAll(ctx context.Context, ids []string) ([]Given, error) {
 	return s.reads.DoAll(ctx, ids)
 }
 
-func (s *Store) readAll(ctx context.Context, calls []groupcommit.Call[string, Given]) error {
-	all, err := read(ctx, s.db, groupcommit.Inputs(calls))
-	for i := range calls {
-		calls[i].Out = all[calls[i].In]
-	}
-	return err
-}
-
 // TakeUpdates removes, as part of tx, up to limit notices of change, and returns the
 // ids of the orders that they are about, each once. A reference that no outcome has
 // yet is about none: the outcome will leave a notice of its own.

@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
+	"sluice/middleware/groupcommit"
 	"sluice/middleware/postgres"
 )
 
@@ -32,37 +34,69 @@ type labelList struct {
 	places []int
 }
 
-// read returns what has been said of the orders, by id.
+// collector gathers the rows of readSQL.
+type collector struct {
+	outcomes map[string][]order.Outcome
+	labels   map[target]labelList
+	rows     int
+}
+
+func newCollector() *collector {
+	return &collector{outcomes: map[string][]order.Outcome{}, labels: map[target]labelList{}}
+}
+
+func (c *collector) scan(scan func(dest ...any) error) error {
+	var orderID string
+	var o order.Outcome
+	var fraud bool
+	if err := scan(&orderID, &o.Reference, &o.At, &o.Result, &o.Code, &fraud); err != nil {
+		return err
+	}
+	o.At = o.At.UTC()
+	c.rows++
+	if o.Result != "" {
+		c.outcomes[orderID] = append(c.outcomes[orderID], o)
+		return nil
+	}
+	named := target{orderID, o.Reference}
+	list := c.labels[named]
+	c.labels[named] = labelList{append(list.labels, order.Label{Fraud: fraud, KnownAt: o.At}), append(list.places, c.rows)}
+	return nil
+}
+
+func (c *collector) given(id string) Given {
+	if c.rows == 0 {
+		return Given{}
+	}
+	return Given{mergeLabels(labelsOf(id, c.outcomes[id], c.labels)), withoutLateAuthorizations(c.outcomes[id])}
+}
+
+// readAll serves Of and OfAll. Scoring calls it for each batch.
+func (s *Store) readAll(ctx context.Context, calls []groupcommit.Call[string, Given]) error {
+	c := newCollector()
+	err := postgres.QueryByIndex(ctx, s.db, func(rows pgx.Rows) error { return c.scan(rows.Scan) }, readSQL, groupcommit.Inputs(calls))
+	for i := range calls {
+		calls[i].Out = c.given(calls[i].In)
+	}
+	return err
+}
+
+// read is readAll for a caller that may be in a transaction.
 func read(ctx context.Context, db sqlx.QueryerContext, ids []string) (map[string]Given, error) {
-	// Planned each time: a plan cached while the tables were empty would scan them.
 	rows, err := db.QueryContext(ctx, readSQL, postgres.Replan, ids)
 	if err != nil {
 		return nil, postgres.Classify(err)
 	}
 	defer rows.Close()
-	outcomes, labels := map[string][]order.Outcome{}, map[target]labelList{}
-	for place := 0; rows.Next(); place++ {
-		var orderID string
-		var o order.Outcome
-		var fraud bool
-		if err := rows.Scan(&orderID, &o.Reference, &o.At, &o.Result, &o.Code, &fraud); err != nil {
+	c := newCollector()
+	for rows.Next() {
+		if err := c.scan(rows.Scan); err != nil {
 			return nil, err
 		}
-		o.At = o.At.UTC()
-		if o.Result != "" {
-			outcomes[orderID] = append(outcomes[orderID], o)
-			continue
-		}
-		named := target{orderID, o.Reference}
-		list := labels[named]
-		labels[named] = labelList{append(list.labels, order.Label{Fraud: fraud, KnownAt: o.At}), append(list.places, place)}
 	}
-	all := map[string]Given{}
+	all := make(map[string]Given, len(ids))
 	for _, id := range ids {
-		lists := labelsOf(id, outcomes[id], labels)
-		if len(lists) > 0 || len(outcomes[id]) > 0 {
-			all[id] = Given{mergeLabels(lists), withoutLateAuthorizations(outcomes[id])}
-		}
+		all[id] = c.given(id)
 	}
 	return all, postgres.Classify(rows.Err())
 }

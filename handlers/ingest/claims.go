@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jmoiron/sqlx"
 
 	"sluice/handlers/order"
@@ -63,28 +64,26 @@ func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, fi
 	for i := range claims {
 		ids[i], hashes[i], times[i] = claims[i].id, claims[i].hash[:], claims[i].createdAt
 	}
-	rows, err := c.db.QueryContext(ctx, claimSQL, postgres.Replan, ids, hashes, times)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
 	firsts := make(map[string]first, len(claims))
-	for rows.Next() {
+	err := postgres.QueryByIndex(ctx, c.db, func(rows pgx.Rows) error {
 		var f first
 		var hash []byte
-		if err := rows.Scan(&f.id, &hash, &f.createdAt, &f.fresh, &f.stored); err != nil {
-			return err
-		}
+		err := rows.Scan(&f.id, &hash, &f.createdAt, &f.fresh, &f.stored)
 		copy(f.hash[:], hash)
 		f.createdAt = f.createdAt.UTC()
 		firsts[f.id] = f
+		return err
+	}, claimSQL, ids, hashes, times)
+	if err != nil {
+		return err
 	}
+	// Of several calls with one id, only the first can have made the claim.
 	for i := range calls {
 		f := firsts[calls[i].In.id]
 		calls[i].Out, f.fresh = f, false
 		firsts[f.id] = f
 	}
-	return rows.Err()
+	return nil
 }
 
 // Prune deletes the claims that a row has taken over. Those with no row (a key

@@ -3,6 +3,8 @@ package sink
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"sluice/handlers/order"
 	"sluice/middleware/groupcommit"
 	"sluice/middleware/postgres"
@@ -34,14 +36,15 @@ func (s *Store) findAll(ctx context.Context, calls []groupcommit.Call[string, *R
 }
 
 func (s *Store) checkAll(ctx context.Context, calls []groupcommit.Call[string, bool]) error {
-	var stored []int
-	err := s.db.SelectContext(ctx, &stored, `
-		SELECT n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS given (id, n)
-		WHERE EXISTS (SELECT FROM orders WHERE id = given.id)`, postgres.Replan, groupcommit.Inputs(calls))
-	for _, i := range stored {
-		calls[i].Out = true
+	stored := map[string]bool{}
+	err := postgres.QueryByIndex(ctx, s.db, func(rows pgx.Rows) error {
+		stored[string(rows.RawValues()[0])] = true
+		return nil
+	}, `SELECT id FROM orders WHERE id = ANY($1)`, groupcommit.Inputs(calls))
+	for i := range calls {
+		calls[i].Out = stored[calls[i].In]
 	}
-	return postgres.Classify(err)
+	return err
 }
 
 // query streams the rows to visit.

@@ -26,10 +26,17 @@ const oldEpochCode = "SL001"
 // insertTimeout ends an insert on a connection that has gone silent.
 const insertTimeout = time.Minute
 
+// maxInserts run at once. The pieces of a split batch would otherwise take every connection of the pool.
+const maxInserts = 4
+
 // Insert stores all the rows or none, in one round trip.
 func (s *Store) Insert(ctx context.Context, rows []*Row, epoch int64) error {
 	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
 	defer cancel()
+	if err := s.inserts.Acquire(ctx, 1); err != nil {
+		return postgres.Classify(err)
+	}
+	defer s.inserts.Release(1)
 	// In id order, or two workers' batches could deadlock.
 	rows = slices.SortedFunc(slices.Values(rows), func(a, b *Row) int { return strings.Compare(a.ID, b.ID) })
 	err := s.write(ctx, rows, epoch)

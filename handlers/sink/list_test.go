@@ -3,7 +3,6 @@ package sink
 import (
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -23,7 +22,7 @@ func TestASearchFindsAllOfAnEntityHoweverCommonItIs(t *testing.T) {
 		"rare":   func(i int) bool { return i%1500 == 4 },
 	}
 	want := map[string][]string{}
-	var all sync.WaitGroup
+	var rows []*Row
 	for i := range total {
 		row := newRow(fmt.Sprintf("%05d", i), 0)
 		row.CreatedAt = time.Unix(int64(i/3)*3600, 0) // three periods, with ties
@@ -32,12 +31,9 @@ func TestASearchFindsAllOfAnEntityHoweverCommonItIs(t *testing.T) {
 				row.Device, want[device] = device, append(want[device], row.ID)
 			}
 		}
-		all.Go(func() {
-			err := s.Insert(ctx, []*Row{row}, firstEpoch)
-			assert.NoError(t, err)
-		})
+		rows = append(rows, row)
 	}
-	all.Wait()
+	require.NoError(t, s.Insert(ctx, rows, firstEpoch))
 	for device, ids := range want {
 		slices.Reverse(ids)
 		var got []string

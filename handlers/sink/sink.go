@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/semaphore"
 
 	"sluice/handlers/order"
 	"sluice/middleware/fault"
@@ -23,9 +24,10 @@ type Row struct {
 
 // Store reads and writes orders. Concurrent reads share their round trips.
 type Store struct {
-	db     *sqlx.DB
-	finds  *groupcommit.Batcher[string, *Row]
-	checks *groupcommit.Batcher[string, bool]
+	db      *sqlx.DB
+	inserts *semaphore.Weighted
+	finds   *groupcommit.Batcher[string, *Row]
+	checks  *groupcommit.Batcher[string, bool]
 
 	// mu guards the counts that say when to merge the entity index.
 	mu         sync.Mutex
@@ -36,7 +38,7 @@ type Store struct {
 
 // New returns the store of a migrated database.
 func New(db *sqlx.DB) *Store {
-	s := &Store{db: db}
+	s := &Store{db: db, inserts: semaphore.NewWeighted(maxInserts)}
 	reads := groupcommit.Options{Max: 2048, Timeout: 10 * time.Second, Split: fault.NotOutage}
 	s.finds, s.checks = groupcommit.New(reads, s.findAll), groupcommit.New(reads, s.checkAll)
 	return s

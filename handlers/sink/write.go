@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"sluice/handlers/order"
+	"sluice/middleware/postgres"
 )
 
 // admitSQL ends the transaction. Its arguments are numbers and hex digits, so they can be written into a statement.
@@ -50,7 +50,7 @@ func (s *Store) write(ctx context.Context, rows []*Row, epoch int64) error {
 			admission = appendBigint(admission, n)
 		}
 		fields := append(fieldsOf(t.b[2:], admission), []byte(sumsHex))
-		return s.withConn(ctx, func(conn *pgx.Conn) error { return insertOne(ctx, conn, fields) })
+		return postgres.WithConn(ctx, s.db, func(conn *pgx.Conn) error { return insertOne(ctx, conn, fields) })
 	}
 
 	data := buffers.Get().(*bytes.Buffer)
@@ -63,7 +63,7 @@ func (s *Store) write(ctx context.Context, rows []*Row, epoch int64) error {
 	data.WriteString(copyTrailer)
 	statement := fmt.Sprintf(`COPY orders (`+copyColumns+`) FROM STDIN (FORMAT binary); `+admitSQL,
 		numbers[0], numbers[1], numbers[2], numbers[3], "'"+sumsHex+"'")
-	return s.withConn(ctx, func(conn *pgx.Conn) error {
+	return postgres.WithConn(ctx, s.db, func(conn *pgx.Conn) error {
 		_, err := conn.PgConn().CopyFrom(ctx, data, statement)
 		if err == nil { // after an error pgx may still be reading it
 			buffers.Put(data)
@@ -79,13 +79,4 @@ func insertOne(ctx context.Context, conn *pgx.Conn, fields [][]byte) error {
 		_, err = conn.PgConn().ExecPrepared(ctx, statement.Name, fields, []int16{pgx.BinaryFormatCode}, nil).Close()
 	}
 	return err
-}
-
-func (s *Store) withConn(ctx context.Context, work func(*pgx.Conn) error) error {
-	conn, err := s.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return conn.Raw(func(raw any) error { return work(raw.(*stdlib.Conn).Conn()) })
 }

@@ -44,6 +44,19 @@ func (h History) Each(ctx context.Context, q windows.Query, visit func(windows.S
 	})
 }
 
+// Feedback implements windows.History.
+func (h History) Feedback(ctx context.Context, ids []string) ([]windows.Feedback, error) {
+	given, err := h.feedback.OfAll(ctx, ids)
+	all := make([]windows.Feedback, len(given))
+	for i, g := range given {
+		all[i].Labels = g.Labels
+		if outcome := g.Outcome(); outcome != nil {
+			all[i].Result, all[i].Code = outcome.Result, outcome.Code
+		}
+	}
+	return all, err
+}
+
 // InOrder visits the orders created in [from, to), oldest first, with all their feedback.
 func (h History) InOrder(ctx context.Context, from, to time.Time, visit func(Stored) error) error {
 	return h.stream(ctx, true, visit, func(visit func(*sink.Row) error) error { return h.orders.EachInOrder(ctx, from, to, visit) })

@@ -17,24 +17,29 @@ type Batch struct {
 	now      time.Time
 	subjects []*Subject
 	opOf     []int32 // by subject, then by shape
+	// feedback came before its order was scored, as it does in an import. It is by subject.
+	feedback map[int]Feedback
 
 	reader reader
 	spare  []*log // for logs that are too short to cache
-	// assumed are the rows of cached logs that have a verdict which is not stored yet.
+	// assumed are the rows of cached logs whose verdict and labels are not in Redis yet.
 	assumed []assumedVerdict
 	trims   []pendingTrim
 	err     error
 }
 
 type assumedVerdict struct {
-	log        *log
-	row        int
-	maskBefore uint32
+	log *log
+	row int
+	// What the row had before.
+	mask      uint32
+	lastLabel int32
 }
 
 func (b *Batch) reset() {
 	b.plan.reset()
-	b.subjects, b.opOf, b.assumed, b.trims, b.err, b.reader.log = nil, b.opOf[:0], nil, nil, nil, nil
+	b.subjects, b.opOf, b.feedback = nil, b.opOf[:0], nil
+	b.assumed, b.trims, b.err, b.reader.log = nil, nil, nil, nil
 }
 
 // load appends the orders, and reads all that their windows need.
@@ -51,6 +56,9 @@ func (b *Batch) load(ctx context.Context, subjects []*Subject) error {
 			}
 		}
 	}
+	if err := b.loadFeedback(ctx); err != nil {
+		return err
+	}
 	gaps, err := s.currentGaps(ctx, b.now)
 	if err != nil {
 		return err
@@ -64,6 +72,28 @@ func (b *Batch) load(ctx context.Context, subjects []*Subject) error {
 	return b.loadLate(ctx, gaps)
 }
 
+// loadFeedback reads that of the orders which a later one in the batch counts.
+func (b *Batch) loadFeedback(ctx context.Context) error {
+	var places []int
+	var ids []string
+	for i, subject := range b.subjects {
+		if b.NeedsVerdict(i) {
+			places, ids = append(places, i), append(ids, subject.ID)
+		}
+	}
+	if ids == nil || !b.store.layout.ReadsFeedback() {
+		return nil
+	}
+	found, err := b.store.history.Feedback(ctx, ids)
+	b.feedback = make(map[int]Feedback)
+	for n, f := range found {
+		if f.Labels != nil || f.Result != "" {
+			b.feedback[places[n]] = f
+		}
+	}
+	return err
+}
+
 // lend holds the store's lock, as the cached logs are shared with other batches.
 func (b *Batch) lend(use func(*Batch)) {
 	b.store.mu.Lock()
@@ -72,7 +102,8 @@ func (b *Batch) lend(use func(*Batch)) {
 	defer func() {
 		// The verdicts that are stored come back through Redis.
 		for _, a := range b.assumed {
-			a.log.setMask(a.row, a.maskBefore)
+			a.log.rows[a.row].lastLabel = a.lastLabel
+			a.log.setMask(a.row, a.mask)
 		}
 	}()
 	use(b)
@@ -115,7 +146,8 @@ func (b *Batch) NeedsVerdict(i int) bool {
 
 func (op *logOp) readsVerdictOf(i int) bool { return op.lastSubject > i && op.shape.detailed() }
 
-// SetVerdict lets the batch's later orders see a verdict. Other batches see it once Store.Revise has been called.
+// SetVerdict lets the batch's later orders see a verdict, and the order's feedback. Other batches see the verdict
+// once Store.Revise has been called.
 func (b *Batch) SetVerdict(i int, verdict order.Status) {
 	for _, index := range b.opsOf(i) {
 		if index == noOp {
@@ -123,24 +155,30 @@ func (b *Batch) SetVerdict(i int, verdict order.Status) {
 		}
 		switch op := &b.ops[index]; {
 		case op.readsVerdictOf(i):
-			b.assume(op, b.subjects[i], verdict)
+			b.assume(op, i, verdict)
 		case op.lastSubject == i:
 			b.close(op)
 		}
 	}
 }
 
-func (b *Batch) assume(op *logOp, subject *Subject, verdict order.Status) {
+func (b *Batch) assume(op *logOp, i int, verdict order.Status) {
+	subject, feedback := b.subjects[i], b.feedback[i]
 	own := op.log.find(subject.id())
 	if own == noRow || op.log.rows[own].revision > 0 {
 		return // it has been stored before
 	}
 	if op.cached != nil {
-		b.assumed = append(b.assumed, assumedVerdict{op.log, own, op.log.rows[own].mask})
+		b.assumed = append(b.assumed, assumedVerdict{op.log, own, op.log.rows[own].mask, op.log.rows[own].lastLabel})
 	}
 	facts := subject.Facts
-	facts.Lifecycle = &order.Lifecycle{Verdict: verdict, Status: verdict}
+	facts.Lifecycle = &order.Lifecycle{Verdict: verdict, Status: verdict, Result: feedback.Result, Code: feedback.Code}
 	op.log.setMask(own, op.shape.mask(facts))
+	if op.shape.labelled && feedback.Labels != nil {
+		for _, n := range latestLabels(feedback.Labels) {
+			op.log.addLabel(own, feedback.Labels[n].KnownAt.UnixMicro(), labelRank(n, feedback.Labels[n]))
+		}
+	}
 }
 
 // open parses what was read of a log. A long one is cached from now on.

@@ -87,18 +87,22 @@ func appendHeader(b []byte, k kind, id uint64, at, arrival int64) []byte {
 func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64) []byte {
 	mask := s.mask(subject.Facts)
 	if k != revised || s.revises(subject, mask) {
-		b = s.appendEntry(b, k, subject, arrival, int64(mask), subject.Revision)
+		b = s.appendEntry(b, k, subject, arrival, int64(mask), uint32(subject.Revision))
 	}
 	if s.labelled && k != retracted {
 		for _, i := range latestLabels(subject.Labels) {
-			label, rank := subject.Labels[i], 2*i
-			if label.Fraud {
-				rank++
-			}
-			b = s.appendEntry(b, labelled, subject, arrival, label.KnownAt.UnixMicro(), rank)
+			label := subject.Labels[i]
+			b = s.appendEntry(b, labelled, subject, arrival, label.KnownAt.UnixMicro(), labelRank(i, label))
 		}
 	}
 	return b
+}
+
+func labelRank(place int, label order.Label) uint32 {
+	if label.Fraud {
+		return uint32(2*place + 1)
+	}
+	return uint32(2 * place)
 }
 
 // maxLabels bounds what each change of an order appends, however often it has been relabelled.
@@ -122,7 +126,7 @@ func (s *shape) revises(subject *Subject, mask uint32) bool {
 	return mask != s.mask(order.Facts{Order: subject.Order, BaseAmount: subject.BaseAmount})
 }
 
-func (s *shape) appendEntry(b []byte, k kind, subject *Subject, arrival, detail int64, rank int) []byte {
+func (s *shape) appendEntry(b []byte, k kind, subject *Subject, arrival, detail int64, rank uint32) []byte {
 	b = appendHeader(b, k, subject.id(), subject.time(), arrival)
 	for _, c := range s.columns {
 		var value int64
@@ -132,7 +136,7 @@ func (s *shape) appendEntry(b []byte, k kind, subject *Subject, arrival, detail 
 		b = binary.LittleEndian.AppendUint64(b, uint64(value))
 	}
 	if s.detailed() {
-		b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(b, uint64(detail)), uint32(rank))
+		b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(b, uint64(detail)), rank)
 	}
 	return b
 }

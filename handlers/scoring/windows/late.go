@@ -4,27 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"sluice/handlers/order"
 )
-
-// History reads stored orders.
-type History interface {
-	// Span returns the times of the oldest and the newest order, if there is one.
-	Span(ctx context.Context) (oldest, newest time.Time, found bool, err error)
-	// Each visits at least the orders that the query asks for, each once.
-	Each(ctx context.Context, q Query, visit func(Subject) error) error
-}
-
-// Query asks for the orders created in (From, To]. If By is set, it asks only
-// for those that agree in these fields with one of Like.
-type Query struct {
-	From, To time.Time
-	By       []order.Field
-	Like     []order.Facts
-	// Feedback asks for their labels and outcomes too.
-	Feedback bool
-}
 
 // loadLate completes the logs of orders whose windows reach back beyond what Redis holds. Each such order is
 // already in its log, so late orders still count one another in turn; the stored orders that the log lacks go in front of it.

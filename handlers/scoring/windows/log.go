@@ -131,12 +131,16 @@ func (l *log) fold(position int32, e entry) int32 {
 	case e.kind() == revised && e.rank() > r.revision:
 		r.mask, r.revision = uint32(e.detail()), e.rank()
 	case e.kind() == labelled && !l.hasLabel(r, e):
-		l.labels = append(l.labels, label{knownAt: e.detail(), rank: e.rank(), row: *slot - 1, previous: r.lastLabel})
-		r.lastLabel = int32(len(l.labels))
+		l.addLabel(int(*slot-1), e.detail(), e.rank())
 	default:
 		return 0 // a copy, or older than what is known
 	}
 	return *slot
+}
+
+func (l *log) addLabel(row int, knownAt int64, rank uint32) {
+	l.labels = append(l.labels, label{knownAt: knownAt, rank: rank, row: int32(row), previous: l.rows[row].lastLabel})
+	l.rows[row].lastLabel = int32(len(l.labels))
 }
 
 func (l *log) hasLabel(r *row, e entry) bool {

@@ -23,7 +23,15 @@ func TestMain(m *testing.M) { servers.Main(m) }
 // stored stands in for PostgreSQL.
 type stored struct {
 	subjects []Subject
+	feedback map[string]Feedback
 	reads    int
+}
+
+func (h *stored) Feedback(_ context.Context, ids []string) (all []Feedback, err error) {
+	for _, id := range ids {
+		all = append(all, h.feedback[id])
+	}
+	return all, nil
 }
 
 func (h *stored) Span(context.Context) (oldest, newest time.Time, found bool, err error) {
@@ -57,7 +65,7 @@ type fixture struct {
 func newFixture(t *testing.T, features ...Feature) *fixture {
 	opts, err := redis.ParseURL(servers.Redis(t))
 	require.NoError(t, err)
-	f := &fixture{T: t, features: features, history: &stored{}, now: time.Now(), keyspace: Keyspace{Redis: redis.NewClient(opts)}}
+	f := &fixture{T: t, features: features, history: &stored{feedback: map[string]Feedback{}}, now: time.Now(), keyspace: Keyspace{Redis: redis.NewClient(opts)}}
 	t.Cleanup(func() { _ = f.keyspace.Redis.Close() })
 	f.rebuild()
 	return f
@@ -234,7 +242,7 @@ func TestLogsAreKeyedByWhatTheyHold(t *testing.T) {
 	assert.ErrorIs(t, open(feature("ip", 2*time.Hour, "count", "", false), cards), ErrStale)
 }
 
-func TestAnOrderSeesTheVerdictsOfThoseBeforeItInItsBatch(t *testing.T) {
+func TestAnOrderSeesTheVerdictsAndFeedbackOfThoseBeforeItInItsBatch(t *testing.T) {
 	f := newFixture(t, everyAggregate("ip", time.Minute, time.Hour)...)
 	random, workers := rand.New(rand.NewPCG(7, 8)), []*Store{f.worker(), f.worker()}
 	// The one address's log grows past being cached and indexed.
@@ -243,6 +251,10 @@ func TestAnOrderSeesTheVerdictsOfThoseBeforeItInItsBatch(t *testing.T) {
 		for range 1 + random.IntN(60) {
 			id++
 			batch = append(batch, new(subject(id, epoch.Add(time.Duration(id)*time.Second), func(o *order.Order) { o.Card = fmt.Sprint(id % 9) })))
+			if random.IntN(3) == 0 {
+				label := order.Label{Fraud: random.IntN(2) == 0, KnownAt: epoch.Add(time.Duration(id+random.IntN(9)-3) * time.Second)}
+				f.history.feedback[strconv.Itoa(id)] = Feedback{Labels: []order.Label{label}, Result: []order.Result{"", order.Refused}[id%2]}
+			}
 		}
 		worker := workers[random.IntN(2)]
 		// The verdicts of the first attempt are never stored, so they must leave no trace.
@@ -258,7 +270,9 @@ func TestAnOrderSeesTheVerdictsOfThoseBeforeItInItsBatch(t *testing.T) {
 					verdict := []order.Status{order.Confirmed, order.Declined}[random.IntN(2)]
 					b.SetVerdict(i, verdict)
 					decided = append(decided, *s)
-					decided[i].Revision, decided[i].Lifecycle = 1, &order.Lifecycle{Verdict: verdict, Status: verdict}
+					feedback := f.history.feedback[s.ID]
+					decided[i].Lifecycle = &order.Lifecycle{Verdict: verdict, Status: verdict, Result: feedback.Result}
+					decided[i].Revision, decided[i].Labels = 1, feedback.Labels
 				}
 			}))
 			if attempt == 1 {
