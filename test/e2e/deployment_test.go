@@ -16,7 +16,8 @@ func readYAML[T any](t *testing.T, path string) (value T) {
 	t.Helper()
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.NoError(t, yaml.Unmarshal(text, &value))
+	// Without the option, the library refuses a key that overrides one merged by <<.
+	require.NoError(t, yaml.UnmarshalWithOptions(text, &value, yaml.AllowDuplicateMapKey()))
 	return value
 }
 
