@@ -60,7 +60,12 @@ func (s *Subscriber) newSession(work context.Context, ch channel, deadLetters me
 // It returns only once the router has finished the messages in flight, even if RabbitMQ has taken them back.
 // So the queue is not read again before an outage is over, and an outage of any length costs one delivery.
 func (s *session) run(ctx context.Context, deliveries <-chan amqp.Delivery) error {
-	context.AfterFunc(s.reading, func() { _ = s.channel.Close() })
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	closing.Go(func() {
+		<-s.reading.Done()
+		_ = s.channel.Close()
+	})
 	s.read(ctx, deliveries)
 	s.batches.Wait()
 	s.stopReading(ctx.Err())
