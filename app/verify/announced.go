@@ -11,27 +11,28 @@ import (
 
 const pageSize = 1000
 
-// checkAnnounced wants a verdict on the topic for each row. A row that has none
-// is a suspect. If its record is still ahead of the workers, it is in flight; if
-// not, its verdict has been announced by now. The reads follow in that order.
+// checkAnnounced checks that each row has a verdict on the topic. A row without one is a suspect.
+// A suspect is in flight if its record is not committed yet. Otherwise its verdict must have been
+// announced by now, so the end of the topic is read again, after the uncommitted records.
 func (r *run) checkAnnounced(ctx context.Context) error {
 	if err := r.scratch.exec(ctx, `ANALYZE verify_announced`); err != nil {
 		return err
 	}
 	err := r.scratch.exec(ctx, `
 		INSERT INTO verify_suspects SELECT id FROM orders o
-		WHERE scored_at > $1 AND NOT EXISTS (SELECT FROM verify_announced a WHERE a.id = o.id)`, r.horizon)
+		WHERE scored_at > $1 AND NOT EXISTS (SELECT FROM verify_announced a WHERE a.id = o.id)`, r.retainedSince)
 	if err != nil {
 		return err
 	}
-	if some, err := r.suspects(ctx, ""); err != nil || len(some) == 0 {
+	first, err := r.suspects(ctx, "")
+	if err != nil || len(first) == 0 {
 		return err
 	}
-	if err := r.clearAhead(ctx, r.Incoming, ingest.IDOf); err != nil {
+	if err := r.clearInFlight(ctx, r.Incoming, ingest.IDOf); err != nil {
 		return err
 	}
-	err = r.clearAhead(ctx, r.Replays, func(replay consumer.Record) string { return ingest.IDOf(consumer.ReadDeadLetter(replay).Record) })
-	if err != nil {
+	idOfReplay := func(replay consumer.Record) string { return ingest.IDOf(consumer.ReadDeadLetter(replay).Record) }
+	if err := r.clearInFlight(ctx, r.Replays, idOfReplay); err != nil {
 		return err
 	}
 	if err := r.clearAnnouncedSince(ctx); err != nil {
@@ -42,7 +43,7 @@ func (r *run) checkAnnounced(ctx context.Context) error {
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		if err := r.unannounced(ctx, ids); err != nil {
+		if err := r.reportUnannounced(ctx, ids); err != nil {
 			return err
 		}
 		after = ids[len(ids)-1]
@@ -53,12 +54,12 @@ func (r *run) suspects(ctx context.Context, after string) ([]string, error) {
 	return r.scratch.texts(ctx, `SELECT id FROM verify_suspects WHERE id > $1 ORDER BY id LIMIT $2`, after, pageSize)
 }
 
-func (r *run) clear(ctx context.Context, ids []string) error {
+func (r *run) clearSuspects(ctx context.Context, ids []string) error {
 	_, err := r.scratch.set(ctx, `DELETE FROM verify_suspects WHERE id = ANY($1) RETURNING id`, ids)
 	return err
 }
 
-func (r *run) clearAhead(ctx context.Context, sub Subscription, idOf func(consumer.Record) string) error {
+func (r *run) clearInFlight(ctx context.Context, sub Subscription, idOf func(consumer.Record) string) error {
 	_, ahead, err := r.Kafka.Split(ctx, sub.Group, sub.Topic)
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func (r *run) clearAhead(ctx context.Context, sub Subscription, idOf func(consum
 		for i, record := range records {
 			ids[i] = idOf(record)
 		}
-		return r.clear(ctx, ids)
+		return r.clearSuspects(ctx, ids)
 	})
 }
 
@@ -81,11 +82,11 @@ func (r *run) clearAnnouncedSince(ctx context.Context) error {
 		spans[i].From = max(spans[i].From, r.decided[i].To)
 	}
 	return r.Kafka.Read(ctx, r.DecidedTopic, spans, func(records []consumer.Record) error {
-		return r.clear(ctx, idsOf(r.verdictsIn(records)))
+		return r.clearSuspects(ctx, idsOf(r.verdictsIn(records)))
 	})
 }
 
-func (r *run) unannounced(ctx context.Context, ids []string) error {
+func (r *run) reportUnannounced(ctx context.Context, ids []string) error {
 	rows, err := r.Orders.FindAll(ctx, ids)
 	if err != nil {
 		return err
@@ -95,7 +96,7 @@ func (r *run) unannounced(ctx context.Context, ids []string) error {
 		if row == nil || row.Erased() {
 			continue
 		}
-		r.add(Difference{Unannounced, row.ID, "it is stored as " + summary(&row.Scored) + ", and " + r.DecidedTopic + " does not say so", r.Repair})
+		r.addRepairable(Unannounced, row.ID, "it is stored as %s, and %s does not say so", summary(&row.Scored), r.DecidedTopic)
 		event := asScored(row).Announce()
 		events = append(events, consumer.NewMessage(ctx, row.Customer, event.AppendJSON(nil)))
 	}

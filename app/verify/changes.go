@@ -14,8 +14,8 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// changesAtOnce is how many lost changes one transaction makes again.
-const changesAtOnce = 100
+// changesPerTx is how many lost changes one transaction redoes.
+const changesPerTx = 100
 
 // change is a message of the audit topic, and whether the database lacks it.
 type change struct {
@@ -23,9 +23,11 @@ type change struct {
 	missing bool
 }
 
-// readChanges needs no care for what is in flight: a change is committed before its message is sent.
-// passed is what the trail's group had finished before this call.
-func (v *Verifier) readChanges(ctx context.Context, spans, passed []consumer.OffsetRange, visit func(partition int32, c []change) error) error {
+// readChanges reads the audit topic, and looks each change up. None can be in flight, as a change is
+// committed before its message is sent. passed is what the audit group had committed before this call.
+func (v *Verifier) readChanges(
+	ctx context.Context, spans, passed []consumer.OffsetRange, visit func(partition int32, c []change) error,
+) error {
 	return v.Kafka.Read(ctx, v.Audit.Topic, spans, func(records []consumer.Record) error {
 		messages, origins := []audit.Message{}, []consumer.Origin{}
 		for _, record := range records {
@@ -79,7 +81,7 @@ func (r *run) findChanges(ctx context.Context) error {
 				lost = append(lost, c.Message)
 			}
 		}
-		return r.keepChanges(ctx, lost)
+		return r.saveLostChanges(ctx, lost)
 	})
 	if err != nil {
 		return err
@@ -87,8 +89,8 @@ func (r *run) findChanges(ctx context.Context) error {
 	return r.restoreChanges(ctx, true)
 }
 
-// keepChanges leaves out the copies that a restored outbox has sent again.
-func (r *run) keepChanges(ctx context.Context, lost []audit.Message) error {
+// saveLostChanges puts changes in a temporary table, without the copies that a restored outbox has sent again.
+func (r *run) saveLostChanges(ctx context.Context, lost []audit.Message) error {
 	if len(lost) == 0 {
 		return nil
 	}
@@ -102,7 +104,7 @@ func (r *run) keepChanges(ctx context.Context, lost []audit.Message) error {
 			return err
 		}
 		ids, actions, subjects = append(ids, m.ID), append(actions, m.Action), append(subjects, subjectOf(m))
-		times, early, encoded = append(times, m.At), append(early, comesFirst(m)), append(encoded, message)
+		times, early, encoded = append(times, m.At), append(early, redoneFirst(m)), append(encoded, message)
 	}
 	return r.scratch.exec(ctx, `
 		INSERT INTO verify_changes (early, at, id, action, subject, message)
@@ -117,15 +119,15 @@ func subjectOf(m audit.Message) string {
 	return m.Subjects[0]
 }
 
-// checkChanges follows the steps that bring back the orders, letters and payments that the changes are about.
+// checkChanges runs after the steps that restore the orders, letters and payments to which the changes refer.
 func (r *run) checkChanges(ctx context.Context) error { return r.restoreChanges(ctx, false) }
 
-// restoreChanges reports the early or the other lost changes, oldest first, and in a repair makes them again.
+// restoreChanges reports lost changes, oldest first, and redoes them in a repair. early picks those for which redoneFirst holds.
 func (r *run) restoreChanges(ctx context.Context, early bool) error {
 	for last := (audit.Message{}); ; {
 		page, err := r.scratch.texts(ctx, `
 			SELECT convert_from(message, 'UTF8') FROM verify_changes WHERE early = $1 AND (at, id) > ($2, $3) ORDER BY at, id LIMIT $4`,
-			early, last.At, last.ID, changesAtOnce)
+			early, last.At, last.ID, changesPerTx)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -149,9 +151,9 @@ func (r *run) reportChange(m audit.Message) {
 	switch {
 	case m.Unlisted && len(m.Subjects) == 0: // the rest of a bulk call
 	case redos[m.Action] != nil:
-		r.add(Difference{MissingChange, subjectOf(m), describe(m) + " is not in force", r.Repair})
+		r.addRepairable(MissingChange, subjectOf(m), "%s is not in force", describe(m))
 	default:
-		r.add(Difference{MissingAuditEvent, subjectOf(m), describe(m) + " is not in the audit trail", r.Repair})
+		r.addRepairable(MissingAuditEvent, subjectOf(m), "%s is not in the audit trail", describe(m))
 	}
 }
 
@@ -161,7 +163,7 @@ func describe(m audit.Message) string {
 
 // redoAll marks the changes as made in the transaction that makes them, so a repair that is cut short makes none twice.
 func (r *run) redoAll(ctx context.Context, messages []audit.Message) (err error) {
-	if _, err := r.hold(ctx); err != nil { // whose end rebuilds the windows
+	if _, err := r.hold(ctx); err != nil { // the windows are rebuilt when the hold ends
 		return err
 	}
 	r.cipher, err = audit.LoadCipher(ctx, r.DB)
@@ -188,7 +190,7 @@ func (r *run) redoAll(ctx context.Context, messages []audit.Message) (err error)
 	})
 }
 
-// noteLostChanges comes last: the notes stay stored until a repair gets far enough to show them.
+// noteLostChanges adds the notes on what could not be redone. They stay stored until a repair gets this far.
 func (r *run) noteLostChanges(ctx context.Context) error {
 	if !r.Repair {
 		return nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"sluice/handlers/deadletter"
 	"sluice/handlers/scoring/state"
 	"sluice/middleware/consumer"
 )
@@ -14,8 +13,8 @@ import (
 const (
 	// tailLength is how many records of each partition are looked at first.
 	tailLength = 512
-	// prompt is how soon after its scoring a verdict is first announced, as a rule.
-	prompt = 5 * time.Second
+	// announceDelay is the usual limit on the time between scoring a verdict and first announcing it.
+	announceDelay = 5 * time.Second
 )
 
 // CheckRestore is the cheap test for a database that has gone back in time. If the newest
@@ -41,7 +40,7 @@ func (v *Verifier) CheckRestore(ctx context.Context) error {
 		}
 		switch {
 		case missing != nil:
-			v.Log.Error("an announced verdict has no row", "order", missing.ID, "announced_at", place(missing.origin))
+			v.Log.Error("an announced verdict has no row", "order", missing.ID, "announced_at", position(missing.origin))
 		case lacksChanges:
 			v.Log.Error("the audit topic has changes that the database lacks", "topic", v.Audit.Topic)
 		default:
@@ -57,7 +56,7 @@ func (v *Verifier) CheckRestore(ctx context.Context) error {
 // lacks, and reports whether there are any. Revocations cannot wait for the repair, so it makes those at once.
 func (v *Verifier) RestoreRevocations(ctx context.Context) (lacksChanges bool, err error) {
 	unread, passed, err := v.auditSpans(ctx)
-	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
+	for n := int64(tailLength); err == nil && countOffsets(unread) > 0; n *= 4 {
 		lacking := map[int32]bool{}
 		err = v.readChanges(ctx, cutTails(unread, n), passed, func(partition int32, changes []change) error {
 			for _, c := range changes {
@@ -78,29 +77,29 @@ func (v *Verifier) RestoreRevocations(ctx context.Context) (lacksChanges bool, e
 	return lacksChanges, err
 }
 
-var errEnough = errors.New("nothing more needs to be read")
+var errStopReading = errors.New("nothing more needs to be read")
 
-// missingFromTail reads each partition back to a verdict that was new when it was
-// announced. Those that a rewind repeats are old, and would be in an old backup too.
+// missingFromTail returns a recently announced verdict that has no row. It reads each partition backwards until it
+// meets a first announcement: a rewind announces old verdicts again, and an old backup would have those too.
 func (v *Verifier) missingFromTail(ctx context.Context) (missing *verdict, err error) {
 	unread, err := v.Kafka.Spans(ctx, v.DecidedTopic)
-	for n := int64(tailLength); err == nil && length(unread) > 0; n *= 4 {
-		settled := map[int32]bool{}
+	for n := int64(tailLength); err == nil && countOffsets(unread) > 0; n *= 4 {
+		reachedFirst := map[int32]bool{}
 		err = v.Kafka.Read(ctx, v.DecidedTopic, cutTails(unread, n), func(records []consumer.Record) error {
 			verdicts := v.verdictsIn(records)
 			stored, err := v.Orders.Has(ctx, idsOf(verdicts))
 			if i := slices.Index(stored, false); i >= 0 {
 				missing = &verdicts[i]
-				return errEnough
+				return errStopReading
 			}
 			for _, verdict := range verdicts {
-				if verdict.origin.Timestamp.Sub(verdict.ScoredAt) < prompt {
-					settled[verdict.origin.Partition] = true
+				if verdict.origin.Timestamp.Sub(verdict.ScoredAt) < announceDelay {
+					reachedFirst[verdict.origin.Partition] = true
 				}
 			}
 			return err
 		})
-		unread = slices.DeleteFunc(unread, func(s consumer.OffsetRange) bool { return settled[s.Partition] })
+		unread = slices.DeleteFunc(unread, func(s consumer.OffsetRange) bool { return reachedFirst[s.Partition] })
 	}
 	if missing != nil {
 		return missing, nil
@@ -118,17 +117,17 @@ func cutTails(spans []consumer.OffsetRange, n int64) []consumer.OffsetRange {
 	return tails
 }
 
-// warnOfMissingLetters only warns: no verdict rests on a dead letter.
+// warnOfMissingLetters checks each partition's last stored letter. It does not hold scoring, as no verdict depends on a letter.
 func (v *Verifier) warnOfMissingLetters(ctx context.Context) error {
 	passed, _, err := v.Kafka.Split(ctx, v.DeadLetters.Group, v.DeadLetters.Topic)
 	if err != nil {
 		return err
 	}
-	return v.eachLetter(ctx, v.DeadLetters.Topic, cutTails(passed, 1), func(records []consumer.Record, _ []consumer.DeadLetter, standings []deadletter.LookupResult) error {
-		for i, standing := range standings {
-			if !standing.Failed {
+	return v.eachLetter(ctx, v.DeadLetters.Topic, cutTails(passed, 1), func(letters []topicLetter) error {
+		for _, l := range letters {
+			if !l.stored.Failed {
 				v.Log.Error("PostgreSQL lacks a dead letter that it once had, as after a restore from an older backup; run: sluice verify --repair",
-					"record", place(records[i].Origin))
+					"record", position(l.readAt))
 			}
 		}
 		return nil

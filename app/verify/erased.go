@@ -25,7 +25,7 @@ type Removal struct {
 	Rows    []*sink.Row
 	Expired bool
 	At      time.Time
-	// Undebited has the orders whose charges must keep their customer until the wallet has paid.
+	// Undebited has the orders that a wallet has yet to pay for. Their charges must keep the customer until then.
 	Undebited map[string]bool
 }
 
@@ -39,7 +39,7 @@ func removedOrders(m audit.Message) (orders []RemovedOrder, err error) {
 		return audit.ItemsOf[RemovedOrder](m)
 	}
 	for _, subject := range m.Subjects {
-		orders = append(orders, RemovedOrder{strings.TrimPrefix(subject, "order:"), m.At.Add(disorder)})
+		orders = append(orders, RemovedOrder{strings.TrimPrefix(subject, "order:"), m.At.Add(timestampSkew)})
 	}
 	return orders, nil
 }
@@ -59,7 +59,7 @@ func (r *run) rowsOf(ctx context.Context, orders []RemovedOrder) (stored []*sink
 	return stored, err
 }
 
-// noteErasure remembers the orders of an erasure, and reports whether any of them is stored whole.
+// noteErasure remembers the orders of an erasure, and reports whether any of them is stored unerased.
 func (r *run) noteErasure(ctx context.Context, m audit.Message) (undone bool, err error) {
 	orders, err := removedOrders(m)
 	if err != nil {

@@ -2,31 +2,39 @@ package verify
 
 import (
 	"context"
-	"fmt"
 
 	"sluice/handlers/deadletter"
 	"sluice/middleware/consumer"
 )
 
+// topicLetter is a record of the dead-letter or the replay topic, and what the database knows of it.
+type topicLetter struct {
+	consumer.DeadLetter
+	readAt consumer.Origin
+	stored deadletter.LookupResult
+}
+
 // eachLetter reads the dead-letter or the replay topic, and looks each letter up.
-func (v *Verifier) eachLetter(ctx context.Context, topic string, spans []consumer.OffsetRange,
-	visit func([]consumer.Record, []consumer.DeadLetter, []deadletter.LookupResult) error,
-) error {
+func (v *Verifier) eachLetter(ctx context.Context, topic string, spans []consumer.OffsetRange, visit func([]topicLetter) error) error {
 	return v.Kafka.Read(ctx, topic, spans, func(records []consumer.Record) error {
 		letters := make([]consumer.DeadLetter, len(records))
 		for i, record := range records {
 			letters[i] = consumer.ReadDeadLetter(record)
 		}
-		standings, err := v.Letters.Lookup(ctx, letters)
+		stored, err := v.Letters.Lookup(ctx, letters)
 		if err != nil {
 			return err
 		}
-		return visit(records, letters, standings)
+		all := make([]topicLetter, len(records))
+		for i, record := range records {
+			all[i] = topicLetter{DeadLetter: letters[i], readAt: record.Origin, stored: stored[i]}
+		}
+		return visit(all)
 	})
 }
 
-// checkLetters wants each dead letter stored that its group has passed. The
-// rest are on their way, and still account for their orders.
+// checkLetters checks that each dead letter whose offset is committed is stored.
+// The others are in flight, but still explain why their orders have no row.
 func (r *run) checkLetters(ctx context.Context) error {
 	passed, ahead, err := r.Kafka.Split(ctx, r.DeadLetters.Group, r.DeadLetters.Topic)
 	if err != nil {
@@ -38,18 +46,18 @@ func (r *run) checkLetters(ctx context.Context) error {
 	return r.compareLetters(ctx, ahead, false)
 }
 
-func (r *run) compareLetters(ctx context.Context, spans []consumer.OffsetRange, due bool) error {
-	return r.eachLetter(ctx, r.DeadLetters.Topic, spans, func(records []consumer.Record, letters []consumer.DeadLetter, standings []deadletter.LookupResult) error {
-		r.Checked.DeadLetters += int64(len(records))
+func (r *run) compareLetters(ctx context.Context, spans []consumer.OffsetRange, committed bool) error {
+	return r.eachLetter(ctx, r.DeadLetters.Topic, spans, func(letters []topicLetter) error {
+		r.Checked.DeadLetters += int64(len(letters))
 		var keys []string
-		for i, l := range letters {
-			if !standings[i].Stored && l.Handler == r.Handler {
+		for _, l := range letters {
+			if !l.stored.Stored && l.Handler == r.Handler {
 				keys = append(keys, recordKey(l.Origin))
 			}
-			if standings[i].Failed || !due {
+			if l.stored.Failed || !committed {
 				continue
 			}
-			if standings[i].Erased { // only its history is missing
+			if l.stored.Erased { // only its history is missing
 				l.Key, l.Payload, l.Headers, l.Error = nil, nil, nil, ""
 			}
 			// One by one, so that a letter's failures are recorded in their order.
@@ -58,7 +66,7 @@ func (r *run) compareLetters(ctx context.Context, spans []consumer.OffsetRange, 
 					return err
 				}
 			}
-			r.add(Difference{MissingLetter, place(records[i].Origin), fmt.Sprintf("the failure of %s in %s is not stored", place(l.Origin), l.Handler), r.Repair})
+			r.addRepairable(MissingLetter, position(l.readAt), "the failure of %s in %s is not stored", position(l.Origin), l.Handler)
 		}
 		_, err := r.scratch.explain(ctx, keys)
 		return err
@@ -71,17 +79,17 @@ func (r *run) checkReplays(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.eachLetter(ctx, r.Replays.Topic, spans, func(records []consumer.Record, replays []consumer.DeadLetter, standings []deadletter.LookupResult) error {
-		for i, replay := range replays {
-			if !standings[i].Stored || standings[i].Erased || standings[i].Replays >= replay.Replay {
+	return r.eachLetter(ctx, r.Replays.Topic, spans, func(replays []topicLetter) error {
+		for _, l := range replays {
+			if !l.stored.Stored || l.stored.Erased || l.stored.Replays >= l.Replay {
 				continue
 			}
 			if r.Repair {
-				if err := r.Letters.RestoreReplay(ctx, replay, records[i].Timestamp); err != nil {
+				if err := r.Letters.RestoreReplay(ctx, l.DeadLetter, l.readAt.Timestamp); err != nil {
 					return err
 				}
 			}
-			r.add(Difference{MissingReplay, place(records[i].Origin), fmt.Sprintf("replay %d of the dead letter from %s is not recorded", replay.Replay, place(replay.Origin)), r.Repair})
+			r.addRepairable(MissingReplay, position(l.readAt), "replay %d of the dead letter from %s is not recorded", l.Replay, position(l.Origin))
 		}
 		return nil
 	})

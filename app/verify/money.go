@@ -10,8 +10,8 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// checkPayments wants a row for each announced outcome, which is stored before
-// it is announced. Without the row, a repeat of the verdict could be charged again.
+// checkPayments checks that each announced outcome has a row, which is stored before
+// the announcement. Without the row, a repeat of the verdict could be charged again.
 func (r *run) checkPayments(ctx context.Context) error {
 	spans, err := r.Kafka.Spans(ctx, r.Payments.Topic)
 	if err != nil {
@@ -21,7 +21,8 @@ func (r *run) checkPayments(ctx context.Context) error {
 		var announced []*order.Notice
 		var ids []string
 		for _, record := range records {
-			if n, err := order.ReadNotice(record.Payload); err == nil && n.Payment != nil {
+			n, err := order.ReadNotice(record.Payload)
+			if err == nil && n.Payment != nil {
 				announced, ids = append(announced, n), append(ids, n.Order.ID)
 			}
 		}
@@ -34,10 +35,11 @@ func (r *run) checkPayments(ctx context.Context) error {
 			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, n.Payment.Status, n.Payment.Amount, n.Payment.Currency)
 			switch c := stored[n.Order.ID]; {
 			case c == nil || !c.Settled():
-				missing, stored[n.Order.ID] = append(missing, n), &payment.Charge{Payment: *n.Payment}
-				r.add(Difference{MissingPayment, n.Order.ID, said + ", and no outcome is stored", r.Repair})
+				missing = append(missing, n)
+				stored[n.Order.ID] = &payment.Charge{Payment: *n.Payment}
+				r.addRepairable(MissingPayment, n.Order.ID, "%s, and no outcome is stored", said)
 			case c.Status != n.Payment.Status || !c.Amount.Equal(n.Payment.Amount.Decimal):
-				r.add(Difference{Kind: WrongPayment, Subject: n.Order.ID, Detail: fmt.Sprintf("%s, and it is stored as %s for %s", said, c.Status, c.Amount)})
+				r.addUnrepairable(WrongPayment, n.Order.ID, "%s, and it is stored as %s for %s", said, c.Status, c.Amount)
 			}
 		}
 		if !r.Repair || len(missing) == 0 {
@@ -66,7 +68,7 @@ func (r *run) restorePayments(ctx context.Context, announced []*order.Notice) er
 	return r.Payments.Restore(ctx, announced)
 }
 
-// checkDebits follows checkPayments, which has brought back the outcomes but not the money.
+// checkDebits finds completed charges that no wallet has paid. It runs after checkPayments, which restores outcomes but no money.
 func (r *run) checkDebits(ctx context.Context) error {
 	charges, err := r.Payments.Undebited(ctx)
 	if err != nil {
@@ -90,7 +92,8 @@ func (r *run) checkDebits(ctx context.Context) error {
 			} else {
 				r.undebited[c.OrderID] = true
 			}
-			r.add(Difference{MissingDebit, c.OrderID, fmt.Sprintf("it is completed, and wallet %q has not paid its %s %s", c.Customer, c.Amount, c.Currency), repaired[i]})
+			detail := fmt.Sprintf("it is completed, and wallet %q has not paid its %s %s", c.Customer, c.Amount, c.Currency)
+			r.add(Difference{MissingDebit, c.OrderID, detail, repaired[i]})
 		}
 		if err := r.eraseDebited(ctx, debited); err != nil {
 			return err

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"fmt"
 
 	"sluice/handlers/ingest"
 	"sluice/handlers/order"
@@ -10,7 +9,7 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// checkRecords wants a row or a dead letter for each order that the workers have passed.
+// checkRecords checks that each order whose offset is committed has a row or a dead letter.
 func (r *run) checkRecords(ctx context.Context) error {
 	return r.Kafka.Read(ctx, r.Incoming.Topic, r.passed, func(records []consumer.Record) error {
 		r.Checked.Records += int64(len(records))
@@ -31,11 +30,11 @@ func (r *run) checkRecords(ctx context.Context) error {
 		if len(rowless) == 0 {
 			return nil
 		}
-		return r.accountFor(ctx, rowless)
+		return r.reportLostRecords(ctx, rowless)
 	})
 }
 
-// storedAs tells a record's own row from that of another order under its id.
+// storedAs reports whether the row is the record's own, and not that of another order with the same id.
 func (r *run) storedAs(record consumer.Record, row *sink.Row) bool {
 	if row == nil {
 		return false
@@ -49,16 +48,16 @@ func (r *run) storedAs(record consumer.Record, row *sink.Row) bool {
 	return o.Repeats(row.Hash, row.CreatedAt) || o.Repeats(row.Order.Hash(), row.CreatedAt)
 }
 
-// accountFor reports the records that are neither dead letters nor already named as missing rows.
-func (r *run) accountFor(ctx context.Context, rowless []consumer.DeadLetter) error {
-	standings, err := r.Letters.Lookup(ctx, rowless)
+// reportLostRecords reports the records that are neither dead letters nor already named as missing rows.
+func (r *run) reportLostRecords(ctx context.Context, rowless []consumer.DeadLetter) error {
+	letters, err := r.Letters.Lookup(ctx, rowless)
 	if err != nil {
 		return err
 	}
 	var keys []string
 	for _, l := range rowless {
 		keys = append(keys, recordKey(l.Origin))
-		if !r.Repair { // which has stored them
+		if !r.Repair { // a repair has stored the missing rows by now
 			keys = append(keys, orderKey(ingest.IDOf(l.Record)))
 		}
 	}
@@ -67,8 +66,9 @@ func (r *run) accountFor(ctx context.Context, rowless []consumer.DeadLetter) err
 		return err
 	}
 	for i, l := range rowless {
-		if id := ingest.IDOf(l.Record); !standings[i].Stored && !explained[recordKey(l.Origin)] && !explained[orderKey(id)] {
-			r.add(Difference{Kind: LostRecord, Subject: place(l.Origin), Detail: fmt.Sprintf("the group has passed order %q, which is neither a row nor a dead letter", id)})
+		id := ingest.IDOf(l.Record)
+		if !letters[i].Stored && !explained[recordKey(l.Origin)] && !explained[orderKey(id)] {
+			r.addUnrepairable(LostRecord, position(l.Origin), "the group has passed order %q, which is neither a row nor a dead letter", id)
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ const (
 	eraseLetter = "dead-letter.erase"
 )
 
-// redos make a lost change again, by its action. Each says what of it stays lost, if anything.
+// redos has, by action, the function that applies a lost change again. Each returns a note on what stays lost, if anything.
 var redos = map[string]func(*run, context.Context, *sqlx.Tx, audit.Message) (lost string, err error){
 	revokeKey:             (*run).redoRevocation,
 	eraseOrder:            (*run).redoRemoval,
@@ -41,14 +41,14 @@ var redos = map[string]func(*run, context.Context, *sqlx.Tx, audit.Message) (los
 	"webhook.remove":      (*run).redoWebhookRemoval,
 }
 
-// comesFirst reports whether a change is made again before anything else is stored. Letters
-// that are named by id must be found before the repair gives out ids.
-func comesFirst(m audit.Message) bool {
+// redoneFirst reports whether a change is redone before anything else is stored.
+// Letters that an event names by id must be found before the repair gives out new ids.
+func redoneFirst(m audit.Message) bool {
 	aboutLetters := strings.HasPrefix(m.Action, "dead-letter.") && (!m.Tracked || m.Action != "dead-letter.discard")
 	return m.Action == revokeKey || aboutLetters && redos[m.Action] != nil
 }
 
-// undone reports whether a revocation or an erasure is out of force, whatever the database knows of its event.
+// undone reports whether a revocation or an erasure is no longer in effect, even if the database has its event.
 func (r *run) undone(ctx context.Context, m audit.Message) (bool, error) {
 	switch m.Action {
 	case revokeKey:
@@ -164,7 +164,7 @@ func (r *run) cannotRedo(ctx context.Context, _ *sqlx.Tx, m audit.Message) (lost
 	case "order.review", "dead-letter.replay", "payment.resolve":
 		return "", nil // other topics bring these back
 	case "webhook.retry":
-		return "", nil // what it was about shows again by itself
+		return "", nil // the failed deliveries are listed again
 	case "loss.record":
 		return fmt.Sprintf("Kafka deleted these records unread, and sluice losses may not list them: %s", m.Detail), nil
 	case "key.create":
@@ -181,7 +181,7 @@ func (r *run) cannotRedo(ctx context.Context, _ *sqlx.Tx, m audit.Message) (lost
 	return "it cannot be brought back; do it again", nil
 }
 
-// unlessEnded spares the advice for something that was both made and ended since the backup.
+// unlessEnded returns the advice, unless the key or webhook was also revoked or removed since the backup.
 func (r *run) unlessEnded(ctx context.Context, m audit.Message, ending, advice string) (string, error) {
 	ended, err := r.scratch.texts(ctx, `SELECT id FROM verify_changes WHERE action = $1 AND subject = $2`, ending, subjectOf(m))
 	if len(ended) > 0 {

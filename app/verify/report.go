@@ -102,8 +102,8 @@ func (r *Report) add(d Difference) {
 	}
 }
 
-// adopt takes over one kind of difference from a report that was kept apart.
-func (r *Report) adopt(from *Report, kind Kind) {
+// merge copies one kind of difference from another report.
+func (r *Report) merge(from *Report, kind Kind) {
 	count, found := from.Counts[kind]
 	if !found {
 		return

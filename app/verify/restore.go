@@ -39,7 +39,7 @@ func (r *run) restore(ctx context.Context, verdicts []verdict) error {
 	}
 }
 
-// rulesOf finds the rates for an order's base amount, which its event does not
+// rulesOf finds the rules whose rates give an order's base amount, which its event does not
 // carry. The live rules stand in for a version that was lost.
 func (r *run) rulesOf(ctx context.Context, v verdict) (set *rules.Set, err error) {
 	set, known := r.versions[v.RulesVersion]
@@ -65,7 +65,7 @@ func (r *run) hold(ctx context.Context) (state.Shared, error) {
 	}
 }
 
-// placeHold also ends the console's sessions, as a restore revives those that were signed out of.
+// placeHold stops scoring until a repair. It also ends the console's sessions, as a restore brings back those that had signed out.
 func (v *Verifier) placeHold(ctx context.Context, seen state.Shared) error {
 	if err := v.Keys.EndAllSessions(ctx); err != nil {
 		return err
@@ -73,14 +73,14 @@ func (v *Verifier) placeHold(ctx context.Context, seen state.Shared) error {
 	return v.Epochs.Rulebook.Hold(ctx, seen)
 }
 
-// checkHold comes when all that Kafka can give back is stored.
+// checkHold reports a hold on scoring, and ends it in a repair. It runs once all that Kafka can restore is stored.
 func (r *run) checkHold(ctx context.Context) error {
 	book := r.Epochs.Rulebook
 	shared, _, err := book.Load(ctx)
 	if err != nil || !shared.Held() {
 		return err
 	}
-	r.add(Difference{ScoringHeld, "scoring", "it is held back until the database is repaired", r.Repair})
+	r.addRepairable(ScoringHeld, "scoring", "it is held back until the database is repaired")
 	if !r.Repair {
 		return nil
 	}
@@ -100,6 +100,7 @@ func (r *run) checkHold(ctx context.Context) error {
 	if err := r.Payments.HoldLost(ctx, r.Verdicts); err != nil {
 		return err
 	}
-	r.note("if the database was restored, rewind the groups of payments and webhooks to the start, as docs/operations/restore.md says under Restoring")
+	r.note("if the database was restored, rewind the groups of payments and webhooks to the start, " +
+		"as docs/operations/restore.md says under Restoring")
 	return r.Epochs.Renew(ctx)
 }

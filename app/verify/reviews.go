@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 
@@ -10,7 +9,7 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// compareReviews follows compareVerdicts, which has brought back the rows.
+// compareReviews checks that each announced review is stored. It runs after compareVerdicts, which restores the rows.
 func (r *run) compareReviews(ctx context.Context, records []consumer.Record) error {
 	var reviews []verdict
 	for _, record := range records {
@@ -32,7 +31,7 @@ func (r *run) compareReviews(ctx context.Context, records []consumer.Record) err
 		if rows[i] == nil || rows[i].Review != nil {
 			continue
 		}
-		r.add(Difference{MissingReview, v.ID, fmt.Sprintf("%s announces a review that made it %s, and the row has none", place(v.origin), v.Status), r.Repair})
+		r.addRepairable(MissingReview, v.ID, "%s announces a review that made it %s, and the row has none", position(v.origin), v.Status)
 		if erased[v.ID] {
 			v.Scored = v.Erase()
 		}

@@ -13,12 +13,13 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// scratch is a session whose temporary tables hold what would otherwise grow in memory.
+// scratch is a PostgreSQL session whose temporary tables hold what would otherwise grow in memory.
 type scratch struct{ conn *sqlx.Conn }
 
+// runLock is the advisory lock that allows one run at a time.
 const runLock = 0x511ce002
 
-// Explained holds the ids and places whose lack of a row has a known cause.
+// verify_explained holds the order ids and record positions that have no row for a known reason.
 const scratchSQL = `
 CREATE TEMP TABLE verify_announced (id text COLLATE "C");
 CREATE TEMP TABLE verify_suspects (id text COLLATE "C" PRIMARY KEY);
@@ -29,14 +30,15 @@ CREATE TEMP TABLE verify_changes (
 	early boolean, at timestamptz, id text COLLATE "C", action text, subject text, message bytea, PRIMARY KEY (early, at, id)
 );
 CREATE INDEX ON verify_changes (action, subject);
-CREATE TEMP TABLE verify_dues (entry bigint, at bigint, shape integer, log bytea, "order" text)`
+CREATE TEMP TABLE verify_expected (entry bigint, at bigint, shape integer, log bytea, "order" text)`
 
 func openScratch(ctx context.Context, db *sqlx.DB) (scratch, error) {
 	conn, err := db.Connx(ctx)
 	if err != nil {
 		return scratch{}, postgres.Classify(err)
 	}
-	s, locked := scratch{conn}, false
+	s := scratch{conn}
+	var locked bool
 	err = postgres.Classify(conn.GetContext(ctx, &locked, `SELECT pg_try_advisory_lock($1)`, runLock))
 	switch {
 	case err != nil:
@@ -65,7 +67,7 @@ func (s scratch) exec(ctx context.Context, sql string, args ...any) error {
 	return postgres.Classify(err)
 }
 
-// texts is planned each time, as the tables grow from nothing.
+// texts selects one column of text. The query is planned each time, as the tables grow from nothing.
 func (s scratch) texts(ctx context.Context, sql string, args ...any) (texts []string, err error) {
 	err = s.conn.SelectContext(ctx, &texts, sql, append([]any{postgres.Replan}, args...)...)
 	return texts, postgres.Classify(err)
@@ -103,5 +105,5 @@ func (s scratch) set(ctx context.Context, sql string, keys []string, args ...any
 func orderKey(id string) string { return "order " + id }
 
 func recordKey(o consumer.Origin) string {
-	return "record " + place(o) + " " + o.Timestamp.UTC().Format(time.RFC3339Nano)
+	return "record " + position(o) + " " + o.Timestamp.UTC().Format(time.RFC3339Nano)
 }

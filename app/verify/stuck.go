@@ -13,7 +13,7 @@ const StuckJob Kind = "stuck_job"
 // StuckJobs lists them. It is told whether the run is a repair.
 type StuckJobs func(ctx context.Context, repair bool) ([]health.Stuck, error)
 
-// checkJobs comes last, so that jobs which a repair has freed have had time to say so.
+// checkJobs comes last, so that the jobs which a repair has unblocked have had time to recover.
 func (r *run) checkJobs(ctx context.Context) error {
 	stuck, err := r.Stuck(ctx, r.Repair)
 	for _, job := range stuck {

@@ -14,8 +14,8 @@ import (
 	"sluice/handlers/scoring/lists"
 )
 
-// The first release's events have no items, and the audit topic keeps them for ever. These
-// functions make the most of their subjects and counts, and say what those do not tell.
+// The first release's audit events are untracked: they have no items, and the topic keeps them for ever.
+// These functions restore what their subjects and counts tell, and return a note on the rest.
 
 func untrackedLabels(m audit.Message) (labels []feedback.StoredLabel, lost string, err error) {
 	var counts struct {

@@ -45,16 +45,16 @@ func asScored(row *sink.Row) *order.Scored {
 	return row.Announce().Order
 }
 
-// disorder allows for records that are not quite in the order of their timestamps.
-const disorder = time.Minute
+// timestampSkew allows for records that are not quite in the order of their timestamps.
+const timestampSkew = time.Minute
 
-// checkVerdicts needs no care for what is in flight: a verdict is stored before it is announced.
+// checkVerdicts compares each announced verdict with its row. None can be in flight, as a verdict is stored before it is announced.
 func (r *run) checkVerdicts(ctx context.Context) (err error) {
 	r.decided, err = r.Kafka.Spans(ctx, r.DecidedTopic)
 	if err != nil {
 		return err
 	}
-	// A partition that has dropped records vouches only from its oldest on.
+	// A partition that has deleted records is complete only from its oldest record on.
 	oldest := map[int32]time.Time{}
 	for _, span := range r.decided {
 		if span.From > 0 {
@@ -63,7 +63,8 @@ func (r *run) checkVerdicts(ctx context.Context) (err error) {
 	}
 	err = r.Kafka.Read(ctx, r.DecidedTopic, r.decided, func(records []consumer.Record) error {
 		for _, record := range records {
-			if at, dropped := oldest[record.Partition]; dropped && record.Timestamp.Before(at) {
+			at, dropped := oldest[record.Partition]
+			if dropped && record.Timestamp.Before(at) {
 				oldest[record.Partition] = record.Timestamp
 			}
 		}
@@ -72,11 +73,11 @@ func (r *run) checkVerdicts(ctx context.Context) (err error) {
 		}
 		return r.compareReviews(ctx, records)
 	})
-	r.horizon = time.Now().Add(-r.Retention)
+	r.retainedSince = time.Now().Add(-r.Retention)
 	for _, at := range oldest {
-		at = at.Add(disorder)
-		if at.After(r.horizon) {
-			r.horizon = at
+		at = at.Add(timestampSkew)
+		if at.After(r.retainedSince) {
+			r.retainedSince = at
 		}
 	}
 	return err
@@ -117,8 +118,8 @@ func (r *run) compareVerdicts(ctx context.Context, verdicts []verdict) error {
 		}
 		announced, stored = v.AppendJSON(announced[:0]), asScored(rows[i]).AppendJSON(stored[:0])
 		if !bytes.Equal(announced, stored) {
-			r.add(Difference{Kind: WrongVerdict, Subject: v.ID, Detail: fmt.Sprintf("%s announces %s; the row differs, and has %s",
-				place(v.origin), summary(v.Scored), summary(&rows[i].Scored))})
+			r.addUnrepairable(WrongVerdict, v.ID, "%s announces %s; the row differs, and has %s",
+				position(v.origin), summary(v.Scored), summary(&rows[i].Scored))
 		}
 	}
 	return nil
@@ -128,7 +129,7 @@ func summary(s *order.Scored) string {
 	return fmt.Sprintf("%s with score %d at %s", s.Verdict, s.Score, s.ScoredAt.Format(time.RFC3339Nano))
 }
 
-// missingRows takes each order's first announcement, should there be several.
+// missingRows reports verdicts without a row, and restores them in a repair. Of several for one order, it takes the first.
 func (r *run) missingRows(ctx context.Context, missing []verdict) error {
 	keys := make([]string, len(missing))
 	for i, v := range missing {
@@ -143,7 +144,7 @@ func (r *run) missingRows(ctx context.Context, missing []verdict) error {
 		if fresh[keys[i]] {
 			delete(fresh, keys[i])
 			firsts = append(firsts, v)
-			r.add(Difference{MissingRow, v.ID, fmt.Sprintf("%s announces it as %s, and there is no row", place(v.origin), v.Verdict), r.Repair})
+			r.addRepairable(MissingRow, v.ID, "%s announces it as %s, and there is no row", position(v.origin), v.Verdict)
 		}
 	}
 	if !r.Repair {

@@ -1,8 +1,8 @@
 // Package verify reconciles Kafka, PostgreSQL and Redis while they are in use,
 // and brings back from Kafka what a restored database lacks.
 //
-// Nothing here waits for things to settle, or trusts a clock to tell what is in
-// flight. Each check reads its two sides in the order that makes it exact.
+// A record that is in flight is never reported. No check waits or uses a clock to achieve
+// that: each reads its two sides in an order that rules out the race, and says which.
 package verify
 
 import (
@@ -31,7 +31,8 @@ import (
 // Kafka reads topics without joining a group.
 type Kafka interface {
 	Spans(ctx context.Context, topic string) ([]consumer.OffsetRange, error)
-	// Split reads the group's offsets first, and the topic's ends second.
+	// Split returns the offsets that a group has committed, and those that it has not.
+	// It reads the group's offsets first, and the topic's ends second.
 	Split(ctx context.Context, group, topic string) (passed, ahead []consumer.OffsetRange, err error)
 	Read(ctx context.Context, topic string, spans []consumer.OffsetRange, visit func([]consumer.Record) error) error
 	Compacted(ctx context.Context, topics ...string) (complaints map[string]string, err error)
@@ -74,7 +75,7 @@ type Options struct {
 	Limit  int  `json:"limit,omitempty" minimum:"0" doc:"Most differences of each kind to name; all are counted. 0 names all."`
 }
 
-// ErrBusy refuses a second run, which would share no work with the first and could undo its hold.
+// ErrBusy refuses a second run, which would share no work with the first and could end its hold on scoring.
 var ErrBusy = errors.New("another verify is running on this database; try again when it has ended")
 
 // run is one pass over everything.
@@ -84,11 +85,11 @@ type run struct {
 	*Report
 	scratch scratch
 
-	passed  []consumer.OffsetRange // of Incoming, before anything else was read
-	decided []consumer.OffsetRange // as far as the verdicts were read
-	// horizon is the time from which no verdict can have left the decided topic.
-	horizon  time.Time
-	versions map[int64]*rules.Set
+	passed  []consumer.OffsetRange // the offsets of Incoming that were committed when the run began
+	decided []consumer.OffsetRange // the offsets of DecidedTopic that checkVerdicts has read
+	// retainedSince is the time from which Kafka still has every verdict.
+	retainedSince time.Time
+	versions      map[int64]*rules.Set
 	// undebited has the orders that a wallet has yet to pay for.
 	undebited map[string]bool
 	cipher    audit.Cipher
@@ -106,14 +107,14 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Report, error) {
 		versions: map[int64]*rules.Set{}, undebited: map[string]bool{},
 	}
 
-	// Whatever the group has passed by now has its verdict or its dead letter in
-	// Kafka by now, and so within what the steps below read.
+	// This is read first: an order whose offset is committed has its verdict or
+	// its dead letter in Kafka already, so the steps below are sure to see it.
 	var ahead []consumer.OffsetRange
 	r.passed, ahead, err = v.Kafka.Split(ctx, v.Incoming.Group, v.Incoming.Topic)
 	if err != nil {
 		return nil, err
 	}
-	r.Checked.InFlight = length(ahead)
+	r.Checked.InFlight = countOffsets(ahead)
 	for _, step := range []struct {
 		name string
 		do   func(context.Context) error
@@ -158,18 +159,28 @@ func (r *run) checkCounters(ctx context.Context) error {
 				return err
 			}
 		}
-		r.add(Difference{WrongCounter, string(t.Status), fmt.Sprintf("the counter says %d, and there are %d rows", t.Counted, t.Rows), r.Repair})
+		r.addRepairable(WrongCounter, string(t.Status), "the counter says %d, and there are %d rows", t.Counted, t.Rows)
 	}
 	return nil
 }
 
-func length(spans []consumer.OffsetRange) (n int64) {
+// addRepairable reports a difference that a repair always mends.
+func (r *run) addRepairable(kind Kind, subject, format string, args ...any) {
+	r.add(Difference{Kind: kind, Subject: subject, Detail: fmt.Sprintf(format, args...), Repaired: r.Repair})
+}
+
+// addUnrepairable reports a difference that is left to a person.
+func (r *run) addUnrepairable(kind Kind, subject, format string, args ...any) {
+	r.add(Difference{Kind: kind, Subject: subject, Detail: fmt.Sprintf(format, args...)})
+}
+
+func countOffsets(spans []consumer.OffsetRange) (n int64) {
 	for _, span := range spans {
 		n += span.Len()
 	}
 	return n
 }
 
-func place(o consumer.Origin) string {
+func position(o consumer.Origin) string {
 	return fmt.Sprintf("%s/%d@%d", o.Topic, o.Partition, o.Offset)
 }

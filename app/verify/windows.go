@@ -12,29 +12,29 @@ import (
 	"sluice/middleware/postgres"
 )
 
-const duesPerBatch = 5000
+const entriesPerBatch = 5000
 
-// checkWindows reads the rows first and Redis second: an order is counted before it is stored.
+// checkWindows compares the windows in Redis with the rows. It reads the rows first, as an order is counted before it is stored.
 func (r *run) checkWindows(ctx context.Context) error {
-	before, err := r.restingPlace(ctx)
+	before, err := r.idleOffsets(ctx)
 	if err != nil {
 		return err
 	}
 	found, err := r.auditWindows(ctx)
 	if errors.Is(err, windows.ErrStale) || errors.Is(err, state.ErrHeld) {
-		// Sluice knows, and scores nothing on them.
+		// No order is scored against these windows.
 		r.note("the windows were not checked, as they are to be rebuilt before the next order is scored")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	after, err := r.restingPlace(ctx)
+	after, err := r.idleOffsets(ctx)
 	if err != nil {
 		return err
 	}
-	r.adopt(found, WindowLacks)
+	r.merge(found, WindowLacks)
 	if before != nil && slices.Equal(before, after) {
-		r.adopt(found, WindowSurplus)
+		r.merge(found, WindowSurplus)
 	} else {
 		r.note("orders were in flight, so the windows were checked only for orders that they lack")
 	}
@@ -44,11 +44,11 @@ func (r *run) checkWindows(ctx context.Context) error {
 	return nil
 }
 
-// restingPlace is where the workers stand, or nil if they have work to do.
-func (r *run) restingPlace(ctx context.Context) (ends []consumer.OffsetRange, err error) {
+// idleOffsets returns the scoring groups' offsets, or nil if they have a backlog.
+func (r *run) idleOffsets(ctx context.Context) (ends []consumer.OffsetRange, err error) {
 	for _, sub := range []Subscription{r.Incoming, r.Replays} {
 		_, ahead, err := r.Kafka.Split(ctx, sub.Group, sub.Topic)
-		if err != nil || length(ahead) > 0 {
+		if err != nil || countOffsets(ahead) > 0 {
 			return nil, err
 		}
 		ends = append(ends, ahead...)
@@ -56,7 +56,7 @@ func (r *run) restingPlace(ctx context.Context) (ends []consumer.OffsetRange, er
 	return ends, nil
 }
 
-// auditWindows keeps its findings apart, as they are void if the windows are replaced meanwhile.
+// auditWindows returns a report of its own, which is dropped if the windows are replaced meanwhile.
 func (r *run) auditWindows(ctx context.Context) (*Report, error) {
 	store, opened, err := r.Epochs.Windows(ctx)
 	if err != nil {
@@ -69,13 +69,14 @@ func (r *run) auditWindows(ctx context.Context) (*Report, error) {
 			found.add(Difference{WindowLacks, id, "it is stored, and its window by " + by + " does not count it", r.Repair})
 		},
 		Surplus: func(at time.Time, by string) {
-			found.add(Difference{WindowSurplus, at.UTC().Format(time.RFC3339Nano), "a window by " + by + " counts an order of this time that is not stored", r.Repair})
+			detail := "a window by " + by + " counts an order of this time that is not stored"
+			found.add(Difference{WindowSurplus, at.UTC().Format(time.RFC3339Nano), detail, r.Repair})
 		},
 	}
-	if err := r.spillDues(ctx, audit); err != nil {
+	if err := r.saveExpected(ctx, audit); err != nil {
 		return nil, err
 	}
-	if err := r.compareDues(ctx, audit); err != nil {
+	if err := r.compareExpected(ctx, audit); err != nil {
 		return nil, err
 	}
 	_, now, err := r.Epochs.Windows(ctx)
@@ -85,51 +86,52 @@ func (r *run) auditWindows(ctx context.Context) (*Report, error) {
 	return found, err
 }
 
-func (r *run) spillDues(ctx context.Context, audit *windows.Audit) error {
+// saveExpected writes the entries that the windows should have to a temporary table, which sorts them by log.
+func (r *run) saveExpected(ctx context.Context, audit *windows.Audit) error {
 	var rows [][]any
-	spill := func() error {
-		err := r.scratch.copy(ctx, "verify_dues", []string{"log", "shape", "entry", "at", "order"}, rows)
+	flush := func() error {
+		err := r.scratch.copy(ctx, "verify_expected", []string{"log", "shape", "entry", "at", "order"}, rows)
 		rows = rows[:0]
 		return err
 	}
 	err := audit.Each(ctx, func(d windows.Due) error {
 		rows = append(rows, []any{d.Log, d.Shape, d.Entry, d.At, d.Order})
-		if len(rows) < duesPerBatch {
+		if len(rows) < entriesPerBatch {
 			return nil
 		}
-		return spill()
+		return flush()
 	})
 	if err != nil {
 		return err
 	}
-	return spill()
+	return flush()
 }
 
-func (r *run) compareDues(ctx context.Context, audit *windows.Audit) error {
-	rows, err := r.scratch.conn.QueryContext(ctx, `SELECT log, shape, entry, at, "order" FROM verify_dues ORDER BY log`)
+func (r *run) compareExpected(ctx context.Context, audit *windows.Audit) error {
+	rows, err := r.scratch.conn.QueryContext(ctx, `SELECT log, shape, entry, at, "order" FROM verify_expected ORDER BY log`)
 	if err != nil {
 		return postgres.Classify(err)
 	}
 	defer func() { _ = rows.Close() }()
-	var dues []windows.Due
+	var entries []windows.Due
 	for rows.Next() {
 		var d windows.Due
 		if err := rows.Scan(&d.Log, &d.Shape, &d.Entry, &d.At, &d.Order); err != nil {
 			return err
 		}
 		r.Checked.WindowEntries++
-		dues = append(dues, d)
-		if len(dues) < duesPerBatch {
+		entries = append(entries, d)
+		if len(entries) < entriesPerBatch {
 			continue
 		}
-		if err := audit.Compare(ctx, dues); err != nil {
+		if err := audit.Compare(ctx, entries); err != nil {
 			return err
 		}
-		dues = dues[:0]
+		entries = entries[:0]
 	}
 	if err := rows.Err(); err != nil {
 		return postgres.Classify(err)
 	}
 	defer audit.Finish()
-	return audit.Compare(ctx, dues)
+	return audit.Compare(ctx, entries)
 }

@@ -61,7 +61,7 @@ func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*
 				return postgres.Classify(err)
 			}
 		}
-		if err := action.allowed(l); err != nil {
+		if err := action.check(l); err != nil {
 			return err
 		}
 		return s.apply(ctx, tx, action, letters)
@@ -83,7 +83,7 @@ type Progress struct {
 const pageSize = 500
 
 // DoAll acts on matching letters with an id above after, oldest first, until
-// it has seen about limit. One that fails again meanwhile is not met twice.
+// it has seen about limit. One that fails again meanwhile is not acted on twice.
 func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64, limit int) (Progress, error) {
 	p := Progress{After: after}
 	for more := true; more && (limit == 0 || p.Done+p.Skipped < limit); {
@@ -107,7 +107,7 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 			}
 			var chosen []Letter
 			for _, l := range letters {
-				if l.State != action.result() && action.allowed(&l) == nil {
+				if l.State != action.result() && action.check(&l) == nil {
 					chosen = append(chosen, l)
 				}
 			}
@@ -126,7 +126,8 @@ func lock(ctx context.Context, tx *sqlx.Tx, where string, args ...any) (letters 
 	return letters, postgres.Classify(err)
 }
 
-func (a Action) allowed(l *Letter) error {
+// check returns a conflict if the action does not apply to the letter.
+func (a Action) check(l *Letter) error {
 	switch {
 	case l.Erased:
 		return fault.Conflict("this dead letter has been erased")
@@ -137,7 +138,8 @@ func (a Action) allowed(l *Letter) error {
 	case l.Handler == consumer.UnknownHandler:
 		return fault.Conflict("another program wrote this dead letter, so no handler would take it")
 	case l.replayBytes() > MaxReplayBytes:
-		return fault.Conflict(fmt.Sprintf("this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload", MaxReplayBytes))
+		const tooLarge = "this dead letter is larger than the %d bytes that a replay can be; replay it with a smaller payload"
+		return fault.Conflict(fmt.Sprintf(tooLarge, MaxReplayBytes))
 	}
 	return nil
 }
@@ -145,7 +147,8 @@ func (a Action) allowed(l *Letter) error {
 // apply changes the letters and queues their replays in one transaction, so a
 // replay is neither lost nor doubled if Sluice dies halfway.
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters []Letter) error {
-	ids, replays := make([]int64, len(letters)), []*message.Message{}
+	ids := make([]int64, len(letters))
+	var replays []*message.Message
 	for i := range letters {
 		ids[i] = letters[i].ID
 		if action == Replay {

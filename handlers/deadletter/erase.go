@@ -23,7 +23,7 @@ type Content struct {
 	Headers      Headers
 }
 
-// EachContent streams the letters that are not erased, by id. No index could say whom a broken payload is about.
+// EachContent streams the letters that are not erased, by id. An erasure must read them all: a broken payload cannot be indexed.
 func (s *Store) EachContent(ctx context.Context, visit func(Content)) error {
 	rows, err := s.DB.QueryxContext(ctx, `
 		SELECT id, state = 'open' AS open, key, payload, edited_payload, headers FROM dead_letters WHERE NOT erased ORDER BY id`)
@@ -42,7 +42,7 @@ func (s *Store) EachContent(ctx context.Context, visit func(Content)) error {
 }
 
 // ClosedBefore returns, by id, up to limit letters with an id above after that were replayed or discarded
-// before a time. It does not go by their failure: an old letter's replay may be on its way.
+// before a time. The time of the failure would not do, as an old letter's replay may be in flight.
 func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64, limit int) (all []Erasable, err error) {
 	err = s.DB.SelectContext(ctx, &all, `
 		SELECT id FROM dead_letters WHERE NOT erased AND id > $1 AND state <> 'open' AND failed_at < $3
@@ -52,25 +52,27 @@ func (s *Store) ClosedBefore(ctx context.Context, before time.Time, after int64,
 }
 
 // Erase empties letters, and discards those that are open. Each keeps its row,
-// which is what makes a rewind pass over its record and its copy in Kafka.
+// so that a rewind skips its record, and does not store its copy in Kafka again.
 func Erase(ctx context.Context, tx *sqlx.Tx, ids []int64) error {
 	_, err := tx.ExecContext(ctx, `
 		WITH erased AS (
-			UPDATE dead_letters SET erased = true, key = '', headers = '[]', payload = '', edited_payload = NULL, error = 'erased', cause = 'erased',
-				state = CASE state WHEN 'open' THEN 'discarded' ELSE state END
+			UPDATE dead_letters SET erased = true, key = '', headers = '[]', payload = '', edited_payload = NULL,
+				error = 'erased', cause = 'erased', state = CASE state WHEN 'open' THEN 'discarded' ELSE state END
 			WHERE id = ANY($1) RETURNING id, replays, state
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind) SELECT * FROM erased WHERE state = 'discarded' ON CONFLICT DO NOTHING`,
 		postgres.Replan, ids)
 	if err == nil {
 		// A statement of its own, to see a failure that was saved while the first waited for its row.
-		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`, postgres.Replan, ids)
+		_, err = tx.ExecContext(ctx, `UPDATE dead_letter_events SET error = '' WHERE letter_id = ANY($1) AND error <> ''`,
+			postgres.Replan, ids)
 	}
 	return postgres.Classify(err)
 }
 
-// Detach takes the ids of deleted orders off the closed letters, which would otherwise answer for them.
+// Detach takes the ids of deleted orders off the closed letters, so that a look-up of such an id finds nothing.
 func Detach(ctx context.Context, tx *sqlx.Tx, orderIDs []string) error {
-	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`, postgres.Replan, orderIDs)
+	_, err := tx.ExecContext(ctx, `UPDATE dead_letters SET order_id = NULL WHERE order_id = ANY($1) AND state <> 'open'`,
+		postgres.Replan, orderIDs)
 	return postgres.Classify(err)
 }

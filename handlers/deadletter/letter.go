@@ -13,7 +13,7 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// State is where a dead letter stands.
+// State says whether a dead letter still needs an operator.
 type State string
 
 // A replayed letter is open again if its handler fails again.
@@ -70,11 +70,12 @@ type Headers []consumer.Header
 // Scan implements sql.Scanner.
 func (h *Headers) Scan(column any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", column), h) }
 
-var variable = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)'|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+\b|\bbyte \d+|\b\d{5,}\b`)
+var varyingParts = regexp.MustCompile(
+	`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)'|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+\b|\bbyte \d+|\b\d{5,}\b`)
 
 // causeOf leaves out the quoted values, ids and positions in an error's first
 // line, so that letters which failed alike group together.
 func causeOf(errorText string) string {
 	line, _, _ := strings.Cut(errorText, "\n")
-	return variable.ReplaceAllString(line, "…")
+	return varyingParts.ReplaceAllString(line, "…")
 }

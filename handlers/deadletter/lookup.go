@@ -13,7 +13,7 @@ type LookupResult struct {
 	// Stored says that there is a letter from this handler and origin.
 	Stored bool
 	ID     int64
-	// Failed says that the failure of this very try is recorded.
+	// Failed says that the failure of this attempt, the first or a replay, is recorded.
 	Failed bool
 	// Replays is how many replays of the letter are recorded.
 	Replays int
@@ -30,7 +30,7 @@ func (s *Store) Lookup(ctx context.Context, letters []consumer.DeadLetter) (all 
 	return all, postgres.Classify(err)
 }
 
-// RestoreReplay records a replay that was sent and then forgotten, without sending it again.
+// RestoreReplay records a replay that a restored database has lost, without sending it again.
 func (s *Store) RestoreReplay(ctx context.Context, replay consumer.DeadLetter, sentAt time.Time) error {
 	_, err := s.DB.ExecContext(ctx, `
 		WITH changed AS (

@@ -16,7 +16,7 @@ import (
 // ErrNotFound means that no dead letter has the id.
 const ErrNotFound = fault.NotFound("no dead letter has this id")
 
-// Filter picks dead letters. Its empty fields match all, but for State.
+// Filter picks dead letters. Its empty fields match all, except State, which defaults to open.
 type Filter struct {
 	State   string    `query:"state" json:"state,omitempty" enum:"open,replayed,discarded,all" doc:"Open, unless given."`
 	Handler string    `query:"handler" json:"handler,omitempty"`
@@ -105,7 +105,8 @@ func (s *Store) Get(ctx context.Context, id int64) (*Letter, error) {
 		return nil, ErrNotFound
 	}
 	if err == nil {
-		err = s.DB.SelectContext(ctx, &letter.History, `SELECT kind, at, error, edited FROM dead_letter_events WHERE letter_id = $1 ORDER BY id`, id)
+		err = s.DB.SelectContext(ctx, &letter.History,
+			`SELECT kind, at, error, edited FROM dead_letter_events WHERE letter_id = $1 ORDER BY id`, id)
 	}
 	return &letter, postgres.Classify(err)
 }
@@ -146,7 +147,8 @@ func (s *Store) OfOrders(ctx context.Context, ids []string) (map[string]*Ref, er
 		Ref
 		OrderID string `db:"order_id"`
 	}
-	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`, postgres.Replan, ids)
+	err := s.DB.SelectContext(ctx, &rows, `SELECT order_id, id, error, state FROM dead_letters WHERE order_id = ANY($1) ORDER BY id`,
+		postgres.Replan, ids)
 	refs := make(map[string]*Ref, len(rows))
 	for _, row := range rows {
 		refs[row.OrderID] = &row.Ref

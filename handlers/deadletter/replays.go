@@ -14,20 +14,20 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// SkipFinishedReplays passes on only the replays that are still due. Kafka keeps them all, and delivers
-// them again after a rewind, or when the group's offsets have expired.
+// SkipFinishedReplays is a filter that passes on only the replays that still have to run. Kafka keeps them all,
+// and delivers them again after a rewind, or when the group's offsets have expired.
 func (s *Store) SkipFinishedReplays(handler string) message.HandlerMiddleware {
 	opts := groupcommit.Options{Max: 1024, Timeout: time.Minute, Split: fault.NotOutage}
-	checks, finishes := groupcommit.New(opts, s.checkOver), groupcommit.New(opts, s.markFinished)
+	checks, finishes := groupcommit.New(opts, s.checkFinished), groupcommit.New(opts, s.markFinished)
 	return func(next message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
 			ctx, pending := msg.Context(), consumer.Pending(msg)
-			over, err := untilAnswered(ctx, checks, handler, pending)
+			skip, err := doWithRetries(ctx, checks, handler, pending)
 			if err != nil {
 				return nil, err
 			}
 			for i, d := range pending {
-				d.Done = over[i]
+				d.Done = skip[i]
 			}
 			due := slices.Clone(consumer.Pending(msg))
 			if len(due) == 0 {
@@ -35,14 +35,14 @@ func (s *Store) SkipFinishedReplays(handler string) message.HandlerMiddleware {
 			}
 			_, failure := next(msg)
 			finished := slices.DeleteFunc(due, func(d *consumer.Delivery) bool { return !d.Done })
-			_, err = untilAnswered(ctx, finishes, handler, finished)
+			_, err = doWithRetries(ctx, finishes, handler, finished)
 			return nil, cmp.Or(err, failure)
 		}
 	}
 }
 
-// untilAnswered waits out an outage, as SkipFinishedReplays stands outside the retry middleware.
-func untilAnswered[Out any](
+// doWithRetries calls the batcher until it succeeds or ctx ends, as a filter runs outside the retry middleware.
+func doWithRetries[Out any](
 	ctx context.Context, b *groupcommit.Batcher[consumer.DeadLetter, Out], handler string, batch []*consumer.Delivery,
 ) ([]Out, error) {
 	replays := make([]consumer.DeadLetter, len(batch))
@@ -73,21 +73,25 @@ func replayColumns(replays []consumer.DeadLetter) []any {
 	var partitions, offsets, numbers []int64
 	var times []time.Time
 	for _, l := range replays {
-		handlers, topics, times = append(handlers, l.Handler), append(topics, l.Topic), append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
-		partitions, offsets, numbers = append(partitions, int64(l.Partition)), append(offsets, l.Offset), append(numbers, int64(l.Replay))
+		handlers = append(handlers, l.Handler)
+		topics = append(topics, l.Topic)
+		partitions = append(partitions, int64(l.Partition))
+		offsets = append(offsets, l.Offset)
+		times = append(times, time.UnixMilli(l.Timestamp.UnixMilli()))
+		numbers = append(numbers, int64(l.Replay))
 	}
 	return []any{postgres.Replan, handlers, topics, partitions, offsets, times, numbers}
 }
 
-// checkOver finds the replays that are erased, finished, followed by another, or have failed: their letter is open or discarded.
-// One that a restored database does not know of is due.
-func (s *Store) checkOver(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, bool]) error {
-	var over []int
-	err := s.DB.SelectContext(ctx, &over, `
+// checkFinished finds the replays that are erased, finished, followed by another, or have failed (their letter is
+// open or discarded). One that a restored database does not know of still has to run.
+func (s *Store) checkFinished(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, bool]) error {
+	var finished []int
+	err := s.DB.SelectContext(ctx, &finished, `
 		SELECT n - 1 FROM `+givenReplays+` JOIN dead_letters l ON `+sameLetter+`
 		WHERE l.erased OR replay <= l.finished_replay OR replay < l.replays OR replay = l.replays AND l.state <> 'replayed'`,
 		replayColumns(groupcommit.Inputs(calls))...)
-	for _, i := range over {
+	for _, i := range finished {
 		calls[i].Out = true
 	}
 	return postgres.Classify(err)

@@ -10,7 +10,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// Closed is a letter that was discarded or erased, without its content. It goes by its origin, as a
+// Closed is a letter that was discarded or erased, without its content. Its origin identifies it, as a
 // letter that a repair stores again gets a new id.
 type Closed struct {
 	Handler   string    `json:"handler"`

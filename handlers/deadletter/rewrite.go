@@ -40,7 +40,8 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 		}
 		_, err = tx.ExecContext(ctx, `
 			WITH history AS (UPDATE dead_letter_events SET error = $6 WHERE letter_id = $1 AND error = $8)
-			UPDATE dead_letters SET key = $2, payload = $3, edited_payload = $4, headers = $5, error = $6, cause = $7 WHERE id = $1 AND NOT erased`,
+			UPDATE dead_letters SET key = $2, payload = $3, edited_payload = $4, headers = $5, error = $6, cause = $7
+			WHERE id = $1 AND NOT erased`,
 			l.ID, l.Key, l.Payload, l.Edited, headers, l.Error, causeOf(l.Error), oldError)
 		if err != nil {
 			return "", 0, err
@@ -50,7 +51,7 @@ func Rewrite(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string
 	return last, changed, nil
 }
 
-// scrub reports whether the letter held a card number.
+// scrub takes card numbers out of the letter, and reports whether there were any.
 func (l *Letter) scrub(cards order.CardKey) bool {
 	before, failure := *l, []byte(l.Error)
 	texts := []*[]byte{&failure}

@@ -51,7 +51,7 @@ func (s *Store) Save(ctx context.Context, letter consumer.DeadLetter) error {
 }
 
 // The first statement finds or makes the letter. The second records the failure,
-// and opens the letter again if it is news of the latest replay.
+// and opens the letter again if the failure is new, and that of the latest replay.
 const (
 	saveSQL = `
 		INSERT INTO dead_letters AS l (handler, topic, partition, "offset", written_at, key, headers, payload,
@@ -60,12 +60,12 @@ const (
 		ON CONFLICT (handler, topic, partition, "offset", written_at) DO UPDATE SET replays = greatest(l.replays, excluded.replays)
 		RETURNING id, erased`
 	failedSQL = `
-		WITH news AS (
+		WITH inserted AS (
 			INSERT INTO dead_letter_events (letter_id, replay, kind, at, error) VALUES ($1, $2, 'failed', $3, $4)
 			ON CONFLICT DO NOTHING RETURNING letter_id
 		)
 		UPDATE dead_letters SET state = 'open', failed_at = $3, error = $4, cause = $5, attempts = $6, order_id = nullif($7, '')
-		FROM news WHERE id = news.letter_id AND replays = $2 AND $2 > 0 AND NOT erased`
+		FROM inserted WHERE id = inserted.letter_id AND replays = $2 AND $2 > 0 AND NOT erased`
 )
 
 func (s *Store) saveAll(ctx context.Context, calls []groupcommit.Call[consumer.DeadLetter, struct{}]) error {

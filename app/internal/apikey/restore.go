@@ -12,14 +12,14 @@ func (s Store) IsLive(ctx context.Context, id string) (live bool, err error) {
 	return live, postgres.Classify(err)
 }
 
-// RestoreRevocation revokes a key again that a restore has revived.
+// RestoreRevocation revokes a key again after a restore has undone its revocation.
 func (s Store) RestoreRevocation(ctx context.Context, key Key) error {
 	_, err := s.DB.ExecContext(ctx, `UPDATE api_keys SET revoked_at = coalesce($2, now()) WHERE id = $1 AND revoked_at IS NULL`,
 		key.ID, key.RevokedAt)
 	return postgres.Classify(err)
 }
 
-// EndAllSessions is for a restored database, which cannot tell who has signed out since its backup.
+// EndAllSessions signs everybody out. A restored database cannot tell who has signed out since its backup.
 func (s Store) EndAllSessions(ctx context.Context) error {
 	_, err := s.DB.ExecContext(ctx, `DELETE FROM sessions`)
 	return postgres.Classify(err)

@@ -12,7 +12,7 @@ const (
 	Admin   Role = "admin"
 )
 
-// rank is zero for what is no role.
+// rank is zero for an unknown role.
 func (r Role) rank() int {
 	switch r {
 	case Anyone:
@@ -30,5 +30,5 @@ func (r Role) rank() int {
 // Valid reports whether r is one of the constants.
 func (r Role) Valid() bool { return r.rank() > 0 }
 
-// Covers reports whether r may do what takes the needed role.
+// Covers reports whether r may do all that the needed role may.
 func (r Role) Covers(needed Role) bool { return needed.Valid() && r.rank() >= needed.rank() }

@@ -13,7 +13,7 @@ const SessionTTL = 12 * time.Hour
 // maxSessions of one key bounds the table, and with it every process's Cache.
 const maxSessions = 50
 
-// StartSession returns a token that stands for the key. The key's oldest session may have to make room.
+// StartSession returns a token that stands for the key. At maxSessions, it ends the key's oldest session.
 func (s Store) StartSession(ctx context.Context, keyID string) (token string, err error) {
 	token = randomText(secretLength)
 	_, err = s.DB.ExecContext(ctx, `
@@ -28,7 +28,7 @@ func (s Store) StartSession(ctx context.Context, keyID string) (token string, er
 	return token, postgres.Classify(err)
 }
 
-// EndSession makes a token worthless.
+// EndSession signs a token out.
 func (s Store) EndSession(ctx context.Context, token string) error {
 	_, err := s.DB.ExecContext(ctx, `DELETE FROM sessions WHERE hash = $1`, digestOf(token).bytes())
 	return postgres.Classify(err)

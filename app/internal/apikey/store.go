@@ -16,7 +16,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// The refusals.
+// The errors of Create and Revoke.
 const (
 	ErrNotFound  = fault.NotFound("no key has this name or id")
 	ErrNameTaken = fault.Conflict("a key has this name, or had it before it was revoked; choose another")
@@ -59,7 +59,8 @@ func (s Store) Create(ctx context.Context, r Request) (made Issued, err error) {
 	}
 	name := cmp.Or(r.Name, string(r.Role)+"-"+id)
 	if !validName.MatchString(name) {
-		return Issued{}, order.Invalid{{Field: "name", Message: "must start with a letter or digit, and have at most 64 letters, digits, spaces and . _ @ + -"}}
+		const rule = "must start with a letter or digit, and have at most 64 letters, digits, spaces and . _ @ + -"
+		return Issued{}, order.Invalid{{Field: "name", Message: rule}}
 	}
 	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
 		err := tx.GetContext(ctx, &made.Key, `
@@ -88,13 +89,15 @@ func (s Store) Revoke(ctx context.Context, nameOrID string) (key Key, err error)
 		return key, ErrNotFound
 	}
 	err = postgres.InTx(ctx, s.DB, func(tx *sqlx.Tx) error {
-		err := tx.GetContext(ctx, &key, `SELECT `+keyColumns+` FROM api_keys WHERE $1 IN (id, name) ORDER BY id = $1 DESC LIMIT 1 FOR UPDATE`, nameOrID)
+		err := tx.GetContext(ctx, &key,
+			`SELECT `+keyColumns+` FROM api_keys WHERE $1 IN (id, name) ORDER BY id = $1 DESC LIMIT 1 FOR UPDATE`, nameOrID)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrNotFound
 		} else if err != nil || key.RevokedAt != nil {
 			return postgres.Classify(err)
 		}
-		if err := tx.GetContext(ctx, &key, `UPDATE api_keys SET revoked_at = now() WHERE id = $1 RETURNING `+keyColumns, key.ID); err != nil {
+		err = tx.GetContext(ctx, &key, `UPDATE api_keys SET revoked_at = now() WHERE id = $1 RETURNING `+keyColumns, key.ID)
+		if err != nil {
 			return postgres.Classify(err)
 		}
 		return record(ctx, tx, "key.revoke", key)

@@ -15,7 +15,7 @@ import (
 )
 
 // Check records the losses of the stopped groups, and saves how far each group has read.
-// A running group is left to CheckPartition: it may yet finish what was deleted from its memory.
+// A running group is left to CheckPartition: it may still have the deleted records in memory, and finish them.
 func (s *Store) Check(ctx context.Context) error {
 	offsets, err := s.offsets(ctx)
 	if err != nil {
@@ -38,8 +38,8 @@ func (s *Store) CheckPartition(ctx context.Context, group, topic string, partiti
 	return s.record(ctx, offsets[i:i+1])
 }
 
-// commitPatience is ample for a running group to commit the records that it has finished.
-const commitPatience = time.Second
+// commitWait is long enough for a running group to commit the records that it has finished.
+const commitWait = time.Second
 
 // Find returns the open losses, and those that no process has recorded yet, which have no id. It changes nothing.
 func (s *Store) Find(ctx context.Context) ([]Loss, error) {
@@ -48,22 +48,23 @@ func (s *Store) Find(ctx context.Context) ([]Loss, error) {
 		return nil, err
 	}
 	if len(suspected) > 0 {
-		time.Sleep(commitPatience)
+		time.Sleep(commitWait)
 		again, err := s.unrecorded(ctx)
 		if err != nil {
 			return nil, err
 		}
-		suspected = slices.DeleteFunc(again, func(l Loss) bool { return !slices.ContainsFunc(suspected, l.startsWith) })
+		suspected = slices.DeleteFunc(again, func(l Loss) bool { return !slices.ContainsFunc(suspected, l.hasSameStart) })
 	}
 	open, err := s.Open(ctx)
-	return append(open, slices.DeleteFunc(suspected, func(l Loss) bool { return slices.ContainsFunc(open, l.startsWith) })...), err
+	unlisted := slices.DeleteFunc(suspected, func(l Loss) bool { return slices.ContainsFunc(open, l.hasSameStart) })
+	return append(open, unlisted...), err
 }
 
-func (l Loss) startsWith(other Loss) bool {
+func (l Loss) hasSameStart(other Loss) bool {
 	return l.Group == other.Group && l.Partition == other.Partition && l.From == other.From
 }
 
-// unrecorded includes the running groups, whose members may be dead or stuck.
+// unrecorded returns the losses that are not stored yet. It includes the running groups, whose members may be dead or stuck.
 func (s *Store) unrecorded(ctx context.Context) ([]Loss, error) {
 	offsets, err := s.offsets(ctx)
 	if err != nil {

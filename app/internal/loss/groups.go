@@ -25,8 +25,8 @@ func watchedGroups(ctx context.Context, db sqlx.QueryerContext, lock string) (ma
 	return groups, postgres.Classify(err)
 }
 
-// Watch has every process look out for the losses of some groups. Reads gives each group's topic.
-// What was deleted while a group was paused is no loss, nor is what was gone before it first ran.
+// Watch adds groups to those that every process checks for losses. Reads gives each group's topic.
+// Records that were deleted while a group was paused, or before it first ran, are no loss.
 func (s *Store) Watch(ctx context.Context, reads map[string]string) error {
 	groups := slices.Sorted(maps.Keys(reads))
 	topics := make([]string, len(groups))
@@ -45,8 +45,8 @@ func (s *Store) Watch(ctx context.Context, reads map[string]string) error {
 	return setPaused(ctx, s.DB, groups, false)
 }
 
-// Pause says that some groups have no use for their records until they are watched again.
-// If one of them is being watched, needed is asked first, and may keep them so.
+// Pause stops recording the losses of some groups until they are watched again.
+// It does nothing if none of them is watched, or if needed reports that they still need their records.
 func (s *Store) Pause(ctx context.Context, groups []string, needed func(context.Context) (bool, error)) error {
 	var watched bool
 	err := s.DB.GetContext(ctx, &watched, `SELECT EXISTS (SELECT FROM watched_groups WHERE name = ANY($1) AND NOT paused)`, groups)

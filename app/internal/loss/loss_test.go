@@ -31,7 +31,7 @@ func TestEachUnreadOffsetIsLostOnceAndNoOtherIs(t *testing.T) {
 	p := &partition{consumer.GroupOffset{Group: "g", Topic: "t", TopicID: "first", Start: 100, Committed: consumer.NoOffset}}
 	s := &Store{DB: db, Kafka: p}
 	watch := func() { require.NoError(t, s.Watch(ctx, map[string]string{"g": "t"})) }
-	// newLosses has several processes look at once.
+	// newLosses has several processes check at once.
 	newLosses := func() (spans [][2]int64) {
 		var processes sync.WaitGroup
 		for range 4 {

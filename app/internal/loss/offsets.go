@@ -20,7 +20,7 @@ type savedOffset struct {
 
 type subscription struct{ group, topic string }
 
-// comparison is what Kafka's offsets add to the saved ones.
+// comparison is the result of comparing Kafka's offsets with the saved ones.
 type comparison struct {
 	losses []Loss
 	moved  []savedOffset
@@ -43,7 +43,7 @@ func compare(ctx context.Context, db sqlx.QueryerContext, offsets []consumer.Gro
 		case partitions == nil:
 			reached = consumer.NoOffset
 		case before.TopicID != o.TopicID:
-			reached = 0 // a new partition, or a topic that was made again: all of it is due
+			reached = 0 // a new partition, or a topic that was made again: all of it has to be read
 		}
 		unread, next := advance(reached, o)
 		if len(unread) > 0 && o.Running {
@@ -64,7 +64,7 @@ func compare(ctx context.Context, db sqlx.QueryerContext, offsets []consumer.Gro
 	return c, nil
 }
 
-// advance returns the deleted offsets that a group had not reached, and where it stands after them.
+// advance returns the deleted offsets that a group had not reached, and its next offset after them.
 func advance(reached int64, o consumer.GroupOffset) (unread []consumer.OffsetRange, next int64) {
 	for _, deleted := range []consumer.OffsetRange{o.Skipped, {From: o.Committed, To: o.Start}} {
 		if deleted == (consumer.OffsetRange{}) {
@@ -106,6 +106,7 @@ func saveOffsets(ctx context.Context, db sqlx.ExecerContext, offsets []savedOffs
 		INSERT INTO group_offsets AS saved (group_name, topic, partition, topic_id, next_offset)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::int[], $4::text[], $5::bigint[]) ORDER BY 1, 2, 3
 		ON CONFLICT (group_name, topic, partition) DO UPDATE SET topic_id = excluded.topic_id, next_offset = excluded.next_offset
-		WHERE saved.topic_id <> excluded.topic_id OR saved.next_offset < excluded.next_offset`, groups, topics, partitions, topicIDs, nexts)
+		WHERE saved.topic_id <> excluded.topic_id OR saved.next_offset < excluded.next_offset`,
+		groups, topics, partitions, topicIDs, nexts)
 	return postgres.Classify(err)
 }

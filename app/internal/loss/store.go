@@ -40,7 +40,7 @@ func (l Loss) String() string {
 		l.Records, l.Topic, l.Partition, l.From, l.To-1, l.Group)
 }
 
-// Kafka tells where groups stand. Reads gives each group's topic.
+// Kafka reads the offsets of groups. Reads gives each group's topic.
 type Kafka interface {
 	GroupOffsets(ctx context.Context, reads map[string]string) ([]consumer.GroupOffset, error)
 }
@@ -98,7 +98,8 @@ func (s *Store) Acknowledge(ctx context.Context, a Acknowledgement) (closed []Lo
 		}
 		closed, err = find(ctx, tx, `
 			UPDATE losses SET acknowledged_at = now(), acknowledged_by = $3, note = $4
-			WHERE acknowledged_at IS NULL AND ($1 OR id = ANY($2)) RETURNING `+columns, a.All, a.IDs, audit.ActorOf(ctx, audit.Anonymous), a.Note)
+			WHERE acknowledged_at IS NULL AND ($1 OR id = ANY($2)) RETURNING `+columns,
+			a.All, a.IDs, audit.ActorOf(ctx, audit.Anonymous), a.Note)
 		if err != nil {
 			return err
 		}
