@@ -60,17 +60,24 @@ func TestARestoreHoldsScoringUntilARepairBringsTheRowsBack(t *testing.T) {
 func TestARepairMendsCountersAndWindowsButNoVerdict(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.Epochs.Renew(t.Context()))
-	_, row := f.place("a")
-	f.store(row) // and not counted in the windows
-	row.Score++
-	f.announce(row)
+	_, a := f.place("a")
+	_, b := f.place("b")
+	f.store(a) // neither is counted in the windows
+	f.store(b)
+	a.Score++
+	f.announce(a)
+	f.announce(b)
 	f.kafka.commit("orders")
 	require.NoError(t, f.Orders.AddUp(t.Context()))
 	f.DB.MustExec(`DELETE FROM order_counts`)
 
 	report := f.run(Options{Repair: true, Limit: 1})
-	assert.Equal(t, []string{"wrong_verdict a", "wrong_counter confirmed", "window_lacks_order a"}, differences(report))
-	assert.Greater(t, report.Counts[WindowLacks].Found, int64(1), "those over the limit are still counted")
+	assert.Equal(t, map[Kind]KindCount{
+		WrongVerdict: {Found: 1},
+		WrongCounter: {Found: 1, Repaired: 1},
+		WindowLacks:  {Found: 2, Repaired: 2},
+	}, report.Counts)
+	assert.Len(t, report.Differences, 3, "the limit is for each kind")
 	assert.False(t, report.OK)
 	assert.Equal(t, []string{"wrong_verdict a"}, differences(f.run(Options{})))
 }
