@@ -14,6 +14,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -44,6 +45,13 @@ linters:
           files: ["!$test", "!${config-path}/test/**"]
           deny:
             - {pkg: sluice/test, desc: test support stays out of the binary}
+        libraries:
+          files: ["!${config-path}/test/bench/baseline/**"]
+          deny:
+            - {pkg: encoding/json, desc: "there is one JSON library, go-json-experiment/json"}
+            - {pkg: go.yaml.in/yaml, desc: "there is one YAML library, goccy/go-yaml"}
+    lll:
+      line-length: 140
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

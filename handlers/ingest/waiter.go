@@ -2,10 +2,11 @@ package ingest
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"

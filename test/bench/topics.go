@@ -11,7 +11,8 @@ import (
 )
 
 func (b *bench) createTopics(ctx context.Context, end *cleanup, partitions int32, topics ...string) error {
-	created, err := b.admin.CreateTopics(ctx, partitions, 1, nil, topics...)
+	keepForEver := map[string]*string{"retention.ms": new("-1")} // the records have old timestamps
+	created, err := b.admin.CreateTopics(ctx, partitions, 1, keepForEver, topics...)
 	end.add(func() error {
 		b.producer.PurgeTopicsFromClient(topics...)
 		_, err := b.admin.DeleteTopics(context.Background(), topics...)
@@ -20,12 +21,12 @@ func (b *bench) createTopics(ctx context.Context, end *cleanup, partitions int32
 	return errors.Join(err, created.Error())
 }
 
-// publish writes the orders as Sluice's API would.
+// publish writes the orders as Sluice's API would have, each at its own created_at. So the rules take none for backdated.
 func (b *bench) publish(ctx context.Context, topic string, orders []simulator.Sample) error {
 	failure := kgo.AbortingFirstErrPromise(b.producer)
 	for i := range orders {
 		o := &orders[i].Order
-		record := &kgo.Record{Topic: topic, Key: []byte(o.Customer), Value: o.AppendJSON(make([]byte, 0, 384))}
+		record := &kgo.Record{Topic: topic, Key: []byte(o.Customer), Value: o.AppendJSON(make([]byte, 0, 384)), Timestamp: o.CreatedAt}
 		b.producer.Produce(ctx, record, failure.Promise())
 	}
 	return errors.Join(b.producer.Flush(ctx), failure.Err())
