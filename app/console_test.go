@@ -1,7 +1,6 @@
 package app_test
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"testing"
@@ -16,7 +15,7 @@ import (
 func TestThePipelinePageDrawsAProgramsOwnHandler(t *testing.T) {
 	s := apptest.Start(t, "", func(a *app.App) {
 		app.Register(a, app.Handler[app.Event]{
-			Name: "loyalty", Topic: a.Topics().DecidedTopic, Emits: []string{"points"}, Handle: func(context.Context, app.Event) error { return nil },
+			Name: "loyalty", Topic: a.Topics().DecidedTopic, Emits: []string{"points"}, Handle: nothing,
 		})
 	})
 	resp, err := http.Get(s.URL + "/console/pipeline")

@@ -44,14 +44,33 @@ func ExamplePermanent() {
 	// bank: no answer (gives up: false)
 }
 
-func ExampleRegisterSignal() {
-	setup := func(a *app.App) {
-		// Rules read it as a feature: {signal: guest}
-		app.RegisterSignal(a, app.Signal[bool]{Name: "guest", Read: func(_ context.Context, o *app.Order) (bool, error) {
-			return o.Customer == o.Email, nil
-		}})
+func ExampleHandler_batch() {
+	type refund struct {
+		Order  string      `json:"order"`
+		Amount app.Decimal `json:"amount"`
+	}
+	refunds := app.Handler[refund]{
+		Name: "refunds", Topic: "refunds", Emits: []string{"refunded"},
+		HandleBatch: func(ctx context.Context, batch []refund) error {
+			failed := app.BatchError{}
+			for i, r := range batch {
+				if !r.Amount.IsPos() {
+					failed[i] = app.Permanent(errors.New("a refund must be above zero")) // only this one becomes a dead letter
+					continue
+				}
+				if err := app.Emit(ctx, "refunded", r.Order, r.Amount); err != nil {
+					return err
+				}
+			}
+			return failed.OrNil()
+		},
 	}
 
-	fmt.Println(app.SignalNames(setup))
-	// Output: [guest]
+	emitted, err := apptest.CallBatch(context.Background(), refunds,
+		`{"order":"1","amount":5}`, `{"order":"2","amount":-1}`, `{"order":"3","amount":7.5}`)
+	fmt.Println(emitted)
+	fmt.Println(err)
+	// Output:
+	// [{refunded 1 5} {refunded 3 7.5}]
+	// 1 of the batch's values failed, the first with: a refund must be above zero
 }

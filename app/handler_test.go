@@ -24,9 +24,12 @@ func TestRunNamesEachMistakeInARegistration(t *testing.T) {
 	cfg := app.Config{Roles: []app.Role{"fine", "scoer"}, Options: app.Options{Listen: "127.0.0.1:0"}, Servers: app.Servers{
 		Kafka: app.KafkaServers{Brokers: []string{"unused:1"}}, DatabaseURL: "postgres://unused", RedisURL: "redis://unused",
 	}}
+	cfg.OrdersTopic = "new orders"
 	mistakes := map[string]app.Handler[app.Event]{
 		`"Bad.Name": its Name must be`:      {Name: "Bad.Name", Topic: "t", Handle: nothing},
 		`"payments": another handler has`:   {Name: "payments", Topic: "t", Handle: nothing},
+		`"score": another handler has`:      {Name: "score", Topic: "t", Handle: nothing},
+		`"f": another handler reads in the`: {Name: "f", Topic: "t", Handle: nothing, Group: "order-processors.dead-letters"},
 		`"unknown": that name is reserved`:  {Name: "unknown", Topic: "t", Handle: nothing},
 		`"a": it needs a Topic`:             {Name: "a", Handle: nothing},
 		`"b": it needs one of Handle`:       {Name: "b", Topic: "t"},
@@ -46,6 +49,7 @@ func TestRunNamesEachMistakeInARegistration(t *testing.T) {
 	for says := range mistakes {
 		assert.ErrorContains(t, err, says)
 	}
+	assert.ErrorContains(t, err, `"score": the topic "new orders"`)
 	assert.ErrorContains(t, err, `there is no role "scoer"`)
 	assert.ErrorContains(t, err, `signal "s": it needs Read`)
 	assert.NotContains(t, err.Error(), `"fine"`)
@@ -96,7 +100,8 @@ func TestATransactionTakesEffectOnceOrNotAtAll(t *testing.T) {
 	for _, id := range []string{"a", "fails", "ignores", "strays", "a", "b"} {
 		s.Publish("grants", "k", `{"id":"`+id+`"}`)
 	}
-	assert.Equal(t, []apptest.Message{{Topic: "points", Key: "k", Value: "a"}, {Topic: "points", Key: "k", Value: "b"}}, s.Read("points", 2))
+	want := []apptest.Message{{Topic: "points", Key: "k", Value: "a"}, {Topic: "points", Key: "k", Value: "b"}}
+	assert.Equal(t, want, s.Read("points", 2))
 	var rows []string
 	require.NoError(t, s.DB().Select(&rows, `SELECT id FROM points ORDER BY id`))
 	assert.Equal(t, []string{"a", "b"}, rows)
@@ -120,7 +125,7 @@ thresholds: {review: 50, decline: 100}
 func TestRulesReadSignalsAndAFailedOneMeansReview(t *testing.T) {
 	t.Parallel()
 	s := apptest.Start(t, signalRules, func(a *app.App) {
-		app.RegisterSignal(a, app.Signal[float64]{Name: "risk", Deadline: 2 * time.Second, Read: func(_ context.Context, o *app.Order) (float64, error) {
+		risk := func(_ context.Context, o *app.Order) (float64, error) {
 			switch o.Customer {
 			case "risky":
 				return 0.9, nil
@@ -134,7 +139,8 @@ func TestRulesReadSignalsAndAFailedOneMeansReview(t *testing.T) {
 				<-t.Context().Done()
 			}
 			return 0.1, nil
-		}})
+		}
+		app.RegisterSignal(a, app.Signal[float64]{Name: "risk", Deadline: 2 * time.Second, Read: risk})
 	})
 	for members, want := range map[string]struct{ verdict, says string }{
 		`"plain","price":1`:                    {"confirmed", `"features":{"risk":0.1}`},
@@ -149,7 +155,8 @@ func TestRulesReadSignalsAndAFailedOneMeansReview(t *testing.T) {
 		assert.EqualValues(t, want.verdict, scored.Verdict, members)
 		assert.Contains(t, string(scored.AppendJSON(nil)), want.says)
 	}
-	err := client.Client{URL: s.URL}.Call(t.Context(), http.MethodPost, "/rules", api.RulesRequest{Source: "features:\n  r: {signal: rsik}\n"}, &struct{}{})
+	misspelt := api.RulesRequest{Source: "features:\n  r: {signal: rsik}\n"}
+	err := client.Client{URL: s.URL}.Call(t.Context(), http.MethodPost, "/rules", misspelt, &struct{}{})
 	assert.ErrorContains(t, err, "line 2")
 	assert.ErrorContains(t, err, `registers no signal "rsik"`)
 }

@@ -16,12 +16,13 @@ import (
 	"sluice/app/api"
 	"sluice/app/client"
 	"sluice/app/embedded"
+	"sluice/app/internal/server"
 	"sluice/handlers/deadletter"
 	"sluice/handlers/order"
 )
 
-// patience only keeps a broken test from hanging.
-const patience = time.Minute
+// timeout only keeps a broken test from hanging.
+const timeout = time.Minute
 
 // Sluice is an App that runs for the length of one test. Its methods fail the test on an error.
 type Sluice struct {
@@ -73,7 +74,7 @@ func (s *Sluice) must(err error) {
 // Place sends an order, given as one line of JSON, and returns it with its verdict.
 func (s *Sluice) Place(orderJSON string) (scored order.Scored) {
 	s.t.Helper()
-	reply, err := client.Client{URL: s.URL}.PostBatch(s.t.Context(), [][]byte{[]byte(orderJSON)}, client.Batch{Wait: patience})
+	reply, err := client.Client{URL: s.URL}.PostBatch(s.t.Context(), [][]byte{[]byte(orderJSON)}, client.Batch{Wait: timeout})
 	s.must(err)
 	if result := reply.Results[0]; result.Status != http.StatusCreated {
 		s.t.Fatalf("the order has no verdict: status %d, error %v", result.Status, result.Error)
@@ -97,7 +98,7 @@ func (s *Sluice) Read(topic string, n int) (all []Message) {
 	consumer, err := kgo.NewClient(s.brokers, kgo.ConsumeTopics(topic))
 	s.must(err)
 	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), timeout)
 	defer cancel()
 	for len(all) < n {
 		fetches := consumer.PollFetches(ctx)
@@ -114,7 +115,7 @@ func (s *Sluice) Read(topic string, n int) (all []Message) {
 // DeadLetters waits until at least n are open, and returns them, newest first.
 func (s *Sluice) DeadLetters(n int) []deadletter.Letter {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(25 * time.Millisecond) {
 		var page api.Page[deadletter.Letter]
 		s.must(client.Client{URL: s.URL}.Call(s.t.Context(), http.MethodGet, "/dead-letters?limit=1000", nil, &page))
 		if len(page.Items) >= n {
@@ -125,3 +126,6 @@ func (s *Sluice) DeadLetters(n int) []deadletter.Letter {
 		}
 	}
 }
+
+// Routes lists what an App serves over HTTP, with the role that each route needs. Until the App is ready, that is only the probes.
+func Routes(a *app.App) []api.Route { return (*server.Server)(a).Routes() }

@@ -16,9 +16,9 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/internal/backtest"
+	"sluice/app/internal/config"
 	"sluice/app/internal/console"
 	"sluice/app/internal/importer"
-	"sluice/app/internal/server"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/state"
 )
@@ -37,7 +37,7 @@ type backtestResult struct {
 }
 
 func (c *backtestCommand) Run(ctx context.Context, parsed *kong.Context) error {
-	source, set, err := server.ReadRules(c.Rules)
+	source, set, err := config.ReadRules(c.Rules)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (c *backtestCommand) rulesToCompare(ctx context.Context, live bool) (v stat
 	switch {
 	case c.Against != "":
 		var source []byte
-		source, set, err = server.ReadRules(c.Against)
+		source, set, err = config.ReadRules(c.Against)
 		v.Source = string(source)
 	case live:
 		err = c.client().Call(ctx, http.MethodGet, "/rules/live", nil, &v)

@@ -14,7 +14,7 @@ import (
 	completion "github.com/jotaen/kong-completion"
 
 	"sluice/app"
-	"sluice/app/internal/server"
+	"sluice/app/internal/config"
 )
 
 type commands struct {
@@ -81,7 +81,7 @@ func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 		if os.Getenv(variable) != "" {
 			return nil, fmt.Errorf("set %s or %[1]s_FILE, not both", variable)
 		}
-		value, err := server.ReadSecret(path)
+		value, err := config.ReadSecret(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
 		}

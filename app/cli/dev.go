@@ -11,9 +11,9 @@ import (
 	"sluice/app/api"
 	"sluice/app/client"
 	"sluice/app/embedded"
+	"sluice/app/internal/config"
 	"sluice/app/internal/demo"
 	"sluice/app/internal/kafka"
-	"sluice/app/internal/server"
 	"sluice/handlers/payment"
 )
 
@@ -22,7 +22,7 @@ type devCommand struct {
 	KafkaPort int    `help:"Port of the embedded broker; 0 picks a free one." default:"9092"`
 	CardKey   string `help:"Secret for fingerprinting card numbers. By default one is made in the data folder." placeholder:"SECRET"`
 	Demo      bool   `help:"Show a made-up shop under attack. It starts afresh in its own folder, and charges and notifies nobody."`
-	server.Options
+	config.Options
 	process
 }
 
@@ -31,7 +31,7 @@ func (c *devCommand) Run(ctx context.Context, setup setups) (err error) {
 		return fmt.Errorf("dev asks for no key, so it listens only on loopback, not on %s; use sluice serve", c.Listen)
 	}
 	if c.Rules != "" {
-		if _, _, err := server.ReadRules(c.Rules); err != nil {
+		if _, _, err := config.ReadRules(c.Rules); err != nil {
 			return err // fail before the slow start of the servers
 		}
 	}
@@ -51,8 +51,8 @@ func (c *devCommand) Run(ctx context.Context, setup setups) (err error) {
 	defer func() { err = errors.Join(err, stack.Close()) }()
 
 	c.Payment.Provider = cmp.Or(c.Payment.Provider, payment.Sandbox)
-	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Demo: c.Demo, Log: log, Servers: server.Servers{
-		Kafka:       server.KafkaServers{Brokers: stack.KafkaBrokers},
+	return c.run(ctx, app.Config{Options: c.Options, Dev: true, Demo: c.Demo, Log: log, Servers: config.Servers{
+		Kafka:       config.KafkaServers{Brokers: stack.KafkaBrokers},
 		DatabaseURL: stack.DatabaseURL,
 		RedisURL:    stack.RedisURL,
 		CardKey:     cmp.Or(c.CardKey, stack.CardKey),

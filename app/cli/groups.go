@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"sluice/app/api"
+	"sluice/app/internal/config"
 	"sluice/app/internal/kafka"
 	"sluice/app/internal/server"
 )
@@ -25,7 +26,7 @@ type groupsCommand struct {
 // kafkaFlags are the flags of a command that connects to Kafka directly if it
 // is given the brokers, and otherwise calls a running Sluice.
 type kafkaFlags struct {
-	Kafka server.KafkaServers `embed:"" prefix:"kafka-"`
+	Kafka config.KafkaServers `embed:"" prefix:"kafka-"`
 	Group string              `help:"Sluice's scoring group. Its other groups' names start with it." default:"order-processors"`
 	remote
 }
@@ -39,7 +40,7 @@ func (c kafkaFlags) connect(
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.GroupsTimeout)
 	defer cancel()
-	return server.WithGroups(c.Kafka, server.Topics{Group: c.Group}, func(g kafka.Groups) error { return direct(ctx, g) })
+	return server.WithGroups(c.Kafka, config.Topics{Group: c.Group}, func(g kafka.Groups) error { return direct(ctx, g) })
 }
 
 // hasURLFlag reports whether --url is on the command line. It then wins over

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"sluice/app/internal/server"
+	"sluice/app/internal/config"
 	"sluice/handlers/scoring/rules"
 )
 
@@ -36,7 +36,7 @@ func (c *rulesCheckCommand) Run() error {
 	path := cmp.Or(c.File, c.Rules)
 	set, err := rules.Parse(rules.Builtin())
 	if path != "" {
-		_, set, err = server.ReadRules(path)
+		_, set, err = config.ReadRules(path)
 	}
 	if mistakes, ok := errors.AsType[rules.Errors](err); ok && c.JSON {
 		return errors.Join(c.print(checkResult{Errors: mistakes}, nil), errReported)

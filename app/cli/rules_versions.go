@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"sluice/app/api"
+	"sluice/app/internal/config"
 	"sluice/app/internal/format"
-	"sluice/app/internal/server"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/state"
 )
@@ -22,7 +22,7 @@ type rulesApplyCommand struct {
 }
 
 func (c *rulesApplyCommand) Run(ctx context.Context) error {
-	source, _, err := server.ReadRules(c.File)
+	source, _, err := config.ReadRules(c.File)
 	if err != nil {
 		return err
 	}

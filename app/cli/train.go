@@ -12,9 +12,9 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/internal/backtest"
+	"sluice/app/internal/config"
 	"sluice/app/internal/format"
 	"sluice/app/internal/importer"
-	"sluice/app/internal/server"
 	"sluice/app/internal/train"
 )
 
@@ -46,7 +46,7 @@ type trainResult struct {
 }
 
 func (c *trainCommand) Run(ctx context.Context) error {
-	source, set, err := server.ReadRules(c.Rules)
+	source, set, err := config.ReadRules(c.Rules)
 	if err != nil {
 		return err
 	}

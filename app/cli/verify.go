@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"sluice/app"
+	"sluice/app/internal/config"
 	"sluice/app/internal/format"
 	"sluice/app/internal/server"
 	"sluice/app/verify"
@@ -22,8 +23,8 @@ type verifyCommand struct {
 	Repair bool   `help:"Bring back what PostgreSQL lacks from Kafka, mend what else can be, and let scoring resume."`
 	Limit  int    `help:"Most differences of each kind to name; all are counted. 0 names all." default:"1000"`
 	Rules  string `help:"With --repair: the rules file, applied as at a start." placeholder:"FILE"`
-	server.Servers
-	server.Topics
+	config.Servers
+	config.Topics
 	remote
 }
 
@@ -36,7 +37,7 @@ func (c *verifyCommand) Run(ctx context.Context, parsed *kong.Context) (err erro
 		if isTerminal(os.Stderr) {
 			log = textLog(os.Stderr, slog.LevelInfo, true)
 		}
-		cfg := app.Config{Servers: c.Servers, Options: server.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}
+		cfg := app.Config{Servers: c.Servers, Options: config.Options{Rules: c.Rules, Topics: c.Topics}, Log: log}
 		report, err = server.Verify(ctx, cfg, options)
 	}
 	if err == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/app"
+	"sluice/app/apptest"
 	"sluice/test/rig"
 )
 
@@ -171,7 +172,7 @@ func TestEachRouteAdmitsItsRolesAndNobodyElse(t *testing.T) {
 	}](n, "/openapi.json")
 
 	var served []string
-	for _, route := range a.Routes() {
+	for _, route := range apptest.Routes(a) {
 		served = append(served, route.Pattern)
 		role, listed := leastRole[route.Pattern]
 		if !listed {

@@ -1,5 +1,5 @@
-// Package monitor watches the registered handlers and their topics. Every figure
-// comes from Kafka's offsets, so it is right whichever processes do the work.
+// Package monitor tells how an installation is doing: where its handlers stand in their
+// topics, which jobs are stuck and why, and the gauges of what the servers hold.
 package monitor
 
 import (
@@ -9,7 +9,8 @@ import (
 	"sluice/app/internal/kafka"
 )
 
-// Pipeline is the handlers and topics at one moment.
+// Pipeline is the handlers and topics at one moment. Every figure comes from
+// Kafka's offsets, so it is right whichever processes do the work.
 type Pipeline struct {
 	Topics   []Topic   `json:"topics" nullable:"false"`
 	Handlers []Handler `json:"handlers" nullable:"false"`
@@ -68,18 +69,22 @@ func (w *Watch) describe(now reading) (p Pipeline) {
 		if before.at.IsZero() || elapsed < time.Second {
 			return nil
 		}
-		// A rewind moves offsets back.
-		return new(float64(max(0, sum(partitions(now), offset)-sum(partitions(before), offset))) / elapsed.Seconds())
+		moved := sum(partitions(now), offset) - sum(partitions(before), offset)
+		return new(float64(max(0, moved)) / elapsed.Seconds()) // a rewind moves offsets back
 	}
 	for _, name := range w.topics {
+		partitions := func(at reading) []kafka.Partition { return at.Topics[name] }
 		p.Topics = append(p.Topics, Topic{
-			Name: name, Partitions: len(now.Topics[name]), Records: sum(now.Topics[name], func(p kafka.Partition) int64 { return p.Lag }),
-			Rate: rate(func(r reading) []kafka.Partition { return r.Topics[name] }, func(p kafka.Partition) int64 { return p.End }),
+			Name:       name,
+			Partitions: len(partitions(now)),
+			Records:    sum(partitions(now), func(p kafka.Partition) int64 { return p.Lag }),
+			Rate:       rate(partitions, func(p kafka.Partition) int64 { return p.End }),
 		})
 	}
 	for _, r := range w.handlers {
 		h := Handler{Registration: r, State: Stopped, Consumer: now.Groups[r.Group]}
-		h.Rate = rate(func(at reading) []kafka.Partition { return at.Groups[r.Group].Partitions }, func(p kafka.Partition) int64 { return p.Next })
+		partitions := func(at reading) []kafka.Partition { return at.Groups[r.Group].Partitions }
+		h.Rate = rate(partitions, func(p kafka.Partition) int64 { return p.Next })
 		if len(h.Consumer.Members) > 0 {
 			h.State = Running
 		} else if r.OnDemand && h.Consumer.State == "" {

@@ -13,9 +13,9 @@ import (
 const Pause = 5 * time.Second
 
 const (
-	rateWindow = 30 * time.Second
-	keepLag    = 24 * time.Hour
-	patience   = 5 * time.Second
+	rateWindow  = 30 * time.Second
+	keepLag     = 24 * time.Hour
+	readTimeout = 5 * time.Second
 )
 
 // Watch remembers recent offsets, for rates, and a day of the scoring group's lag.
@@ -54,7 +54,7 @@ func NewWatch(groups kafka.Groups, handlers []Registration, scoring string) *Wat
 }
 
 func (w *Watch) read(ctx context.Context) (reading, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	reads := map[string]string{}
 	for _, h := range w.handlers {

@@ -2,124 +2,94 @@ package server
 
 import (
 	"context"
-	"net/http"
 
-	"sluice/app/api"
-	"sluice/app/internal/apikey"
+	"sluice/app/internal/config"
+	"sluice/app/internal/installation"
 	"sluice/app/internal/kafka"
 	"sluice/app/internal/monitor"
+	"sluice/app/internal/privacy"
 	"sluice/app/verify"
-	"sluice/handlers/deadletter"
-	"sluice/handlers/feedback"
 	"sluice/handlers/ingest"
+	"sluice/handlers/order"
 	"sluice/handlers/scoring"
-	"sluice/handlers/scoring/lists"
 	"sluice/handlers/scoring/state"
-	"sluice/handlers/sink"
-	"sluice/middleware/fault"
 )
 
-// services are the parts that need the servers to be up.
+// services holds the parts that can be made only once the servers are up.
 type services struct {
-	redisPrefix string
-	publisher   *kafka.Publisher
-	poison      *kafka.LetterPublisher
+	installation.Installation
+	publisher *kafka.Publisher
 
-	rulebook *state.Rulebook
-	epochs   *state.Epochs
-	updater  *state.Updater
-	scorer   *scoring.Scorer
-	orders   *sink.Store
-	letters  *deadletter.Store
-	claims   *ingest.Claims
-	waiter   *ingest.Waiter
-	verifier *verify.Verifier
-	feedback *feedback.Store
-	lists    *lists.Store
-	pipeline *monitor.Watch
-	keys     *apikey.Cache
+	// validator checks orders against the rules that are live when it is called.
+	validator func() order.Validator
+	waiter    *ingest.Waiter
+	epochs    *state.Epochs
+	updater   *state.Updater
+	scorer    *scoring.Scorer
+	eraser    *privacy.Eraser
+	verifier  *verify.Verifier
+	pipeline  *monitor.Watch
+	backlogs  *monitor.Backlogs
 }
 
-func (s *services) close() {
-	// Each message's own error went to its caller.
-	if s.publisher != nil {
-		_ = s.publisher.Close()
-	}
-	if s.poison != nil {
-		_ = s.poison.Close()
-	}
-}
+// purpose says what services are made for.
+type purpose int
 
-// start waits for the servers and makes the services, which last as long as life.
-func (a *App) start(ctx, life context.Context) error {
-	if err := a.await(ctx, fault.Postgres, func() error { return a.prepareDatabase(ctx) }); err != nil {
-		return err
-	}
-	if err := a.await(ctx, fault.Redis, func() error { return a.redis.Ping(ctx).Err() }); err != nil {
-		return err
-	}
-	if err := a.await(ctx, fault.Kafka, func() error { return a.prepareKafka(ctx) }); err != nil {
-		return err
-	}
-	if err := a.openKeys(ctx, life); err != nil {
-		return err
-	}
-	a.assemble(life)
-	if a.cfg.has(RoleScore) {
-		a.scorer.Lists = a.lists.NewIndex()
-		a.epochs.OnNewEpoch = a.scorer.Lists.Refresh
-	}
-	return a.await(ctx, fault.Kafka, func() error { return a.vetAtStart(ctx) })
-}
+const (
+	forServing   purpose = iota
+	forVerifying         // one run of sluice verify, with no handlers or chores
+)
 
-func (a *App) assemble(life context.Context) {
-	a.rulebook.UseCardKey(a.cardKey())
-	a.orders, a.claims = sink.New(a.db), ingest.NewClaims(a.db)
-	a.letters = deadletter.New(deadletter.Config{DB: a.db, ReplayTopic: a.cfg.ReplaysTopic, Cards: a.cardKey(), OrderID: a.orderIDOf})
-	a.waiter = ingest.NewWaiter(a.orders, a.letters)
-	a.feedback, a.lists = feedback.New(a.db, a.cfg.DecidedTopic), &lists.Store{DB: a.db, Cards: a.cardKey(), Publish: state.NextEpoch}
-	metrics := scoring.NewMetrics(a.metrics)
-	a.epochs = &state.Epochs{
-		Rulebook: a.rulebook, Orders: a.orders, Feedback: a.feedback, Redis: a.redis, Prefix: a.redisPrefix,
-		Log: a.log, Rebuilds: metrics.Rebuilds, Life: life, CheckRestore: a.vet,
+// newServices makes the services. A rebuild of the windows that they begin lasts until workCtx ends.
+func newServices(workCtx context.Context, p *process, inst installation.Installation, publisher *kafka.Publisher, use purpose) *services {
+	cfg, st := p.cfg, p.stores
+	metrics := scoring.NewMetrics(p.metrics)
+	waiter := ingest.NewWaiter(st.orders, st.letters)
+	epochs := &state.Epochs{
+		Rulebook: inst.Rulebook, Orders: st.orders, Feedback: st.feedback, Redis: p.clients.Redis, Prefix: inst.RedisPrefix,
+		Log: p.log, Rebuilds: metrics.Rebuilds, Life: workCtx,
 	}
-	a.updater = &state.Updater{Epochs: a.epochs}
-	a.scorer = &scoring.Scorer{
-		Epochs: a.epochs, Orders: a.orders, Signals: a.signals, OnStored: a.waiter.Stored,
-		Publisher: a.publisher, Topic: a.cfg.DecidedTopic, Metrics: metrics,
+	updater := &state.Updater{Epochs: epochs}
+	scorer := &scoring.Scorer{
+		Epochs: epochs, Orders: st.orders, Signals: p.registry.Signals(), OnStored: waiter.Stored,
+		Publisher: publisher, Topic: cfg.DecidedTopic, Metrics: metrics,
 	}
-	a.verifier, a.pipeline = a.newVerifier(), monitor.NewWatch(a.groups(), a.registrations(), a.cfg.Group)
-}
+	if use == forServing && cfg.HasRole(config.RoleScore) {
+		scorer.Lists = st.lists.NewIndex()
+		epochs.OnNewEpoch = scorer.Lists.Refresh
+	}
 
-// backend is nil for a process that serves no API.
-func (a *App) backend(front http.Handler) *api.Backend {
-	if !a.cfg.has(RoleAPI) {
-		return nil
+	pipeline := newPipeline(p)
+	backlogs := &monitor.Backlogs{Pipeline: pipeline, Admin: p.clients.Admin, ExpectsWorker: expectsWorker(p)}
+	stuck := monitor.StuckJobs{DB: p.clients.DB, Health: p.health}
+	if use == forVerifying {
+		stuck.Backlogs = backlogs
 	}
-	return &api.Backend{
-		Validator: a.validator,
-		Ingester:  &ingest.Ingester{Claims: a.claims, Publisher: a.publisher, Topic: a.cfg.OrdersTopic},
-		Waiter:    a.waiter,
-		Orders:    a.orders,
-		Letters:   a.letters,
-		Groups:    a.groups(),
-		Verifier:  a.verifier,
-		Feedback:  a.feedback,
-		Epochs:    a.epochs,
-		Rules:     &state.Deployer{Epochs: a.epochs, Signals: a.signals.Names()},
-		Windows:   a.updater,
-		Lists:     a.lists,
-		Wallets:   a.wallets,
-		Payments:  a.payments,
-		Paid:      a.paid,
-		Webhooks:  a.webhooks,
-		Trail:     a.trail,
-		Ledger:    a.ledger,
-		Losses:    a.losses,
-		Keys:      a.keys,
-		Insight:   api.Insight{Pipeline: a.pipeline},
-		Privacy:   a.privacy(),
-		Pages:     a.pages(front),
-		Lag:       func(ctx context.Context) (int64, error) { return a.admin.Lag(ctx, a.cfg.Group, a.cfg.OrdersTopic) },
+
+	incoming := verify.Subscription{Topic: cfg.OrdersTopic, Group: cfg.Group}
+	replays := verify.Subscription{Topic: cfg.ReplaysTopic, Group: cfg.Group + config.ReplaysSuffix}
+	deadLetters := verify.Subscription{Topic: cfg.DeadLettersTopic, Group: cfg.GroupOf(config.RoleDeadLetters)}
+	audit := verify.Subscription{Topic: cfg.AuditTopic, Group: cfg.GroupOf(config.RoleAudit)}
+	eraser := &privacy.Eraser{
+		DB: p.clients.DB, Kafka: p.clients.Admin, Windows: updater,
+		Orders: st.orders, Letters: st.letters, Payments: st.payments, Paid: st.orderPayments, Webhooks: st.webhooks,
+		Incoming: incoming, Replays: replays, DeadLetters: deadLetters, DecidedTopic: cfg.DecidedTopic,
+	}
+	verifier := &verify.Verifier{
+		DB: p.clients.DB, Kafka: p.clients.Admin, Publisher: publisher, Cards: p.cards, Log: p.log,
+		Orders: st.orders, Letters: st.letters, Payments: st.payments, Wallets: st.wallets, Trail: st.trail, Keys: st.keys,
+		Losses: st.losses, Verdicts: newVerdicts(p), Epochs: epochs, Eraser: eraser, Stuck: stuck.List,
+		Handler: string(config.RoleScore), Incoming: incoming, Replays: replays, DeadLetters: deadLetters, Audit: audit,
+		DecidedTopic: cfg.DecidedTopic, Topics: cfg.Names(), Retention: cfg.Retention,
+	}
+	epochs.CheckRestore = verifier.CheckRestore // each needs the other
+
+	validator := func() order.Validator {
+		_, live := inst.Rulebook.Live()
+		return order.Validator{Currency: live.Currency, Cards: p.cards}
+	}
+	return &services{
+		Installation: inst, publisher: publisher, validator: validator, waiter: waiter, epochs: epochs, updater: updater,
+		scorer: scorer, eraser: eraser, verifier: verifier, pipeline: pipeline, backlogs: backlogs,
 	}
 }

@@ -5,15 +5,25 @@ import (
 	"time"
 
 	"sluice/app/internal/kafka"
+	"sluice/handlers/ingest"
 	"sluice/middleware/health"
 )
 
 // verdictFeedIdle is how long after the last wait a process goes on reading verdicts.
 const verdictFeedIdle = time.Minute
 
-// feedVerdicts is a chore. While callers wait here for orders that other processes may score, it hands them the verdicts from Kafka.
-func (a *App) feedVerdicts(ctx context.Context) error {
-	if !a.needsVerdictFeed() {
+// verdictFeed hands verdicts from Kafka to the callers who wait here for orders that another process may score.
+type verdictFeed struct {
+	kafka  kafka.Config
+	topic  string
+	waiter *ingest.Waiter
+	// scoresAll reports whether this is the only process that scores. The waiter then hears of every verdict directly.
+	scoresAll func() bool
+}
+
+// run is a chore. It reads the topic for as long as that is needed.
+func (f verdictFeed) run(ctx context.Context) error {
+	if !f.needed() {
 		return nil
 	}
 	health.Waiting(ctx)
@@ -21,16 +31,11 @@ func (a *App) feedVerdicts(ctx context.Context) error {
 	defer stop()
 	go func() {
 		defer stop()
-		for tick := time.Tick(2 * time.Second); ctx.Err() == nil && a.needsVerdictFeed(); {
-			<-tick
+		for ctx.Err() == nil && f.needed() {
+			time.Sleep(2 * time.Second)
 		}
 	}()
-	return kafka.Tail(ctx, a.kafka, a.cfg.DecidedTopic, a.waiter.Announced)
+	return kafka.Tail(ctx, f.kafka, f.topic, f.waiter.Announced)
 }
 
-func (a *App) needsVerdictFeed() bool {
-	if a.waiter.Idle(verdictFeedIdle) {
-		return false
-	}
-	return !a.cfg.has(RoleScore) || !a.scoresAlone.Load()
-}
+func (f verdictFeed) needed() bool { return !f.waiter.Idle(verdictFeedIdle) && !f.scoresAll() }

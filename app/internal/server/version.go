@@ -10,7 +10,8 @@ func Version() string {
 	if version != "" {
 		return version
 	}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Path == "sluice" && build.Main.Version != "(devel)" && build.Main.Version != "" {
+	build, ok := debug.ReadBuildInfo()
+	if ok && build.Main.Path == "sluice" && build.Main.Version != "(devel)" && build.Main.Version != "" {
 		return build.Main.Version
 	}
 	return "devel"
