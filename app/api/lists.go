@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"sluice/app/internal/apikey"
 	"sluice/handlers/scoring/lists"
 )
@@ -22,7 +24,21 @@ type ListKeys struct {
 
 type listEntriesRequest struct {
 	Paging
-	lists.Filter
+	List  lists.List `query:"list" enum:"allow,block"`
+	Field listField  `query:"field"`
+	Value string     `query:"value" doc:"One entity, in any spelling. It needs field."`
+}
+
+// listField is the name of a field that lists take.
+type listField string
+
+// Schema implements huma.SchemaProvider.
+func (listField) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, name := range lists.Fields {
+		schema.Enum = append(schema.Enum, name)
+	}
+	return schema
 }
 
 func (r *router) listRoutes() {
@@ -45,7 +61,8 @@ func (r *router) listEntries(ctx context.Context, in *listEntriesRequest) (page 
 	}
 	var after lists.Key
 	after.Field, after.Value, _ = strings.Cut(string(cursor), " ")
-	page.Items, err = r.Lists.Page(ctx, in.Filter, after, in.Limit+1)
+	filter := lists.Filter{List: in.List, Field: string(in.Field), Value: in.Value}
+	page.Items, err = r.Lists.Page(ctx, filter, after, in.Limit+1)
 	if len(page.Items) > in.Limit {
 		page.Items = page.Items[:in.Limit]
 		last := page.Items[in.Limit-1]

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -49,11 +49,12 @@ func (r *router) orderRoutes() {
 		}},
 	}
 	route(r, get, r.getOrder)
-	route(r, operation(apikey.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first"), r.listOrders)
+	list := operation(apikey.Analyst, "list-orders", http.MethodGet, "/orders", "List stored orders, newest first")
+	route(r, withEntityFilters(list), r.listOrders)
 	route(r, operation(apikey.Analyst, "stats", http.MethodGet, "/stats", "Count orders, dead letters and lag"), r.stats)
 }
 
-// OrderView is a stored order with the latest that has been said of it.
+// OrderView is a stored order with its latest label, outcome and payment.
 type OrderView struct {
 	order.Scored
 	OrderFeedback
@@ -116,30 +117,24 @@ func (r *router) getOrder(ctx context.Context, in *orderRequest) (any, error) {
 	l := r.visibleLetter(ctx, letters[in.ID])
 	if l != nil {
 		missing.DeadLetter = l
-		missing.Detail = "this order was accepted, but became dead letter " + strconv.FormatInt(l.ID, 10) + " (" + string(l.State) + "): " + l.Error
+		missing.Detail = fmt.Sprintf("this order was accepted, but became dead letter %d (%s): %s", l.ID, l.State, l.Error)
 	}
 	return nil, missing
 }
 
+// listOrdersRequest has the parameters of GET /orders besides those of withEntityFilters.
 type listOrdersRequest struct {
 	Paging
-	Status   order.Status `query:"status" enum:"confirmed,review,declined"`
-	Customer string       `query:"customer"`
-	Card     string       `query:"card"`
-	Email    string       `query:"email"`
-	IP       string       `query:"ip" doc:"An IPv6 address matches its whole /64."`
-	Device   string       `query:"device"`
-	Merchant string       `query:"merchant"`
-	Live     bool         `query:"live" doc:"Leave out history. With status=review, this is the review queue."`
-	Since    time.Time    `query:"since" doc:"Created at or after this time."`
-	Until    time.Time    `query:"until" doc:"Created before this time."`
+	Status order.Status `query:"status" enum:"confirmed,review,declined"`
+	Live   bool         `query:"live" doc:"Leave out history. With status=review, this is the review queue."`
+	Since  time.Time    `query:"since" doc:"Created at or after this time."`
+	Until  time.Time    `query:"until" doc:"Created before this time."`
 }
 
 func (r *router) listOrders(ctx context.Context, in *listOrdersRequest) (page Page[*order.Scored], err error) {
-	f := sink.Filter{Live: in.Live, Since: in.Since, Until: in.Until, Like: order.Order{
-		Status: in.Status, Customer: in.Customer, Email: in.Email, IP: in.IP, Device: in.Device, Merchant: in.Merchant,
-	}}
-	f.Like.Card, err = r.Validator().Cards.Protect(in.Card)
+	f := sink.Filter{Live: in.Live, Since: in.Since, Until: in.Until, Like: entityFilters(ctx)}
+	f.Like.Status = in.Status
+	f.Like.Card, err = r.Validator().Cards.Protect(f.Like.Card)
 	if err != nil {
 		return page, invalid(order.FieldError{Field: "card", Message: err.Error()})
 	}
@@ -163,7 +158,7 @@ func (r *router) pageOfOrders(ctx context.Context, f sink.Filter, limit int) (Pa
 	var encoded []byte
 	for size := 0; len(page.Items) < limit && size < maxPageBytes; {
 		want := min(ordersPerQuery, limit-len(page.Items))
-		found, err := r.Orders.List(ctx, f, want+1) // the one too many says that more follow
+		found, err := r.Orders.List(ctx, f, want+1) // an extra order shows that more follow
 		if err != nil || len(found) <= want {
 			page.Items = append(page.Items, found...)
 			return page, err

@@ -1,12 +1,15 @@
 package api
 
 import (
+	"cmp"
 	"path"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"sluice/handlers/order"
 )
 
 // schemaName adds a type's package, since huma refuses two schemas of one name.
@@ -23,22 +26,28 @@ func schemaName(t reflect.Type, hint string) string {
 
 // These types only describe JSON in /openapi.json. order.Validator does the parsing.
 
+// newOrder is an order as a caller sends it. It lists only the fields whose schema says more than "text".
 type newOrder struct {
-	Customer   string     `json:"customer" minLength:"1" doc:"Your id for the shopper; for a guest, the e-mail address."`
+	ID         string     `json:"id,omitempty" maxLength:"128"`
+	Customer   string     `json:"customer" minLength:"1"`
 	Price      givenPrice `json:"price"`
 	Quantity   int64      `json:"quantity,omitempty" minimum:"1" maximum:"1000000000" default:"1"`
-	Currency   string     `json:"currency,omitempty" doc:"ISO 4217. The rules' currency, unless given." example:"USD"`
-	ID         string     `json:"id,omitempty" maxLength:"128" doc:"Your id for this payment attempt. Sending it again returns the first order."`
 	CreatedAt  time.Time  `json:"created_at,omitempty" doc:"Now, unless given. At most 5 minutes ahead."`
-	Product    string     `json:"product,omitempty"`
-	Merchant   string     `json:"merchant,omitempty"`
-	Card       string     `json:"card,omitempty" doc:"A token or fingerprint. A full number is replaced by a fingerprint."`
-	Email      string     `json:"email,omitempty"`
-	IP         string     `json:"ip,omitempty" doc:"The shopper's IPv4 or IPv6 address." example:"203.0.113.7"`
-	Device     string     `json:"device,omitempty"`
-	Country    string     `json:"country,omitempty"`
 	Attributes flatObject `json:"attributes,omitempty" doc:"Your own data, which rules can read."`
 	History    bool       `json:"history,omitempty" doc:"A past order, to be scored and counted but not acted on."`
+}
+
+// TransformSchema adds and describes the text fields.
+func (newOrder) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	for _, f := range order.TextFields {
+		property := cmp.Or(schema.Properties[f.Name], &huma.Schema{Type: huma.TypeString})
+		property.Description = f.Doc
+		if f.Example != "" {
+			property.Examples = []any{f.Example}
+		}
+		schema.Properties[f.Name] = property
+	}
+	return schema
 }
 
 type givenPrice struct{}

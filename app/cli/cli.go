@@ -43,6 +43,7 @@ func Main(setup ...app.Setup) {
 		kong.Name("sluice"),
 		kong.Description("Sluice scores payments for fraud. "+
 			"Each flag can also be set by its variable, or by a file named in that variable plus _FILE."),
+		listVars,
 		kong.DefaultEnvars("SLUICE"),
 		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),

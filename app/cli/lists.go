@@ -4,6 +4,9 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"sluice/app/api"
 	"sluice/app/internal/format"
@@ -19,9 +22,12 @@ type listsCommand struct {
 	Show   listsShowCommand   `cmd:"" help:"List the entries that have not expired."`
 }
 
+// listVars fills in ${list_fields} in the tags below.
+var listVars = kong.Vars{"list_fields": strings.Join(lists.Fields, ", ")}
+
 // entities are the arguments that name what to list.
 type entities struct {
-	Field  string   `arg:"" enum:"customer,card,email,device,ip" help:"customer, card, email, device or ip."`
+	Field  string   `arg:"" enum:"${list_fields}" help:"One of ${list_fields}."`
 	Values []string `arg:"" name:"value" help:"For ip, an address or a range such as 203.0.113.0/24."`
 }
 
@@ -33,13 +39,14 @@ type entryFlags struct {
 }
 
 func (f entryFlags) entry(list, field, value string) lists.Entry {
-	return lists.Entry{List: lists.List(list), Key: lists.Key{Field: field, Value: value}, Note: f.Note, ExpiresAt: f.Expires.at, Confirm: f.Yes}
+	key := lists.Key{Field: field, Value: value}
+	return lists.Entry{List: lists.List(list), Key: key, Note: f.Note, ExpiresAt: f.Expires.at, Confirm: f.Yes}
 }
 
 // listChoice is the flags that pick a list and a field.
 type listChoice struct {
 	List  string `enum:",allow,block" default:"" help:"allow or block." placeholder:"LIST"`
-	Field string `enum:",customer,card,email,device,ip" default:"" help:"customer, card, email, device or ip." placeholder:"FIELD"`
+	Field string `enum:",${list_fields}" default:"" help:"One of ${list_fields}." placeholder:"FIELD"`
 }
 
 type listsAddCommand struct {

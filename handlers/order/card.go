@@ -146,8 +146,8 @@ func (k CardKey) findCards(o *Order) (found replacements, problems Invalid) {
 	}
 	// The card may have been fingerprinted already, and its number be left elsewhere.
 	if IsFingerprint(o.Card) {
-		for _, field := range o.freeText() {
-			found.addIfFingerprinted(k, *field, o.Card)
+		for _, f := range freeTextFields {
+			found.addIfFingerprinted(k, f.Get(o), o.Card)
 		}
 		for _, a := range o.Attributes {
 			found.addIfFingerprinted(k, a.Value.String(), o.Card)
@@ -162,16 +162,10 @@ func (k CardKey) replaceCards(o *Order, found replacements) {
 		sent.Card = k.Fingerprint(o.Card) // no hash has ever covered such a number
 	}
 	o.SentHash, o.KeepsSentHash = new(sent.Hash()), !found.certain
-	o.Card = found.inText(o.Card)
-	for _, field := range o.freeText() {
-		*field = found.inText(*field)
+	for _, f := range freeTextFields {
+		f.Set(o, found.inText(f.Get(o)))
 	}
 	found.inValues(o.Attributes)
 	slices.SortStableFunc(o.Attributes, func(a, b Named) int { return cmp.Compare(a.Name, b.Name) })
 	o.Attributes = slices.CompactFunc(o.Attributes, func(a, b Named) bool { return a.Name == b.Name })
-}
-
-// freeText returns the fields besides card in which a caller can write anything.
-func (o *Order) freeText() [6]*string {
-	return [...]*string{&o.Customer, &o.Product, &o.Merchant, &o.Email, &o.Device, &o.Country}
 }

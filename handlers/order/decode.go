@@ -108,15 +108,6 @@ func (r Raw) Text() (string, error) {
 	return string(text), nil
 }
 
-// field reads a text field, in which blank means not given.
-func (r Raw) field() (string, error) {
-	s, err := r.Text()
-	if strings.TrimSpace(s) == "" {
-		return "", err
-	}
-	return s, err
-}
-
 // Value reads anything but an object or an array.
 func (r Raw) Value() (Value, error) {
 	switch r[0] {

@@ -10,7 +10,10 @@ import (
 )
 
 // IsAddress reports whether a customer is given by an e-mail address, as a guest is.
-func IsAddress(customer string) bool { return strings.ContainsAny(customer, "@＠﹫") }
+func IsAddress(customer string) bool {
+	// ContainsAny is several times slower, because two of the signs are not ASCII.
+	return strings.Contains(customer, "@") || strings.Contains(customer, "＠") || strings.Contains(customer, "﹫")
+}
 
 // ExactAddress folds an address's letter case, and nothing else.
 func ExactAddress(address string) string {
@@ -53,8 +56,28 @@ var addressSyntax = regexp.MustCompile(`^[^<>]*<|^mailto:|>?[,;]+$|>$|\([^()]*\)
 
 // canonicalEmail drops what does not change the mailbox: letter case, Unicode's
 // variants, quoting, a +tag, and the dots that Gmail ignores.
-// Entities are stored, so a change here needs a rewrite in handlers/upgrade.
+// Entities are stored, so a change here needs a rewrite in package upgrade.
 func canonicalEmail(email string) string {
+	if isPlainEmail(email) {
+		return email
+	}
+	return normalizeEmail(email)
+}
+
+// isPlainEmail is a quick test for the usual address, which normalizeEmail would leave as it is.
+func isPlainEmail(email string) bool {
+	for _, c := range []byte(email) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '@' && c != '.' && c != '-' && c != '_' {
+			return false
+		}
+	}
+	if local, isGmail := strings.CutSuffix(email, "@gmail.com"); isGmail {
+		return !strings.Contains(local, ".")
+	}
+	return !strings.HasSuffix(email, ".") && !strings.HasSuffix(email, "@googlemail.com") && !strings.Contains(email, "xn--")
+}
+
+func normalizeEmail(email string) string {
 	email = PlainText(email)
 	if strings.ContainsAny(email, `<("\:,;`) && strings.Contains(email, "@") {
 		if bare := addressSyntax.ReplaceAllString(email, ""); strings.Contains(bare, "@") {

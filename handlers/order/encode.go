@@ -8,35 +8,51 @@ import (
 )
 
 // Every order is encoded at least twice on the hot path, so these append
-// straight to a buffer. A test holds them to the struct tags.
+// straight to a buffer. A test checks that they agree with the struct tags.
 
 // AppendJSON appends the order as it is written to Kafka.
 func (o *Order) AppendJSON(b []byte) []byte { return append(o.appendOpen(b), '}') }
 
+// appendOpen appends the order without its closing brace.
 func (o *Order) appendOpen(b []byte) []byte {
-	b = appendString(append(b, `{"id":`...), o.ID)
-	b = appendString(append(b, `,"customer":`...), o.Customer)
-	b = appendOptional(b, `,"product":`, o.Product)
-	b = strconv.AppendInt(append(b, `,"quantity":`...), o.Quantity, 10)
-	b = o.Price.AppendJSON(append(b, `,"price":`...))
-	b = appendString(append(b, `,"currency":`...), o.Currency)
-	b = appendOptional(b, `,"merchant":`, o.Merchant)
-	b = appendOptional(b, `,"card":`, o.Card)
-	b = appendOptional(b, `,"email":`, o.Email)
-	b = appendOptional(b, `,"ip":`, o.IP)
-	b = appendOptional(b, `,"device":`, o.Device)
-	b = appendOptional(b, `,"country":`, o.Country)
-	if len(o.Attributes) > 0 {
-		b = o.Attributes.AppendJSON(append(b, `,"attributes":`...))
+	start := len(b)
+	for _, f := range fields {
+		if f.text == nil {
+			b = f.encode(o, b)
+		} else if text := f.Get(o); text != "" || f.NotNull {
+			b = append(append(append(b, `,"`...), f.Name...), `":`...)
+			b = appendString(b, text)
+		}
 	}
-	if o.History {
-		b = append(b, `,"history":true`...)
-	}
-	b = appendTime(append(b, `,"created_at":`...), o.CreatedAt)
+	b[start] = '{' // in place of the first member's comma
 	if !o.ArrivedAt.IsZero() {
 		b = appendTime(append(b, `,"arrived_at":`...), o.ArrivedAt)
 	}
 	return appendString(append(b, `,"status":`...), string(o.Status))
+}
+
+func encodeQuantity(o *Order, b []byte) []byte {
+	return strconv.AppendInt(append(b, `,"quantity":`...), o.Quantity, 10)
+}
+
+func encodePrice(o *Order, b []byte) []byte { return o.Price.AppendJSON(append(b, `,"price":`...)) }
+
+func encodeAttributes(o *Order, b []byte) []byte {
+	if len(o.Attributes) == 0 {
+		return b
+	}
+	return o.Attributes.AppendJSON(append(b, `,"attributes":`...))
+}
+
+func encodeHistory(o *Order, b []byte) []byte {
+	if !o.History {
+		return b
+	}
+	return append(b, `,"history":true`...)
+}
+
+func encodeCreatedAt(o *Order, b []byte) []byte {
+	return appendTime(append(b, `,"created_at":`...), o.CreatedAt)
 }
 
 // AppendJSON appends the order with its verdict.

@@ -8,12 +8,17 @@ func (o *Order) Erased() bool { return o.Customer == "" }
 func (s *Scored) Erase() *Scored {
 	left := &Scored{
 		Order: Order{
-			ID: s.ID, Quantity: s.Quantity, Price: s.Price, Currency: s.Currency,
-			History: s.History, CreatedAt: s.CreatedAt, ArrivedAt: s.ArrivedAt, Status: s.Status,
+			Quantity: s.Quantity, Price: s.Price, History: s.History,
+			CreatedAt: s.CreatedAt, ArrivedAt: s.ArrivedAt, Status: s.Status,
 		},
 		Decision:     Decision{Verdict: s.Verdict, Score: s.Score},
 		RulesVersion: s.RulesVersion,
 		ScoredAt:     s.ScoredAt,
+	}
+	for _, f := range TextFields {
+		if f.KeptOnErasure {
+			f.Set(&left.Order, f.Get(&s.Order))
+		}
 	}
 	for _, r := range s.Reasons {
 		// The text goes too: that of a failed signal may quote the order.
@@ -25,10 +30,8 @@ func (s *Scored) Erase() *Scored {
 	return left
 }
 
-// CustomerEntity is the one spelling of a customer, by which its orders are grouped.
-func CustomerEntity(customer string) string {
-	return fields["customer"].Entity(Facts{Order: &Order{Customer: customer}})
-}
+// CustomerEntity returns the spelling of a customer by which its orders are grouped.
+func CustomerEntity(customer string) string { return TextField("customer").Entity(customer) }
 
 // EventIDs names every event that an order can have.
 func EventIDs(orderID string) (ids []string) {

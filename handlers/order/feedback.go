@@ -29,7 +29,7 @@ type Outcome struct {
 
 // Lifecycle is what has become of an order since it was placed.
 type Lifecycle struct {
-	// Verdict is what the rules said, and Status the same or what a review made of it.
+	// Verdict is what the rules said. Status is the same, unless a review has changed it.
 	Verdict, Status Status
 	Result          Result
 	Code            string
@@ -62,7 +62,7 @@ var lifecycleFields = map[string]Field{
 	"accepted":     {Kind: Bool, read: func(f Facts) Value { return BoolValue(f.accepted()) }},
 }
 
-// LifecycleFieldNamed returns the field of an order's fate that a rules file means by name.
+// LifecycleFieldNamed returns the field of an order's lifecycle that a rules file means by name.
 func LifecycleFieldNamed(name string) (Field, bool) {
 	field, ok := lifecycleFields[name]
 	return Field{Name: name, Kind: field.Kind, read: func(f Facts) Value {

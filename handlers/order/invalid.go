@@ -1,6 +1,7 @@
 package order
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -36,6 +37,17 @@ func (ps Invalid) Error() string {
 func (ps *Invalid) add(field, message string) {
 	if len(*ps) < maxProblems {
 		*ps = append(*ps, FieldError{Field: MaskNumbers(field), Message: message})
+	}
+}
+
+// addError adds the problems in an Invalid, and any other error as a problem of the field.
+func (ps *Invalid) addError(field string, err error) {
+	nested, ok := errors.AsType[Invalid](err)
+	if !ok {
+		ps.add(field, err.Error())
+	}
+	for _, problem := range nested {
+		ps.add(problem.Field, problem.Message)
 	}
 }
 

@@ -19,7 +19,7 @@ var (
 )
 
 // Host returns the IPv4 address for which an IPv6 address stands, and any other address without its zone.
-// Entities are stored, so a change here needs a rewrite in handlers/upgrade.
+// Entities are stored, so a change here needs a rewrite in package upgrade.
 func Host(addr netip.Addr) netip.Addr {
 	addr = addr.Unmap().WithZone("")
 	switch b := addr.As16(); {
@@ -59,4 +59,21 @@ func canonicalIP(ip string) string {
 		return ip
 	}
 	return Host(addr).String()
+}
+
+// ipEntity groups IPv6 addresses by /64: one subscriber owns a whole /64, and can pick a new address for each order.
+func ipEntity(ip string) string {
+	ip = strings.TrimSpace(ip)
+	if !strings.Contains(ip, ":") {
+		return ip
+	}
+	addr, err := netip.ParseAddr(ip)
+	if err != nil {
+		return ip
+	}
+	if host := Host(addr); host.Is4() {
+		return host.String()
+	}
+	var buffer [48]byte
+	return string(netip.PrefixFrom(addr, 64).Masked().AppendTo(buffer[:0]))
 }

@@ -1,5 +1,5 @@
-// Package order is the contract between Sluice's parts: an order, its verdict,
-// the events about it, and the one validation that every way in shares.
+// Package order defines an order, its verdict and the events about it, and validates orders however they arrive.
+// The table in fields.go declares an order's fields and entities for the rest of Sluice.
 package order
 
 import (
@@ -16,7 +16,7 @@ const (
 	MaxAhead    = 5 * time.Minute
 )
 
-// Status is where an order stands.
+// Status is the state of an order.
 type Status string
 
 // An order is placed until it has one of the three verdicts.
@@ -27,7 +27,7 @@ const (
 	Declined  Status = "declined"
 )
 
-// Order is one payment attempt.
+// Order is one payment attempt. Each field that a caller can send also has a row in the table in fields.go.
 type Order struct {
 	ID         string    `json:"id"`
 	Customer   string    `json:"customer"`
@@ -74,18 +74,26 @@ func (o *Order) SecondsLate() Value {
 // Hash tells apart two orders that share an id.
 type Hash [16]byte
 
-// Hash covers all that the caller said except the id and the time. Hashes are
+// Hash covers all that the caller sent except the id and the time. Hashes are
 // stored, so what goes into one can never change.
 func (o *Order) Hash() Hash {
 	b := make([]byte, 0, 512)
-	for _, s := range [...]string{o.Customer, o.Product, o.Currency, o.Merchant, o.Card, o.Email, o.IP, o.Device, o.Country} {
-		b = append(append(b, s...), 0) // text never holds a NUL
+	for _, f := range TextFields {
+		if f.hash == hashedByPosition {
+			b = append(append(b, f.Get(o)...), 0) // text never holds a NUL
+		}
 	}
 	b = binary.BigEndian.AppendUint64(b, uint64(o.Quantity))
 	b = append(o.Price.AppendJSON(b), 0)
 	b = o.Attributes.AppendJSON(b)
 	if o.History {
 		b = append(b, 'h')
+	}
+	for _, f := range TextFields {
+		if f.hash == hashedIfSet && f.Get(o) != "" {
+			b = append(append(b, 0), f.Name...)
+			b = append(append(b, 0), f.Get(o)...)
+		}
 	}
 	sum := sha256.Sum256(b)
 	return Hash(sum[:len(Hash{})])

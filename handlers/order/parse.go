@@ -3,7 +3,6 @@ package order
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +14,9 @@ var MaxAmount = Int(1_000_000_000_000)
 
 // filledInBytes is room for the fields that the API adds to a full-size order.
 const filledInBytes = 512
+
+// maxGrowth bounds how many times longer an order's record can be than the JSON that was sent, filled-in fields aside.
+const maxGrowth = 16
 
 // Validator turns JSON into valid orders.
 type Validator struct {
@@ -28,25 +30,24 @@ type Validator struct {
 	Record bool
 }
 
-// Parse validates one order. The error is ErrTooLarge, or an Invalid that names
-// every bad field.
+// Parse validates one order. The error is ErrTooLarge, or an Invalid that names every bad field.
 // A missing id is left empty; a missing time becomes now.
-func (in Validator) Parse(data []byte, now time.Time) (*Order, error) {
+func (v Validator) Parse(data []byte, now time.Time) (*Order, error) {
 	limit := MaxBytes
-	if in.Record {
+	if v.Record {
 		limit += filledInBytes
 	}
 	if len(data) > limit {
 		return nil, ErrTooLarge
 	}
-	p := parser{Validator: in, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
+	p := parser{Validator: v, order: &Order{Quantity: 1, Status: Placed, CreatedAt: now.UTC().Truncate(time.Microsecond)}}
 	if err := eachMember(string(data), true, p.member); err != nil {
 		return nil, Invalid{{Message: "the order " + MaskNumbers(err.Error())}}
 	}
-	p.checkWhole(now)
+	p.checkOrder(now)
 	// Fingerprints, and exponents in attributes, are longer than what was sent. The record must still fit.
 	grown := p.protectCards() || len(p.order.Attributes) > 0
-	if grown && len(p.order.AppendJSON(nil)) > MaxBytes+filledInBytes-len(NewID()) {
+	if grown && len(data) > MaxBytes/maxGrowth && len(p.order.AppendJSON(nil)) > MaxBytes+filledInBytes-len(NewID()) {
 		return nil, ErrTooLarge
 	}
 	if len(p.problems) > 0 {
@@ -57,30 +58,32 @@ func (in Validator) Parse(data []byte, now time.Time) (*Order, error) {
 
 type parser struct {
 	Validator
-	order      *Order
-	seen       [fieldCount]bool // cheaper than the decoder's own check for repeats
+	order *Order
+	// seen has a bit for each row of the table of fields. It is cheaper than the decoder's own check for repeats.
+	seen       uint64
 	priceGiven bool
 	problems   Invalid
 }
 
 func (p *parser) member(name string, raw Raw) {
-	i := slices.Index(readerNames, name)
+	i := fieldIndex(name)
 	switch {
 	case i < 0 && p.Record:
 	case i < 0:
 		p.problems.add(name, "is not a field of an order; put your own data in attributes")
-	case p.seen[i]:
+	case p.seen&(1<<i) != 0:
 		p.problems.add(name, "is given twice")
 	case raw != "null":
-		p.seen[i] = true
-		if err := readers[i].read(p, raw); err != nil {
-			p.problems.add(name, err.Error())
+		p.seen |= 1 << i
+		p.priceGiven = p.priceGiven || name == "price"
+		if err := fields[i].parseInto(p.order, raw); err != nil {
+			p.problems.addError(name, err)
 		}
 	}
 }
 
-// checkWhole holds the checks that need more than one field.
-func (p *parser) checkWhole(now time.Time) {
+// checkOrder makes the checks that need all fields to be read first.
+func (p *parser) checkOrder(now time.Time) {
 	o := p.order
 	if o.Customer == "" && !p.problems.has("customer") {
 		p.problems.add("customer", "is required")

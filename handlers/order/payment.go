@@ -57,8 +57,8 @@ func (p Payment) Announce(orderID string, orderJSON []byte) ([]byte, error) {
 	return fmt.Appendf(nil, `%s,"order":%s}`, head[:len(head)-1], orderJSON), nil
 }
 
-// Notice is an Event read only as far as the services that follow a verdict
-// need. Leaving out the explanation saves most of the work.
+// Notice is a partly decoded Event: what payments, wallets and webhooks need of it.
+// Skipping the reasons and features saves most of the work.
 type Notice struct {
 	ID, Type string
 	// At is when the verdict, the review or the payment came about.
@@ -84,6 +84,10 @@ type Brief struct {
 
 // Amount is price × quantity.
 func (b Brief) Amount() Decimal { return (&Order{Price: b.Price, Quantity: b.Quantity}).Amount() }
+
+func (b Brief) complete() bool {
+	return CheckID(b.ID) == nil && b.Customer != "" && b.Currency != "" && b.Quantity >= 1 && !b.Price.IsNeg()
+}
 
 // Identity is the same for every repeat of the event.
 func (n *Notice) Identity() string { return n.ID }
@@ -117,7 +121,7 @@ func ReadNotice(payload []byte) (*Notice, error) {
 	case e.Payment != nil && e.Type == "payment."+string(e.Payment.Status):
 		n.At, n.Payment = e.Payment.At, e.Payment
 	}
-	if o := n.Order; n.ID == "" || n.At.IsZero() || CheckID(o.ID) != nil || o.Customer == "" || o.Currency == "" || o.Quantity < 1 || o.Price.IsNeg() {
+	if n.ID == "" || n.At.IsZero() || !n.Order.complete() {
 		return nil, errors.New("the event lacks its event_id or its time, or its order lacks an id, customer, currency, quantity or price")
 	}
 	return n, nil

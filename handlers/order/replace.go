@@ -72,7 +72,8 @@ func (r *replacements) edits(text string) (edits []edit) {
 				if safe, known := r.byDigits[run.digits[from:to]]; known {
 					at := span{run.spans[from].start, run.spans[to-1].end}
 					at.end += len(leadingFloatEnding.FindString(text[at.end:]))
-					edits, from = append(edits, edit{at, safe}), to-1
+					edits = append(edits, edit{at, safe})
+					from = to - 1
 					break
 				}
 			}

@@ -40,7 +40,10 @@ func (k CardKey) Scrub(key, payload []byte, more ...*[]byte) (_, _ []byte) {
 			continue // an id may hold a token, and a replay needs the id
 		}
 		passed := strings.ReplaceAll(text[read:e.start], `\\`, "")
-		inString, read = inString != ((strings.Count(passed, `"`)-strings.Count(passed, `\"`))%2 == 1), e.start
+		if quotes := strings.Count(passed, `"`) - strings.Count(passed, `\"`); quotes%2 == 1 {
+			inString = !inString
+		}
+		read = e.start
 		if before := strings.TrimSpace(passed); !inString && before != "" && strings.ContainsAny(before[len(before)-1:], ":[,") {
 			e.with = `"` + e.with + `"` // it was a JSON number
 		}

@@ -22,7 +22,9 @@ type UnconvertedSums []Unconverted
 
 // Add adds to the currency's entry.
 func (sums *UnconvertedSums) Add(more Unconverted) {
-	i, found := slices.BinarySearchFunc(*sums, more.Currency, func(u Unconverted, code string) int { return cmp.Compare(u.Currency, code) })
+	i, found := slices.BinarySearchFunc(*sums, more.Currency, func(u Unconverted, code string) int {
+		return cmp.Compare(u.Currency, code)
+	})
 	if !found {
 		*sums = slices.Insert(*sums, i, more)
 		return

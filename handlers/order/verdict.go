@@ -26,7 +26,7 @@ type Decision struct {
 	Shadow Reasons `json:"shadow,omitempty"`
 }
 
-// Unchecked notes that the order could not be checked in full. Not even an allow then confirms it, and a decline stands.
+// Unchecked adds the reason why the order could not be checked in full, and sends it to review unless it is declined.
 func (d *Decision) Unchecked(rule, reason string) {
 	d.Reasons = append(d.Reasons, Reason{Rule: rule, Action: "review", Reason: reason})
 	if d.Verdict == Confirmed {

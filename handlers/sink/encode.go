@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,23 +18,25 @@ import (
 const (
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 	copyTrailer = "\xff\xff"
-	copyColumns = `id, customer, product, currency, merchant, card, email, ip, device, country,
-		status, verdict, base_currency, content_hash, quantity, score, rules_version, epoch, created_at, scored_at,
+)
+
+// copyColumns are in the order in which encode writes them.
+var (
+	copyColumns = strings.Join(order.NamesOf(order.TextFields), ", ") + `, status, verdict, base_currency, content_hash,
+		quantity, score, rules_version, epoch, created_at, scored_at,
 		history, price, base_amount, attributes, features, reasons, shadow, entities, arrived_at`
-	copyColumnCount = 29
+	copyColumnCount = strings.Count(copyColumns, ",") + 1
 )
 
 var tuples = sync.Pool{New: func() any { return &tuple{make([]byte, 0, 1024)} }}
 
 func (t *tuple) encode(r *Row, epoch int64) {
-	t.b = binary.BigEndian.AppendUint16(t.b[:0], copyColumnCount)
-	for _, s := range [...]string{r.ID, r.Customer} { // an erased order's customer is empty, not null
-		t.field(true, func(b []byte) []byte { return append(b, s...) })
+	t.b = binary.BigEndian.AppendUint16(t.b[:0], uint16(copyColumnCount))
+	for _, f := range order.TextFields {
+		text := f.Get(&r.Order)
+		t.field(text != "" || f.NotNull, func(b []byte) []byte { return append(b, text...) })
 	}
-	for _, s := range [...]string{
-		r.Product, r.Currency, r.Merchant, r.Card, r.Email, r.IP, r.Device, r.Country,
-		string(r.Status), string(r.Verdict), r.BaseCurrency,
-	} {
+	for _, s := range [...]string{string(r.Status), string(r.Verdict), r.BaseCurrency} {
 		t.field(s != "", func(b []byte) []byte { return append(b, s...) })
 	}
 	t.field(true, func(b []byte) []byte { return append(b, r.Hash[:]...) })
@@ -48,14 +51,15 @@ func (t *tuple) encode(r *Row, epoch int64) {
 	t.field(true, r.Reasons.AppendJSON)
 	t.field(len(r.Shadow) > 0, r.Shadow.AppendJSON)
 	t.field(true, func(b []byte) []byte {
-		return appendBigints(b, entityKeys(make([]int64, 0, 8), &r.Order, periodOf(r.CreatedAt)))
+		return appendBigints(b, entityKeys(make([]int64, 0, 16), &r.Order, periodOf(r.CreatedAt)))
 	})
 	t.field(!r.ArrivedAt.IsZero(), func(b []byte) []byte { return binary.BigEndian.AppendUint64(b, uint64(timestamp(r.ArrivedAt))) })
 }
 
+// tuple is one row in COPY's binary format.
 type tuple struct{ b []byte }
 
-// field appends a value behind its length, or null.
+// field appends a length-prefixed value, or null.
 func (t *tuple) field(present bool, value func([]byte) []byte) {
 	t.b = binary.BigEndian.AppendUint32(t.b, math.MaxUint32)
 	if start := len(t.b); present {
@@ -64,7 +68,7 @@ func (t *tuple) field(present bool, value func([]byte) []byte) {
 	}
 }
 
-// fieldsOf splits values that each stand behind their length. A null is nil.
+// fieldsOf splits runs of length-prefixed values. A null is nil.
 func fieldsOf(runs ...[]byte) [][]byte {
 	fields := make([][]byte, 0, 2*copyColumnCount)
 	for _, b := range runs {

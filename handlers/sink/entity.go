@@ -11,35 +11,32 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// One GIN index finds orders by any entity, at less cost than six B-trees. Its
+// One GIN index finds orders by any entity, at less cost than a B-tree for each. Its
 // keys start with a period of event time, so a search reads only the periods
 // that it needs, and inserts touch only the newest part of the index.
 // The keys are stored: none of this can change without a migration.
 
-// indexedFields are in order of how few orders share a value.
-var indexedFields = func() (fields [6]order.Field) {
-	for i, name := range [...]string{"card", "email", "customer", "device", "ip", "merchant"} {
-		fields[i], _ = order.FieldNamed(name)
-	}
-	return fields
-}()
+// indexedFields are sorted by their number in the index, which is also the order of a row's keys.
+var indexedFields = slices.SortedFunc(slices.Values(order.EntityFields), func(a, b *order.FieldSpec) int { return a.Index - b.Index })
 
 const periodLength = 32 * 24 * time.Hour
 
 func periodOf(t time.Time) time.Time { return t.Truncate(periodLength) }
 
 // entityKey is zero for an order that lacks the entity.
-func entityKey(field int, o *order.Order, period time.Time) int64 {
-	entity := indexedFields[field].Entity(order.Facts{Order: o})
+func entityKey(field *order.FieldSpec, o *order.Order, period time.Time) int64 {
+	entity := field.Entity(field.Get(o))
 	if entity == "" {
 		return 0
 	}
-	return period.Unix()/int64(periodLength.Seconds())<<48 | int64(xxh3.HashStringSeed(entity, uint64(field))>>16) | 1
+	periodNumber := period.Unix() / int64(periodLength.Seconds())
+	hash := xxh3.HashStringSeed(entity, uint64(field.Index-1))
+	return periodNumber<<48 | int64(hash>>16) | 1
 }
 
 // entityKeys appends the key of each entity that the order has.
 func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
-	for field := range indexedFields {
+	for _, field := range indexedFields {
 		if key := entityKey(field, o, period); key != 0 {
 			keys = append(keys, key)
 		}
@@ -47,16 +44,15 @@ func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
 	return keys
 }
 
-// New rows wait, unsorted, at the end of the index. Every search reads them all,
-// but the more there are, the cheaper each is to merge. So the larger
-// the batches, the more may wait; and a quiet system is never held up by a long merge.
+// New keys wait in the GIN index's pending list. Every search reads all of it, but a longer list is cheaper to merge
+// for each key. So the list may grow with the size of the batches, and a quiet system never waits for a long merge.
 const (
 	minUnmerged  = 400
 	maxUnmerged  = 100_000
 	backlogBatch = 32
 )
 
-// noteInserted has the new entries merged on another connection. Left to
+// noteInserted merges the pending list on another connection when that is due. Left to
 // PostgreSQL, that happens inside some insert and stops the pipeline meanwhile.
 func (s *Store) noteInserted(rows int) {
 	s.unmerged += rows
@@ -77,11 +73,14 @@ func (s *Store) merge(ctx context.Context) {
 	_, _ = s.db.ExecContext(ctx, `SELECT gin_clean_pending_list('orders_by_entity')`) // only a speed-up
 }
 
-// firstIndexed returns the most selective of the fields that the index covers, or -1.
-func firstIndexed(fields []order.Field) int {
-	return slices.IndexFunc(indexedFields[:], func(indexed order.Field) bool {
-		return slices.ContainsFunc(fields, func(f order.Field) bool { return f.Name == indexed.Name })
-	})
+// firstIndexed returns the most selective of the fields that the index covers, or nil.
+func firstIndexed(fields []order.Field) *order.FieldSpec {
+	for _, indexed := range indexedFields {
+		if slices.ContainsFunc(fields, func(f order.Field) bool { return f.Name == indexed.Name }) {
+			return indexed
+		}
+	}
+	return nil
 }
 
 // eachPeriod calls visit, newest first, for the part of each period that lies

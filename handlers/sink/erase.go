@@ -35,7 +35,7 @@ func (s *Store) EachOfCustomers(ctx context.Context, names []string, visit func(
 	return nil
 }
 
-// CreatedBefore returns up to limit orders that lie behind a place and were created before a time, oldest first.
+// CreatedBefore returns up to limit orders that come after a position and were created before a time, oldest first.
 func (s *Store) CreatedBefore(ctx context.Context, before time.Time, after Place, limit int) (places []Place, err error) {
 	err = s.db.SelectContext(ctx, &places, `
 		SELECT created_at AS createdat, id FROM orders
@@ -69,6 +69,13 @@ func Delete(ctx context.Context, tx *sqlx.Tx, ids []string, scoredBy time.Time) 
 	return deleted, postgres.Classify(err)
 }
 
+var emptyPersonalColumns = forEachField(order.PersonalFields, func(f *order.FieldSpec) string {
+	if f.NotNull {
+		return f.Name + ` = ''`
+	}
+	return f.Name + ` = NULL`
+})
+
 // Erase leaves of each row what order.Scored.Erase does, and the hash by which
 // a repeat is known. It returns the ids of those that were not erased already.
 func Erase(ctx context.Context, tx *sqlx.Tx, rows []*Row) (erased []string, err error) {
@@ -85,15 +92,15 @@ func Erase(ctx context.Context, tx *sqlx.Tx, rows []*Row) (erased []string, err 
 		}
 	}
 	err = tx.SelectContext(ctx, &erased, `
-		UPDATE orders o SET customer = '', product = NULL, merchant = NULL, card = NULL, email = NULL, ip = NULL, device = NULL, country = NULL,
+		UPDATE orders o SET `+emptyPersonalColumns+`,
 			attributes = NULL, entities = '{}', features = '{}', shadow = NULL, reasons = given.reasons, review = given.review
 		FROM unnest($1::text[], $2::json[], $3::json[]) AS given (id, reasons, review)
 		WHERE o.id = given.id AND o.id = ANY($1) AND o.customer <> '' RETURNING o.id`, postgres.Replan, ids, reasons, reviews)
 	return erased, postgres.Classify(err)
 }
 
-// Heard returns those of the orders whose payment has been announced.
-func (p *Payments) Heard(ctx context.Context, ids []string) (heard []string, err error) {
-	err = p.db.SelectContext(ctx, &heard, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, postgres.Replan, ids)
-	return heard, postgres.Classify(err)
+// Announced returns those of the orders whose payment has been announced.
+func (p *Payments) Announced(ctx context.Context, ids []string) (announced []string, err error) {
+	err = p.db.SelectContext(ctx, &announced, `SELECT order_id FROM order_payments WHERE order_id = ANY($1)`, postgres.Replan, ids)
+	return announced, postgres.Classify(err)
 }

@@ -26,20 +26,21 @@ func (s *Store) EachSince(ctx context.Context, epoch int64, visit func(*Row) err
 // EachInOrder streams the orders created in [from, to), oldest first, like Each.
 // Those of one time come in the order in which they were scored.
 func (s *Store) EachInOrder(ctx context.Context, from, to time.Time, visit func(*Row) error) error {
-	return s.query(ctx, visit, `SELECT `+orderColumns+` FROM orders WHERE created_at >= $1 AND created_at < $2 ORDER BY created_at, scored_at, id`, from, to)
+	return s.query(ctx, visit, `
+		SELECT `+orderColumns+` FROM orders WHERE created_at >= $1 AND created_at < $2 ORDER BY created_at, scored_at, id`, from, to)
 }
 
-// manyKeys is when it pays to merge the index's unsorted newest entries first.
-// A search compares each of them with each key.
+// manyKeys is the number of keys from which it pays to merge the index's pending list
+// before a search, which compares each pending entry with each key.
 const manyKeys = 8
 
-// Each streams the orders created in (from, to], without their explanations. Where
-// the index allows, it leaves out those that differ in by from all of like.
+// Each streams the orders created in (from, to], without their explanations. If one of the fields
+// in by is indexed, it visits only the orders that share that entity with one of like.
 func (s *Store) Each(ctx context.Context, from, to time.Time, by []order.Field, like []*order.Order, visit func(*Row) error) error {
-	const inRange = `SELECT ` + orderColumns + ` FROM orders WHERE created_at BETWEEN $1 AND $2`
+	inRange := `SELECT ` + orderColumns + ` FROM orders WHERE created_at BETWEEN $1 AND $2`
 	from = from.Add(time.Microsecond)
 	field := firstIndexed(by)
-	if field < 0 {
+	if field == nil {
 		return s.query(ctx, visit, inRange, from, to)
 	}
 	if len(like) >= manyKeys {

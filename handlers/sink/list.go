@@ -18,7 +18,7 @@ type Filter struct {
 	Live bool
 	// Since is included and Until is not.
 	Since, Until time.Time
-	// After continues a list behind the order with this time and id.
+	// After continues a list after the order with this time and id.
 	After *Place
 }
 
@@ -40,7 +40,8 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]*order.Scored,
 	}
 	orders := []*order.Scored{}
 	err := s.eachPeriod(ctx, f.Since, to, func(period, from, to time.Time) (bool, error) {
-		where, args := `created_at BETWEEN $1 AND $2 AND (created_at < $3 OR id < $4)`, []any{from, to, after.CreatedAt, after.ID}
+		where := `created_at BETWEEN $1 AND $2 AND (created_at < $3 OR id < $4)`
+		args := []any{from, to, after.CreatedAt, after.ID}
 		if f.Like.Status != "" {
 			args = append(args, f.Like.Status)
 			where += fmt.Sprintf(` AND status = $%d`, len(args))
@@ -59,9 +60,9 @@ const newestFirst = ` ORDER BY created_at DESC, id DESC LIMIT `
 
 // latest returns the newest orders that meet a condition and have the entities' keys.
 //
-// PostgreSQL cannot tell how common an entity is. If it walked back in time for a rare
-// one, or gathered all orders of a busy one, it would read in proportion to the table.
-// So the walk is bounded, and goes further only while it finds some.
+// PostgreSQL cannot tell how common an entity is. A scan back in time for a rare one, or an index search for a busy
+// one, would read in proportion to the table. So it first scans a bounded number of recent orders, scans further only
+// if that found some, and otherwise uses the entity index.
 func (s *Store) latest(ctx context.Context, where string, args []any, keys []int64, limit int) (found []*order.Scored, err error) {
 	read := func(from string) error {
 		found = nil
@@ -82,7 +83,8 @@ func (s *Store) latest(ctx context.Context, where string, args []any, keys []int
 			return found, err
 		}
 		var further bool
-		err = s.db.GetContext(ctx, &further, `SELECT EXISTS (SELECT FROM orders WHERE `+where+` ORDER BY created_at DESC OFFSET `+strconv.Itoa(walk)+`)`,
+		err = s.db.GetContext(ctx, &further, `
+			SELECT EXISTS (SELECT FROM orders WHERE `+where+` ORDER BY created_at DESC OFFSET `+strconv.Itoa(walk)+`)`,
 			append([]any{postgres.Replan}, args[:len(args)-1]...)...)
 		if err != nil || !further {
 			return found, postgres.Classify(err)
@@ -91,6 +93,7 @@ func (s *Store) latest(ctx context.Context, where string, args []any, keys []int
 			break
 		}
 	}
-	err = read(`(SELECT * FROM orders WHERE ` + hasKeys + ` OFFSET 0) theirs WHERE ` + where) // OFFSET keeps the planner from walking
+	// OFFSET 0 makes the planner use the entity index.
+	err = read(`(SELECT * FROM orders WHERE ` + hasKeys + ` OFFSET 0) matching WHERE ` + where)
 	return found, err
 }

@@ -3,6 +3,7 @@ package sink
 import (
 	"database/sql"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -10,22 +11,39 @@ import (
 	"sluice/handlers/order"
 )
 
-// The columns that the windows need, and those that explain its verdict.
-const (
-	orderColumns = `id, customer, product, quantity, price, currency, merchant, card, email, ip, device, country,
-		attributes, history, created_at, arrived_at, status, verdict, review, content_hash, base_amount, base_currency`
+// orderColumns are what the windows need of an order. allColumns adds the explanation of its verdict.
+var (
+	orderColumns = selectTextColumns() + `, quantity, price, attributes, history, created_at, arrived_at,
+		status, verdict, review, content_hash, base_amount, base_currency`
 	allColumns = orderColumns + `, score, features, reasons, shadow, rules_version, scored_at`
 )
 
-// record is a Row as the database gives it.
+// selectTextColumns lists the columns of the text fields, with "" for null.
+func selectTextColumns() string {
+	return forEachField(order.TextFields, func(f *order.FieldSpec) string {
+		if f.NotNull {
+			return f.Name
+		}
+		return `coalesce(` + f.Name + `, '') AS ` + f.Name
+	})
+}
+
+// forEachField joins a piece of SQL for each field with commas.
+func forEachField(fields []*order.FieldSpec, piece func(*order.FieldSpec) string) string {
+	pieces := make([]string, len(fields))
+	for i, f := range fields {
+		pieces[i] = piece(f)
+	}
+	return strings.Join(pieces, ", ")
+}
+
+// record is a Row as sqlx scans it. Most columns go straight into Order, by the field's
+// name in lower case or its db tag. The fields declared here take precedence.
 type record struct {
-	ID, Customer, Currency                              string
-	Product, Merchant, Card, Email, IP, Device, Country sql.NullString
-	Quantity, Score                                     int64
-	Price                                               order.Decimal
-	Attributes, Features, Reasons, Shadow, Review       []byte
-	History                                             bool
-	Status, Verdict                                     order.Status
+	order.Order
+	Verdict                                       order.Status
+	Score                                         int64
+	Attributes, Features, Reasons, Shadow, Review []byte
 
 	CreatedAt    time.Time               `db:"created_at"`
 	ArrivedAt    sql.NullTime            `db:"arrived_at"`
@@ -38,17 +56,12 @@ type record struct {
 
 func (r *record) row() (*Row, error) {
 	row := &Row{BaseCurrency: r.BaseCurrency, Scored: order.Scored{
-		Order: order.Order{
-			ID: r.ID, Customer: r.Customer, Product: r.Product.String,
-			Quantity: r.Quantity, Price: r.Price, Currency: r.Currency,
-			Merchant: r.Merchant.String, Card: r.Card.String, Email: r.Email.String,
-			IP: r.IP.String, Device: r.Device.String, Country: r.Country.String,
-			History: r.History, CreatedAt: r.CreatedAt.UTC(), ArrivedAt: r.ArrivedAt.Time.UTC(), Status: r.Status,
-		},
+		Order:        r.Order,
 		Decision:     order.Decision{Verdict: r.Verdict, Score: r.Score},
 		RulesVersion: r.RulesVersion,
 		ScoredAt:     r.ScoredAt.UTC(),
 	}}
+	row.CreatedAt, row.ArrivedAt = r.CreatedAt.UTC(), r.ArrivedAt.Time.UTC()
 	copy(row.Hash[:], r.Hash)
 	if r.BaseAmount.Valid {
 		row.BaseAmount = order.NumberValue(r.BaseAmount.V)

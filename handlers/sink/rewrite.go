@@ -82,9 +82,9 @@ func protectCards(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, ids []s
 		}
 		rows[i] = rewritten{row.ID, entitiesOf(row), row.Hash[:], &row.Scored}
 	}
-	return update(ctx, tx, rows, `entities = given.entities, content_hash = decode(given.hash, 'base64'),
-		customer = o->>'customer', product = o->>'product', merchant = o->>'merchant', card = o->>'card', email = o->>'email',
-		device = o->>'device', country = o->>'country', attributes = o->'attributes',
+	personal := forEachField(order.PersonalFields, func(f *order.FieldSpec) string { return f.Name + ` = o->>'` + f.Name + `'` })
+	return update(ctx, tx, rows, personal+`,
+		entities = given.entities, content_hash = decode(given.hash, 'base64'), attributes = o->'attributes',
 		features = o->'features', reasons = o->'reasons', shadow = o->'shadow', review = o->'review'`)
 }
 

@@ -46,13 +46,13 @@ func groupCatches(stopped []*order.Scored, cut time.Time) (catches []*catch) {
 	slices.SortFunc(stopped, func(a, b *order.Scored) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	shared := map[entity]int{}
 	for _, o := range stopped {
-		for _, e := range entitiesOf(o, "ip", "device", "card", "customer") {
+		for _, e := range entitiesOf(o, order.LinkingFields...) {
 			shared[e]++
 		}
 	}
 	byEntity := map[entity]*catch{}
 	for _, o := range stopped {
-		own := entitiesOf(o, "customer", "ip", "device", "card")
+		own := entitiesOf(o, order.LinkingFields...)
 		if len(own) == 0 {
 			continue // erased
 		}

@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 	"slices"
+	"strings"
 
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/lists"
@@ -11,17 +12,11 @@ import (
 // entity is a value of a field by which orders can be found.
 type entity struct{ Field, Value string }
 
-var (
-	entityFields = []string{"customer", "email", "card", "device", "ip", "merchant"}
-	fieldNames   = map[string]string{"email": "e-mail", "ip": "IP address"}
-)
-
 // entitiesOf returns those of the fields that the order has, as it spells them.
-func entitiesOf(o *order.Scored, fields ...string) (all []entity) {
-	values := map[string]string{"customer": o.Customer, "email": o.Email, "card": o.Card, "device": o.Device, "ip": o.IP, "merchant": o.Merchant}
-	for _, field := range fields {
-		if values[field] != "" {
-			all = append(all, entity{field, values[field]})
+func entitiesOf(o *order.Scored, fields ...*order.FieldSpec) (all []entity) {
+	for _, f := range fields {
+		if value := f.Get(&o.Order); value != "" {
+			all = append(all, entity{f.Name, value})
 		}
 	}
 	return all
@@ -29,8 +24,8 @@ func entitiesOf(o *order.Scored, fields ...string) (all []entity) {
 
 // Name is the field in words.
 func (e entity) Name() string {
-	if name, ok := fieldNames[e.Field]; ok {
-		return name
+	if f := order.TextField(e.Field); f != nil {
+		return f.Label()
 	}
 	return e.Field
 }
@@ -40,3 +35,13 @@ func (e entity) URL() string { return withQuery("/console/orders", url.Values{e.
 
 // Listable reports whether it can be allowed or blocked.
 func (e entity) Listable() bool { return slices.Contains(lists.Fields, e.Field) }
+
+// searchable says what the search box takes, as in "order id, customer or card".
+func searchable() string {
+	labels := []string{"order id"}
+	for _, f := range order.EntityFields {
+		labels = append(labels, f.Label())
+	}
+	last := len(labels) - 1
+	return strings.Join(labels[:last], ", ") + " or " + labels[last]
+}

@@ -6,6 +6,7 @@ import (
 
 	"sluice/app/internal/backtest"
 	"sluice/app/internal/console/chart"
+	"sluice/app/internal/format"
 )
 
 // evaluation is a backtest's result, for the editor and for the report alike.
@@ -43,7 +44,7 @@ func (e *evaluation) CurveChart() template.HTML {
 	points := make([]chart.Point, len(e.Curve))
 	for i, p := range e.Curve {
 		points[i] = chart.Point{X: p.Recall, Y: p.Precision,
-			Readout: english.Sprintf("Score %d or more · precision %s, recall %s", p.Threshold, p.PrecisionRange, p.RecallRange)}
+			Readout: format.Sprintf("Score %d or more · precision %s, recall %s", p.Threshold, p.PrecisionRange, p.RecallRange)}
 	}
 	return chart.Curve("Precision (up) at each recall (across)", points)
 }
@@ -52,8 +53,8 @@ func (e *evaluation) CurveChart() template.HTML {
 func (e *evaluation) ScoreChart() template.HTML {
 	c := chart.Steps{Title: "Orders by score", Tick: func(v float64) string { return fmt.Sprintf("%.0f%%", v) }}
 	for _, b := range e.Distribution {
-		c.Labels = append(c.Labels, english.Sprint(b.From))
-		c.Readouts = append(c.Readouts, english.Sprintf("%d to %d · %d genuine, %d fraud, %d unknown", b.From, b.To, b.Genuine, b.Fraud, b.Unknown))
+		c.Labels = append(c.Labels, format.Number(b.From))
+		c.Readouts = append(c.Readouts, format.Sprintf("%d to %d · %d genuine, %d fraud, %d unknown", b.From, b.To, b.Genuine, b.Fraud, b.Unknown))
 	}
 	add := func(name, tone string, of func(backtest.Counts) int64) {
 		all := of(e.All.Counts)

@@ -10,39 +10,45 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bojanz/currency"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 )
 
 // none stands for a figure that there is not.
 const none = "–"
 
-var english = message.NewPrinter(language.English)
-
 var functions = template.FuncMap{
 	"stylesheet": func() template.CSS { return template.CSS(stylesheet) },
 	"asset":      func(name string) string { return "/console/assets/" + name + "?v=" + assetsVersion() },
 	"segment":    url.PathEscape,
 	"list":       func(items ...any) []any { return items },
-	"number":     func(n any) string { return english.Sprint(n) },
+	"number":     format.Number,
 	"day":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
 	"instant":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
 	"signed":     func(n *float64) string { return unsignZero(orNone(n, "%+.3f")) },
 	"fraction":   func(n *float64) string { return orNone(n, "%.3f") },
-	"share":      share, "length": length, "count": count, "money": money, "ago": ago, "millis": millis, "rate": rate,
-	"sentence": sentence, "clip": clip, "decisive": decisive, "amount": amount, "subjectURL": subjectURL,
+	"share":      share,
+	"length":     length,
+	"count":      format.Count,
+	"money":      format.Money,
+	"ago":        ago,
+	"millis":     millis,
+	"rate":       rate,
+	"sentence":   sentence,
+	"clip":       clip,
+	"decisive":   decisive,
+	"amount":     amount,
+	"subjectURL": subjectURL,
+	"searchable": searchable,
 }
 
 var unsignZero = strings.NewReplacer("+0.000", "0.000", "-0.000", "0.000").Replace
 
-func orNone(n *float64, format string) string {
+func orNone(n *float64, verb string) string {
 	if n == nil {
 		return none
 	}
-	return english.Sprintf(format, *n)
+	return format.Sprintf(verb, *n)
 }
 
 func share(part, whole int64) string {
@@ -55,23 +61,7 @@ func share(part, whole int64) string {
 // length is a share as an SVG length.
 func length(part, whole int64) string { return share(min(max(part, 0), whole), max(whole, 1)) }
 
-// count writes a number with its noun.
-func count(n any, noun string) string {
-	if text := english.Sprint(n); text != "1" {
-		return text + " " + noun + "s"
-	}
-	return "1 " + noun
-}
-
-func money(d order.Decimal, code string) string {
-	sum, err := currency.NewAmount(d.String(), code)
-	if err != nil {
-		return d.String() + " " + code
-	}
-	return currency.NewFormatter(currency.NewLocale("en")).Format(sum.Round())
-}
-
-func amount(o *order.Scored) string { return money(o.Amount(), o.Currency) }
+func amount(o *order.Scored) string { return format.Money(o.Amount(), o.Currency) }
 
 // compact writes an axis's value in few characters.
 func compact(n float64) string {
@@ -91,7 +81,7 @@ func millis(ms int64) string {
 	case d < 7_200_000:
 		return fmt.Sprintf("%.0f min", d/60_000)
 	default:
-		return english.Sprintf("%.0f h", d/3_600_000)
+		return format.Sprintf("%.0f h", d/3_600_000)
 	}
 }
 

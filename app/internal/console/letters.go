@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/handlers/deadletter"
 )
 
@@ -73,9 +74,9 @@ func settleLetters(v *visit) (redirect, error) {
 		return redirect{}, refusal(http.StatusConflict, "the count has changed, so nothing was done; confirm it again")
 	}
 	reply, err = bulk(v, action, until, false)
-	say := fmt.Sprintf("%s %s.", sentence(pastTense[action]), count(reply.Done, "dead letter"))
+	say := fmt.Sprintf("%s %s.", sentence(pastTense[action]), format.Count(reply.Done, "dead letter"))
 	if reply.Skipped > 0 {
-		say += english.Sprintf(" Skipped %d that cannot be %s.", reply.Skipped, pastTense[action])
+		say += format.Sprintf(" Skipped %d that cannot be %s.", reply.Skipped, pastTense[action])
 	}
 	return redirect{"/console/dead-letters", say}, err
 }

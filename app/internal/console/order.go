@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/lists"
 	"sluice/handlers/scoring/rules"
@@ -21,10 +22,14 @@ type orderPage struct {
 	Outline  rules.Outline
 	Timeline []api.Moment
 	Entities []listed
-	Related  []related
+	// Details are the text fields that are not entities, such as the product.
+	Details []detail
+	Related []related
 	// Then is where a decision leads, if not back here.
 	Then string
 }
+
+type detail struct{ Name, Value string }
 
 // listed is an entity, and the list that it is on, if any.
 type listed struct {
@@ -45,7 +50,12 @@ func readOrder(v *visit, id string) *orderPage {
 	o := get[api.OrderView](v, path, nil)
 	p := &orderPage{visit: v, Order: &o, Timeline: get[api.Page[api.Moment]](v, path+"/timeline", nil).Items}
 	_, p.Outline = readRules(v, strconv.FormatInt(o.RulesVersion, 10))
-	for _, e := range entitiesOf(&o.Scored, entityFields...) {
+	for _, f := range order.PersonalFields {
+		if value := f.Get(&o.Order); value != "" && f.Index == 0 {
+			p.Details = append(p.Details, detail{f.Label(), value})
+		}
+	}
+	for _, e := range entitiesOf(&o.Scored, order.EntityFields...) {
 		l := listed{entity: e}
 		if e.Listable() {
 			entries, _ := try[api.Page[lists.Entry]](v, "/lists", url.Values{"field": {e.Field}, "value": {e.Value}})
@@ -55,7 +65,7 @@ func readOrder(v *visit, id string) *orderPage {
 		}
 		p.Entities = append(p.Entities, l)
 	}
-	for _, e := range entitiesOf(&o.Scored, "card", "device", "ip", "customer") {
+	for _, e := range entitiesOf(&o.Scored, order.LinkingFields...) {
 		others := get[api.Page[*order.Scored]](v, "/orders", url.Values{e.Field: {e.Value}, "limit": {strconv.Itoa(maxRelated + 1)}}).Items
 		others = slices.DeleteFunc(others, func(other *order.Scored) bool { return other.ID == id })
 		p.Related = append(p.Related, related{e, others[:min(len(others), maxRelated)]})
@@ -74,13 +84,13 @@ func (p *orderPage) Why() string {
 	case rule != nil && rule.Action == actionFor[o.Verdict]:
 		return fmt.Sprintf("%s by the rule %s, whatever the score.", verdict, rule.Rule)
 	case o.Verdict == order.Declined && p.Outline.Decline != nil:
-		return english.Sprintf("%s, as its score of %d reached %d.", verdict, o.Score, *p.Outline.Decline)
+		return format.Sprintf("%s, as its score of %d reached %d.", verdict, o.Score, *p.Outline.Decline)
 	case o.Verdict == order.Review && p.Outline.Review != nil:
-		return english.Sprintf("%s, as its score of %d reached %d.", verdict, o.Score, *p.Outline.Review)
+		return format.Sprintf("%s, as its score of %d reached %d.", verdict, o.Score, *p.Outline.Review)
 	case rule == nil:
 		return verdict + ", as no rule fired."
 	default:
-		return english.Sprintf("%s, as its score of %d reached no threshold.", verdict, o.Score)
+		return format.Sprintf("%s, as its score of %d reached no threshold.", verdict, o.Score)
 	}
 }
 

@@ -17,10 +17,10 @@ type ordersPage struct {
 
 func loadOrders(v *visit) any {
 	p := ordersPage{visit: v}
-	query := v.filters(append([]string{"status", "cursor"}, entityFields...)...)
-	for _, field := range entityFields {
-		if query.Has(field) {
-			p.Entities = append(p.Entities, entity{field, query.Get(field)})
+	query := v.filters(append([]string{"status", "cursor"}, order.NamesOf(order.EntityFields)...)...)
+	for _, f := range order.EntityFields {
+		if query.Has(f.Name) {
+			p.Entities = append(p.Entities, entity{f.Name, query.Get(f.Name)})
 		}
 	}
 	query.Set("limit", pageSize)
@@ -62,8 +62,8 @@ func loadSearch(v *visit) any {
 			p.Matches = append(p.Matches, match{"order", text, orderURL(text)})
 		}
 	}
-	for _, field := range entityFields {
-		found, _ := try[api.Page[*order.Scored]](v, "/orders", url.Values{field: {text}, "limit": {"1"}})
+	for _, field := range order.EntityFields {
+		found, _ := try[api.Page[*order.Scored]](v, "/orders", url.Values{field.Name: {text}, "limit": {"1"}})
 		for _, o := range found.Items {
 			// The stored spelling, so that a card's number goes no further than this request.
 			for _, e := range entitiesOf(o, field) {

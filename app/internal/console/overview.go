@@ -10,6 +10,7 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/internal/console/chart"
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 	"sluice/handlers/scoring/rules"
 	"sluice/handlers/scoring/state"
@@ -107,7 +108,7 @@ func (p overviewPage) Step() string { return millis(1000 * p.StepSeconds) }
 func (p overviewPage) VerdictChart() template.HTML {
 	return p.chart("Orders by verdict",
 		func(s api.ActivityStep) string {
-			return english.Sprintf("%d confirmed, %d review, %d declined", s.Confirmed, s.Review, s.Declined)
+			return format.Sprintf("%d confirmed, %d review, %d declined", s.Confirmed, s.Review, s.Declined)
 		},
 		p.series("Confirmed", "calm", func(s api.ActivityStep) float64 { return float64(s.Confirmed) }),
 		p.series("Review", "review", func(s api.ActivityStep) float64 { return float64(s.Review) }),
@@ -118,9 +119,9 @@ func (p overviewPage) VerdictChart() template.HTML {
 func (p overviewPage) MoneyChart() template.HTML {
 	say := func(s api.ActivityStep) string {
 		if len(s.DeclinedUnconverted) == 0 {
-			return money(s.DeclinedAmount, p.Currency)
+			return format.Money(s.DeclinedAmount, p.Currency)
 		}
-		return money(s.DeclinedAmount, p.Currency) + " and " + s.DeclinedUnconverted.String()
+		return format.Money(s.DeclinedAmount, p.Currency) + " and " + s.DeclinedUnconverted.String()
 	}
 	return p.chart("Money declined", say,
 		p.series(p.Currency, "declined", func(s api.ActivityStep) float64 { return s.DeclinedAmount.InexactFloat64() }),
@@ -154,7 +155,7 @@ func (p overviewPage) LagChart() template.HTML {
 			if s.Lag == nil {
 				return "not seen"
 			}
-			return count(*s.Lag, "order")
+			return format.Count(*s.Lag, "order")
 		},
 		p.series("Unfinished orders", "accent", func(s api.ActivityStep) float64 {
 			if s.Lag == nil {

@@ -97,7 +97,7 @@ func block(v *visit, id, field string) (entity, error) {
 	if err := v.read("/orders/"+url.PathEscape(id), &o); err != nil {
 		return entity{}, err
 	}
-	own := entitiesOf(&o.Scored, field)
+	own := slices.DeleteFunc(entitiesOf(&o.Scored, order.ListableFields...), func(e entity) bool { return e.Field != field })
 	if len(own) == 0 {
 		return entity{}, invalid("this order has nothing of that kind to block")
 	}

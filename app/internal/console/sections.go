@@ -1,6 +1,9 @@
 package console
 
-import "sluice/app/api"
+import (
+	"sluice/app/api"
+	"sluice/app/internal/format"
+)
 
 // section is one entry of the navigation.
 type section struct {
@@ -27,7 +30,7 @@ func (v *visit) Sections() []section {
 // Queued is the length of the review queue, or empty.
 func (v *visit) Queued() string {
 	if v.Waiting.Reviews >= api.MaxWaiting {
-		return english.Sprintf("%d+", api.MaxWaiting)
+		return format.Sprintf("%d+", api.MaxWaiting)
 	}
 	return unlessZero(v.Waiting.Reviews)
 }
@@ -36,5 +39,5 @@ func unlessZero(n int64) string {
 	if n == 0 {
 		return ""
 	}
-	return english.Sprint(n)
+	return format.Number(n)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sluice/app/api"
+	"sluice/app/internal/format"
 	"sluice/handlers/order"
 	"sluice/handlers/wallet"
 )
@@ -62,5 +63,5 @@ func moveMoney(v *visit) (redirect, error) {
 	}
 	var moved wallet.Transfer
 	err = v.api.PostOnce(v.r.Context(), path, v.Form("once"), body, &moved)
-	return redirect{v.With("cursor", ""), verb + money(sum, moved.Currency) + "."}, err
+	return redirect{v.With("cursor", ""), verb + format.Money(sum, moved.Currency) + "."}, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sluice/app/internal/importer/table"
+	"sluice/handlers/order"
 )
 
 const attributePrefix = "attributes."
@@ -17,6 +18,7 @@ const attributePrefix = "attributes."
 const (
 	fieldID        = "id"
 	fieldCustomer  = "customer"
+	fieldQuantity  = "quantity"
 	fieldPrice     = "price"
 	fieldCurrency  = "currency"
 	fieldCreatedAt = "created_at"
@@ -34,24 +36,22 @@ type schema struct {
 
 var orderSchema = schema{kinds: orderKinds, required: []string{fieldCustomer, fieldPrice}, attributes: true}
 
-var orderKinds = map[string]table.Kind{
-	fieldID:        table.Identifier,
-	fieldCustomer:  table.Identifier,
-	fieldPrice:     table.Number,
-	fieldCurrency:  table.Text,
-	fieldCreatedAt: table.Time,
-	fieldHistory:   table.Bool,
-	fieldFraud:     table.Bool,
-	fieldKnownAt:   table.Time,
-	"quantity":     table.Number,
-	"product":      table.Identifier,
-	"merchant":     table.Identifier,
-	"card":         table.Identifier,
-	"email":        table.Identifier,
-	"ip":           table.Identifier,
-	"device":       table.Identifier,
-	"country":      table.Identifier,
-}
+// orderKinds says how to read the column of each field of an order, and of its label.
+var orderKinds = func() map[string]table.Kind {
+	kinds := map[string]table.Kind{
+		fieldQuantity:  table.Number,
+		fieldPrice:     table.Number,
+		fieldCreatedAt: table.Time,
+		fieldHistory:   table.Bool,
+		fieldFraud:     table.Bool,
+		fieldKnownAt:   table.Time,
+	}
+	for _, f := range order.TextFields {
+		kinds[f.Name] = table.Identifier
+	}
+	kinds[fieldCurrency] = table.Text
+	return kinds
+}()
 
 // mapping says which column each field comes from.
 type mapping struct {
@@ -131,7 +131,7 @@ func (m mapping) want() table.Want {
 	}}
 }
 
-// advise adds the way out to the error for a field that nobody mapped.
+// advise adds a hint about --map to the error for a missing column that was not mapped.
 func (m mapping) advise(err error) error {
 	var missing *table.MissingColumnError
 	if errors.As(err, &missing) && m.columns[missing.Name] == missing.Name {
@@ -140,7 +140,7 @@ func (m mapping) advise(err error) error {
 	return err
 }
 
-// bind settles every column that a field reads. The bindings are sorted by
+// bind finds each field's column and makes its parser. The bindings are sorted by
 // field, so that the order of a file's columns changes no derived id.
 func (m mapping) bind(t *table.Table, format table.Format) ([]binding, error) {
 	columns := map[string]int{}
@@ -165,12 +165,12 @@ func (m mapping) bind(t *table.Table, format table.Format) ([]binding, error) {
 		}
 	}
 	var bindings []binding
-	var doubts error // all of them at once, so that one more run is enough
+	var problems error // all of them at once, so that one more run is enough
 	for _, field := range slices.Sorted(maps.Keys(columns)) {
 		attribute, _ := attributeNamed(field)
 		parser, err := t.Parser(columns[field], cmp.Or(m.schema.kinds[field], table.Any), format)
-		doubts = errors.Join(doubts, err)
+		problems = errors.Join(problems, err)
 		bindings = append(bindings, binding{field, attribute, columns[field], parser})
 	}
-	return bindings, doubts
+	return bindings, problems
 }

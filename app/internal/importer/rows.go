@@ -41,8 +41,8 @@ type Row struct {
 	JSON []byte
 }
 
-// Rows is the readable rows of some files, oldest first. They stay packed
-// until they are yielded.
+// Rows is the readable rows of some files, oldest first. A row is parsed again
+// when it is yielded, which saves memory.
 type Rows struct {
 	// Report has the rows read, those that could not be, and notes on the files.
 	Report Report
@@ -88,7 +88,7 @@ func Load(ctx context.Context, opts Options) (*Rows, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		rs.survey(i)
+		rs.indexFile(i)
 	}
 	slices.SortFunc(rs.index, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.micros, b.micros), cmp.Compare(a.file, b.file), cmp.Compare(a.ref, b.ref))
@@ -97,8 +97,8 @@ func Load(ctx context.Context, opts Options) (*Rows, error) {
 	return rs, nil
 }
 
-// survey indexes one file's readable rows and reports on the others.
-func (rs *Rows) survey(n int) {
+// indexFile indexes one file's readable rows and reports on the others.
+func (rs *Rows) indexFile(n int) {
 	f, report := &rs.files[n], &rs.Report
 	about := report.open(f)
 	var d draft
@@ -125,7 +125,8 @@ func (rs *Rows) survey(n int) {
 		rs.index = append(rs.index, e)
 	}
 	if withoutTime > 0 {
-		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column", format.Count(withoutTime, "row"))
+		about.note("no created_at in %s, so the time of import is used; --map created_at=COLUMN names a column",
+			format.Count(withoutTime, "row"))
 	}
 	if sign != "" {
 		about.note("prices marked %s are taken in the base currency, as the sign has several meanings", sign)
@@ -163,7 +164,11 @@ func (rs *Rows) rows(index []entry) iter.Seq[Row] {
 			}
 			d.history = d.history || !rs.live
 			buffer = d.appendJSON(buffer[:0])
-			if !yield(Row{f.Name, row.Line, d.id, d.customer, d.createdAt, d.label, d.labelKnownAt(rs.labelDelay), bytes.Clone(buffer)}) {
+			next := Row{
+				File: f.Name, Line: row.Line, ID: d.id, Customer: d.customer, CreatedAt: d.createdAt,
+				Label: d.label, KnownAt: d.labelKnownAt(rs.labelDelay), JSON: bytes.Clone(buffer),
+			}
+			if !yield(next) {
 				return
 			}
 		}

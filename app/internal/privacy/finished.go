@@ -28,7 +28,7 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 	if err != nil {
 		return b, err
 	}
-	heard, err := r.Paid.Heard(ctx, ids)
+	announced, err := r.Paid.Announced(ctx, ids)
 	if err != nil {
 		return b, err
 	}
@@ -36,7 +36,7 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 	for _, row := range rows {
 		due := dues[row.ID]
 		// An outcome can be announced only while the order is whole.
-		unpaid := due != nil && (due.Awaited(r.horizon) || due.Announced() && due.At.After(r.horizon) && !slices.Contains(heard, row.ID))
+		unpaid := due != nil && (due.Awaited(r.horizon) || due.Announced() && due.At.After(r.horizon) && !slices.Contains(announced, row.ID))
 		switch {
 		case row.Status == order.Review && !row.History:
 			left.InReview++

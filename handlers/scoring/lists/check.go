@@ -16,7 +16,7 @@ const (
 	minIPv6Bits = 16
 )
 
-// HowToConfirm ends the refusal of an entry that Confirm would let in.
+// HowToConfirm ends the error for an entry that is accepted only with Confirm.
 const HowToConfirm = `; if you mean it, confirm it (--yes, or "confirm": true)`
 
 var (
@@ -43,7 +43,7 @@ func (e Entry) check(sp spelling) error {
 			return refuse("expires_at", err.Error())
 		}
 	}
-	// An order may have any text as its customer, card or device, and it must be possible to block that.
+	// An order may have any text in most of its fields, and it must be possible to block that.
 	switch value := strings.TrimSpace(e.Value); {
 	case sp.field == "email":
 		return checkAddress(value)

@@ -1,6 +1,5 @@
-// Package lists allows and blocks customers, cards, e-mail addresses, devices,
-// and IP addresses or ranges. PostgreSQL keeps the entries, and each worker
-// holds their hashes in memory.
+// Package lists allows and blocks entities, such as customers, cards, and IP addresses or ranges.
+// PostgreSQL keeps the entries, and each worker holds their hashes in memory.
 package lists
 
 import (
@@ -27,12 +26,12 @@ const (
 	maxNoteLength  = 1000
 )
 
-// Fields are those that can be listed.
-var Fields = []string{"customer", "card", "email", "device", "ip"}
+// Fields names the fields that can be listed.
+var Fields = order.NamesOf(order.ListableFields)
 
 // Key names an entity.
 type Key struct {
-	Field string `json:"field" doc:"customer, card, email, device or ip."`
+	Field string `json:"field" doc:"One of the values that the parameter field of GET /lists takes, such as card."`
 	Value string `json:"value" doc:"For ip, an address or a range such as 203.0.113.0/24."`
 }
 
@@ -93,14 +92,15 @@ func (k Key) spell(cards order.CardKey) (spelling, error) {
 	case k.isAddress():
 		return spelling{k.Field, addressEntity(k.Value), order.ExactAddress(k.Value)}, nil
 	}
-	return spelling{k.Field, k.Value, k.Value}, nil
+	entity := order.TextField(k.Field).Entity(k.Value)
+	if entity == "" {
+		return spelling{}, refuse("value", "is not a valid "+k.Field)
+	}
+	return spelling{k.Field, entity, entity}, nil
 }
 
-func addressEntity(address string) string {
-	return emailField.Entity(order.Facts{Order: &order.Order{Email: address}})
-}
-
-var emailField, _ = order.FieldNamed("email")
+// addressEntity returns the spelling that all variants of an e-mail address share.
+var addressEntity = order.TextField("email").Entity
 
 // Respell returns the key under which an entry that was stored in an older spelling belongs today.
 // One that could not be added today keeps its key, so that it can be found and removed.

@@ -110,19 +110,17 @@ func (x *Index) Match(o *order.Order, now time.Time) []order.Reason {
 		return nil
 	}
 	m := matcher{entries: x.entries, now: now.UnixMicro()}
-	customer, email := strings.TrimSpace(o.Customer), addressEntity(o.Email)
-	if order.IsAddress(customer) {
-		guest := addressEntity(customer)
-		m.look(spelling{"customer", guest, order.ExactAddress(customer)})
-		if guest != email {
-			m.look(spelling{field: "email", entity: guest}) // blocks only
+	for _, f := range order.ListableFields {
+		switch text := f.Get(o); f.Name {
+		case "customer":
+			m.matchCustomer(o)
+		case "email":
+			m.match(spelling{"email", f.Entity(text), order.ExactAddress(text)})
+		case "ip": // matched last, by range
+		default:
+			m.matchValue(f.Name, f.Entity(text))
 		}
-	} else {
-		m.lookUp("customer", customer)
 	}
-	m.lookUp("card", strings.TrimSpace(o.Card))
-	m.look(spelling{"email", email, order.ExactAddress(o.Email)})
-	m.lookUp("device", strings.TrimSpace(o.Device))
 	if o.IP == "" {
 		return m.reasons
 	}
@@ -131,7 +129,7 @@ func (x *Index) Match(o *order.Order, now time.Time) []order.Reason {
 	for _, addr := range slices.Compact([]netip.Addr{order.Host(addr), addr.Unmap().WithZone("")}) {
 		for _, length := range x.lengths[addr.Is4()] {
 			network, _ := addr.Prefix(length)
-			m.lookUp("ip", network.String())
+			m.matchValue("ip", network.String())
 		}
 	}
 	return m.reasons
@@ -144,10 +142,25 @@ type matcher struct {
 	reasons []order.Reason
 }
 
-// lookUp is look for a value that has one spelling.
-func (m *matcher) lookUp(field, value string) { m.look(spelling{field, value, value}) }
+// matchCustomer also checks a guest, who is named by an e-mail address, against the blocked addresses.
+func (m *matcher) matchCustomer(o *order.Order) {
+	customer := strings.TrimSpace(o.Customer)
+	if !order.IsAddress(customer) {
+		m.matchValue("customer", customer)
+		return
+	}
+	guest := addressEntity(customer)
+	m.match(spelling{"customer", guest, order.ExactAddress(customer)})
+	if guest != addressEntity(o.Email) {
+		m.match(spelling{field: "email", entity: guest}) // without exact, no allow entry matches
+	}
+}
 
-func (m *matcher) look(sp spelling) {
+// matchValue is match for a value that has one spelling.
+func (m *matcher) matchValue(field, value string) { m.match(spelling{field, value, value}) }
+
+// match adds a reason for each list that the value is on.
+func (m *matcher) match(sp spelling) {
 	if sp.entity == "" {
 		return
 	}

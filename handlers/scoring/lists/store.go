@@ -23,7 +23,7 @@ type Store struct {
 	Publish func(context.Context, *sqlx.Tx) error
 }
 
-// Changed counts what became of some entries.
+// Changed is the result of adding or removing entries.
 type Changed struct {
 	Changed int       `json:"changed" doc:"The others were already as asked."`
 	Refused []Refusal `json:"refused,omitempty"`
@@ -113,7 +113,10 @@ func add(ctx context.Context, tx *sqlx.Tx, version int64, additions []addition) 
 		case a.List == Block && a.isAddress():
 			blockedAddresses = append(blockedAddresses, a.entity)
 		}
-		keys, lists, notes, expiries = append(keys, a.Key), append(lists, string(a.List)), append(notes, a.Note), append(expiries, a.ExpiresAt)
+		keys = append(keys, a.Key)
+		lists = append(lists, string(a.List))
+		notes = append(notes, a.Note)
+		expiries = append(expiries, a.ExpiresAt)
 	}
 	fields, values := columns(keys)
 	changed, err = exec(ctx, tx, `
@@ -243,9 +246,9 @@ func (s *Store) apply(ctx context.Context, c change, write func(tx *sqlx.Tx, ver
 
 // Filter picks entries. Its empty fields match all.
 type Filter struct {
-	List  List   `query:"list" enum:"allow,block"`
-	Field string `query:"field" enum:"customer,card,email,device,ip"`
-	Value string `query:"value" doc:"One entity, in any spelling. It needs field."`
+	List List
+	// Field is required if Value is set.
+	Field, Value string
 }
 
 // Page returns up to limit entries that have not expired, by field and value, after the given key.

@@ -19,16 +19,20 @@ type normalizer struct {
 	caseSensitive bool
 }
 
-var normalizers = map[string]*normalizer{
-	"customer": {normalize: asField("customer"), caseSensitive: true},
-	"email":    {normalize: asField("email")},
-	"ip":       {normalize: asField("ip")},
-	"country":  {normalize: asField("country")},
-	"currency": {normalize: strings.ToUpper},
-	"status":   {normalize: strings.ToLower},
-	"verdict":  {normalize: strings.ToLower},
-	"outcome":  {normalize: strings.ToLower},
-}
+var normalizers = func() map[string]*normalizer {
+	all := map[string]*normalizer{
+		"currency": {normalize: strings.ToUpper},
+		"status":   {normalize: strings.ToLower},
+		"verdict":  {normalize: strings.ToLower},
+		"outcome":  {normalize: strings.ToLower},
+	}
+	for _, f := range order.TextFields {
+		if f.HasCanonical() {
+			all[f.Name] = &normalizer{normalize: f.Canonical, caseSensitive: f.Name == "customer"}
+		}
+	}
+	return all
+}()
 
 // normalizerOf returns nil for a field that rules see as it was sent.
 func normalizerOf(field order.Field, cards order.CardKey) *normalizer {
@@ -36,14 +40,6 @@ func normalizerOf(field order.Field, cards order.CardKey) *normalizer {
 		return normalizers[field.Name]
 	}
 	return &normalizer{caseSensitive: true, normalize: func(text string) string { return cmp.Or(cards.Fingerprint(text), text) }}
-}
-
-// asField returns a function that normalizes text as the named field of an order is.
-func asField(name string) func(string) string {
-	field, _ := order.FieldNamed(name)
-	return func(text string) string {
-		return field.Read(order.Facts{Order: &order.Order{Customer: text, Email: text, IP: text, Country: text}}).Text
-	}
 }
 
 // apply normalizes a term that has no normalizer of its own. A nil normalizer changes nothing.
