@@ -1,11 +1,11 @@
 package order_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -103,19 +103,28 @@ func TestNumericTokensKeepApartAndNeedNoKey(t *testing.T) {
 }
 
 func TestTheCardsNumberIsReplacedAllOverTheOrder(t *testing.T) {
-	for sent, want := range map[string]string{
-		`"card":"N|12|29|123","customer":"N","email":"N@example.com","product":"for 4111 1111 1111 1111.","device":"N|12|29|123",` +
-			`"attributes":{"a":N,"N":true,"ref":"4242424242424242"}`: `"customer":"FP","product":"for FP.","card":"FP","email":"FP@example.com",` +
-			`"device":"FP","attributes":{"a":"FP","FP":true,"ref":"4242424242424242"}`,
-		`"customer":"N","card":"tok","attributes":{"card_number":"N"}`:                `"customer":"FP","card":"tok","attributes":{"card_number":"FP"}`,
-		`"customer":"a","attributes":{"billingCardNo":N,"PAN":"N","cc_num":"N.0"}`:    `"customer":"a","attributes":{"billingCardNo":"FP","PAN":"FP","cc_num":"FP"}`,
-		`"customer":"N","card":"FP"`:                                                  `"customer":"FP","card":"FP"`,
-		`"id":"N","customer":"N","attributes":{"loyalty_card":"N","japan":N,"ref":N}`: `"id":"N","customer":"N","attributes":{"loyalty_card":"N","japan":N,"ref":N}`,
+	for _, c := range []struct{ sent, want string }{
+		{
+			`"card":"N|12|29|123","customer":"N","email":"N@example.com","product":"for 4111 1111 1111 1111.","device":"N|12|29|123",` +
+				`"attributes":{"a":N,"N":true,"ref":"4242424242424242"}`,
+			`"customer":"FP","product":"for FP.","card":"FP","email":"FP@example.com",` +
+				`"device":"FP","attributes":{"a":"FP","FP":true,"ref":"4242424242424242"}`,
+		},
+		{`"customer":"N","card":"tok","attributes":{"card_number":"N"}`, `"customer":"FP","card":"tok","attributes":{"card_number":"FP"}`},
+		{
+			`"customer":"a","attributes":{"billingCardNo":N,"PAN":"N","cc_num":"N.0"}`,
+			`"customer":"a","attributes":{"billingCardNo":"FP","PAN":"FP","cc_num":"FP"}`,
+		},
+		{`"customer":"N","card":"FP"`, `"customer":"FP","card":"FP"`},
+		{
+			`"id":"N","customer":"N","attributes":{"loyalty_card":"N","japan":N,"ref":N}`,
+			`"id":"N","customer":"N","attributes":{"loyalty_card":"N","japan":N,"ref":N}`,
+		},
 	} {
 		fill := strings.NewReplacer("PAN", "PAN", "No", "No", "N", visa, "FP", fingerprintOf(visa)).Replace
-		o := parse(t, `"price":1,`+fill(sent))
+		o := parse(t, `"price":1,`+fill(c.sent))
 		rest := `"quantity":1,"price":1,"currency":"USD","created_at":"2026-03-01T12:00:00Z","status":"placed"`
-		assert.JSONEq(t, `{"id":"",`+rest+`,`+fill(want)+`}`, string(o.AppendJSON(nil)), sent)
+		assert.JSONEq(t, `{"id":"",`+rest+`,`+fill(c.want)+`}`, string(o.AppendJSON(nil)), c.sent)
 		again, err := order.Validator{Cards: validator.Cards, Record: true}.Parse(o.AppendJSON(nil), now)
 		require.NoError(t, err)
 		assert.Equal(t, o.Hash(), again.Hashed().Hash, "a worker reads what the API wrote")

@@ -14,11 +14,11 @@ import (
 )
 
 type auditPage struct {
-	*visit
+	*pageRequest
 	api.Page[audit.Event]
 }
 
-func loadAudit(v *visit) any {
+func loadAudit(v *pageRequest) any {
 	query := v.filters("actor", "action", "subject", "cursor")
 	query.Set("limit", pageSize)
 	return auditPage{v, get[api.Page[audit.Event]](v, "/audit", v.withPeriod(query))}
@@ -27,7 +27,7 @@ func loadAudit(v *visit) any {
 // fact is one member of an event's detail.
 type fact struct{ Name, Value string }
 
-// Facts spells out a detail, less the members that only repeat the event's own.
+// Facts lists the members of an event's detail, without those that repeat the event's id and time.
 func (auditPage) Facts(e audit.Event) (all []fact) {
 	var members map[string]jsontext.Value
 	if json.Unmarshal(e.Detail, &members) != nil {
@@ -48,7 +48,8 @@ func (auditPage) Facts(e audit.Event) (all []fact) {
 // subjectURL leads to the subject's own page, or else to its events.
 func subjectURL(subject string) string {
 	kind, id, _ := strings.Cut(subject, ":")
-	if folder, ok := map[string]string{"order": "orders", "rules": "rules", "dead-letter": "dead-letters", "wallet": "wallets"}[kind]; ok {
+	folders := map[string]string{"order": "orders", "rules": "rules", "dead-letter": "dead-letters", "wallet": "wallets"}
+	if folder, ok := folders[kind]; ok {
 		return "/console/" + folder + "/" + url.PathEscape(id)
 	}
 	return withQuery("/console/audit", url.Values{"subject": {subject}})

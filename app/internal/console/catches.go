@@ -26,7 +26,7 @@ type catch struct {
 	More bool
 }
 
-func loadCatches(v *visit, since time.Time) []*catch {
+func loadCatches(v *pageRequest, since time.Time) []*catch {
 	var stopped []*order.Scored
 	var cut time.Time
 	for _, status := range []order.Status{order.Declined, order.Review} {

@@ -14,7 +14,9 @@ import (
 )
 
 func TestSigningInLeadsOnlyToThisSite(t *testing.T) {
-	for _, next := range []string{"", "https://other.example", "//other.example", `/\other.example`, "/\t/other.example", "javascript:0", "console"} {
+	for _, next := range []string{
+		"", "https://other.example", "//other.example", `/\other.example`, "/\t/other.example", "javascript:0", "console",
+	} {
 		assert.Equal(t, "/", localPath(next), next)
 	}
 	assert.Equal(t, "/console/orders/a%2Fb?x=1", localPath("/console/orders/a%2Fb?x=1"))
@@ -30,7 +32,8 @@ func TestAnyPipelineIsDrawnWithoutOverlap(t *testing.T) {
 		topic, edges := func() string { return fmt.Sprint(random.IntN(len(p.Topics))) }, 0
 		for range random.IntN(8) {
 			emits := []string{topic(), topic()}[:random.IntN(3)] // loops included
-			p.Handlers, edges = append(p.Handlers, monitor.Handler{Registration: monitor.Registration{Topic: topic(), Emits: emits}}), edges+1+len(emits)
+			p.Handlers = append(p.Handlers, monitor.Handler{Registration: monitor.Registration{Topic: topic(), Emits: emits}})
+			edges += 1 + len(emits)
 		}
 		d, places := draw(p), map[[2]int]bool{}
 		for _, n := range d.Nodes {

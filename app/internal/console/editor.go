@@ -14,7 +14,7 @@ import (
 )
 
 type editorPage struct {
-	*visit
+	*pageRequest
 	Source   string
 	Live     state.Version
 	Versions []state.Version
@@ -26,8 +26,8 @@ type editorPage struct {
 	Diff       []diffLine
 }
 
-func loadEditor(v *visit) any {
-	p := &editorPage{visit: v, Source: v.Form("source"), Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
+func loadEditor(v *pageRequest) any {
+	p := &editorPage{pageRequest: v, Source: v.Form("source"), Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
 	p.Live, _ = readRules(v, "live")
 	if v.r.Method != http.MethodPost {
 		p.draft()
@@ -59,7 +59,7 @@ func loadEditor(v *visit) any {
 
 // draft starts from a version, with one rule put in shadow or taken out if the address asks.
 func (p *editorPage) draft() {
-	from, _ := readRules(p.visit, cmp.Or(p.Query("version"), "live"))
+	from, _ := readRules(p.pageRequest, cmp.Or(p.Query("version"), "live"))
 	p.Source = from.Source
 	name, shadow := cmp.Or(p.Query("shadow"), p.Query("enforce")), p.Query("shadow") != ""
 	if name == "" || p.err != nil {
@@ -71,7 +71,7 @@ func (p *editorPage) draft() {
 		return
 	}
 	p.Source = string(edited)
-	p.Confirming, p.Diff = true, diff(p.visit, p.Live.Source, p.Source)
+	p.Confirming, p.Diff = true, diff(p.pageRequest, p.Live.Source, p.Source)
 }
 
 func (p *editorPage) backtest() (err error) {
@@ -98,7 +98,7 @@ func (p *editorPage) backtest() (err error) {
 	return nil
 }
 
-func applyRules(v *visit) (redirect, error) {
+func applyRules(v *pageRequest) (redirect, error) {
 	if v.Form("do") != "apply" {
 		return redirect{}, nil
 	}
@@ -107,7 +107,8 @@ func applyRules(v *visit) (redirect, error) {
 		return redirect{}, err
 	}
 	if v.Form("over") != strconv.FormatInt(live.Version, 10) {
-		return redirect{}, refusal(http.StatusConflict, fmt.Sprintf("version %d went live meanwhile, so nothing was applied; look at the changes again", live.Version))
+		detail := fmt.Sprintf("version %d went live meanwhile, so nothing was applied; look at the changes again", live.Version)
+		return redirect{}, refusal(http.StatusConflict, detail)
 	}
 	err := v.post("/rules", api.RulesRequest{Source: v.Form("source")}, &live)
 	return redirect{"/console/rules", fmt.Sprintf("Version %d is live.", live.Version)}, err

@@ -54,7 +54,8 @@ func (e *evaluation) ScoreChart() template.HTML {
 	c := chart.Steps{Title: "Orders by score", Tick: func(v float64) string { return fmt.Sprintf("%.0f%%", v) }}
 	for _, b := range e.Distribution {
 		c.Labels = append(c.Labels, format.Number(b.From))
-		c.Readouts = append(c.Readouts, format.Sprintf("%d to %d · %d genuine, %d fraud, %d unknown", b.From, b.To, b.Genuine, b.Fraud, b.Unknown))
+		readout := format.Sprintf("%d to %d · %d genuine, %d fraud, %d unknown", b.From, b.To, b.Genuine, b.Fraud, b.Unknown)
+		c.Readouts = append(c.Readouts, readout)
 	}
 	add := func(name, tone string, of func(backtest.Counts) int64) {
 		all := of(e.All.Counts)

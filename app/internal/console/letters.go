@@ -21,7 +21,7 @@ const maxCauses = 20
 var letterFilters = []string{"state", "handler", "error"}
 
 type lettersPage struct {
-	*visit
+	*pageRequest
 	api.Page[deadletter.Letter]
 	Causes     []deadletter.Cause
 	MoreCauses int
@@ -34,8 +34,8 @@ type confirmation struct {
 	Count         int64
 }
 
-func loadLetters(v *visit) any {
-	p := lettersPage{visit: v, Page: list[deadletter.Letter](v, "/dead-letters", letterFilters...)}
+func loadLetters(v *pageRequest) any {
+	p := lettersPage{pageRequest: v, Page: list[deadletter.Letter](v, "/dead-letters", letterFilters...)}
 	causes := get[api.Page[deadletter.Cause]](v, "/dead-letters/causes", v.filters(letterFilters...)).Items
 	p.Causes, p.MoreCauses = causes[:min(len(causes), maxCauses)], max(0, len(causes)-maxCauses)
 	if action := v.Query("confirm"); action != "" && v.Admin() {
@@ -51,7 +51,7 @@ var pastTense = map[string]string{"replay": "replayed", "discard": "discarded"}
 
 var errAction = invalid("a dead letter can be replayed or discarded")
 
-func bulk(v *visit, action string, until time.Time, dryRun bool) (reply api.BulkReply, err error) {
+func bulk(v *pageRequest, action string, until time.Time, dryRun bool) (reply api.BulkReply, err error) {
 	if pastTense[action] == "" {
 		return reply, errAction
 	}
@@ -60,7 +60,7 @@ func bulk(v *visit, action string, until time.Time, dryRun bool) (reply api.Bulk
 	return reply, err
 }
 
-func settleLetters(v *visit) (redirect, error) {
+func actOnLetters(v *pageRequest) (redirect, error) {
 	action := v.Form("do")
 	until, err := time.Parse(time.RFC3339Nano, v.Form("until"))
 	if err != nil {
@@ -82,13 +82,13 @@ func settleLetters(v *visit) (redirect, error) {
 }
 
 type letterPage struct {
-	*visit
+	*pageRequest
 	*deadletter.Letter
 }
 
-func letterPath(v *visit) string { return "/dead-letters/" + url.PathEscape(v.r.PathValue("id")) }
+func letterPath(v *pageRequest) string { return "/dead-letters/" + url.PathEscape(v.r.PathValue("id")) }
 
-func loadLetter(v *visit) any {
+func loadLetter(v *pageRequest) any {
 	return letterPage{v, new(get[deadletter.Letter](v, letterPath(v), nil))}
 }
 
@@ -101,7 +101,8 @@ type shown struct {
 // Show gives text as it is, and anything that a browser would change as base64.
 func (letterPage) Show(data []byte) shown {
 	text := string(data)
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) }) {
+	unprintable := func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unprintable) {
 		return shown{base64.StdEncoding.EncodeToString(data), true}
 	}
 	return shown{plainLines(text), false}
@@ -123,7 +124,7 @@ func (p letterPage) Draft() string {
 	return p.Current().Text
 }
 
-func settleLetter(v *visit) (redirect, error) {
+func actOnLetter(v *pageRequest) (redirect, error) {
 	action, p := v.Form("do"), letterPage{v, &deadletter.Letter{}}
 	if pastTense[action] == "" {
 		return redirect{}, errAction

@@ -10,20 +10,20 @@ import (
 )
 
 type listsPage struct {
-	*visit
+	*pageRequest
 	api.Page[lists.Entry]
 	Fields []entity
 }
 
-// Unconfirmed reports whether the posted entry was refused only for want of a yes.
+// Unconfirmed reports whether the posted entry was refused only because it was not confirmed.
 func (p listsPage) Unconfirmed() bool {
 	return p.refusal != nil && strings.HasSuffix(p.refusal.Detail, askToConfirm)
 }
 
 const askToConfirm = "; if you mean it, tick the box and add it again"
 
-func loadLists(v *visit) any {
-	p := listsPage{visit: v}
+func loadLists(v *pageRequest) any {
+	p := listsPage{pageRequest: v}
 	for _, field := range lists.Fields {
 		p.Fields = append(p.Fields, entity{Field: field})
 	}
@@ -41,7 +41,7 @@ func loadLists(v *visit) any {
 	return p
 }
 
-func changeList(v *visit) (redirect, error) {
+func changeList(v *pageRequest) (redirect, error) {
 	if v.Form("do") == "filter" {
 		return filter(v)
 	}
@@ -49,7 +49,8 @@ func changeList(v *visit) (redirect, error) {
 	name := entity(key).Name()
 	if v.Form("do") == "remove" {
 		key.Value = v.exact("entry")
-		return redirect{v.With(), "The " + name + " is off its list."}, changeEntries(v, "/lists/remove", api.ListKeys{Entries: []lists.Key{key}})
+		err := changeEntries(v, "/lists/remove", api.ListKeys{Entries: []lists.Key{key}})
+		return redirect{v.With(), "The " + name + " is off its list."}, err
 	}
 	entry := lists.Entry{List: lists.List(v.Form("list")), Key: key, Note: strings.TrimSpace(v.Form("note")), Confirm: v.Form("confirm") != ""}
 	if v.Form("days") != "" {
@@ -62,11 +63,11 @@ func changeList(v *visit) (redirect, error) {
 	return redirect{v.With(), "The " + name + " is on the " + v.Form("list") + " list."}, addEntry(v, entry)
 }
 
-func addEntry(v *visit, entry lists.Entry) error {
+func addEntry(v *pageRequest, entry lists.Entry) error {
 	return changeEntries(v, "/lists", api.ListEntries{Entries: []lists.Entry{entry}})
 }
 
-func changeEntries(v *visit, path string, body any) error {
+func changeEntries(v *pageRequest, path string, body any) error {
 	var changed lists.Changed
 	err := v.post(path, body, &changed)
 	if len(changed.Refused) > 0 {

@@ -5,7 +5,7 @@ import (
 	"net/url"
 )
 
-// noticeCookie carries a notice over a redirect. In the address, anyone could word one in a link.
+// noticeCookie carries a notice over a redirect. In the URL, a link could forge one.
 const noticeCookie = "sluice_notice"
 
 // refreshHeader marks the script's own requests, which must leave a notice for the page that it is meant for.
@@ -20,7 +20,7 @@ type notice struct {
 // redirect is where to go, and what to say there.
 type redirect struct{ to, say string }
 
-func (v *visit) follow(next redirect) {
+func (v *pageRequest) follow(next redirect) {
 	if next.say != "" {
 		v.setNotice(url.QueryEscape(next.say), 30)
 	}
@@ -29,7 +29,7 @@ func (v *visit) follow(next redirect) {
 	v.w.WriteHeader(http.StatusSeeOther)
 }
 
-func (v *visit) takeNotice() {
+func (v *pageRequest) takeNotice() {
 	cookie, missing := v.r.Cookie(noticeCookie)
 	if missing != nil || v.r.Method != http.MethodGet || v.r.Header.Get(refreshHeader) != "" {
 		return
@@ -38,6 +38,8 @@ func (v *visit) takeNotice() {
 	v.setNotice("", -1)
 }
 
-func (v *visit) setNotice(value string, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{Name: noticeCookie, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+func (v *pageRequest) setNotice(value string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: noticeCookie, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+	})
 }

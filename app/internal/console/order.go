@@ -17,7 +17,7 @@ const maxRelated = 5
 
 // orderPage is all that is known of one order.
 type orderPage struct {
-	*visit
+	*pageRequest
 	Order    *api.OrderView
 	Outline  rules.Outline
 	Timeline []api.Moment
@@ -43,12 +43,12 @@ type related struct {
 	Orders []*order.Scored
 }
 
-func loadOrder(v *visit) any { return readOrder(v, v.r.PathValue("id")) }
+func loadOrder(v *pageRequest) any { return readOrder(v, v.r.PathValue("id")) }
 
-func readOrder(v *visit, id string) *orderPage {
+func readOrder(v *pageRequest, id string) *orderPage {
 	path := "/orders/" + url.PathEscape(id)
 	o := get[api.OrderView](v, path, nil)
-	p := &orderPage{visit: v, Order: &o, Timeline: get[api.Page[api.Moment]](v, path+"/timeline", nil).Items}
+	p := &orderPage{pageRequest: v, Order: &o, Timeline: get[api.Page[api.Moment]](v, path+"/timeline", nil).Items}
 	_, p.Outline = readRules(v, strconv.FormatInt(o.RulesVersion, 10))
 	for _, f := range order.PersonalFields {
 		if value := f.Get(&o.Order); value != "" && f.Index == 0 {

@@ -10,13 +10,13 @@ import (
 )
 
 type ordersPage struct {
-	*visit
+	*pageRequest
 	api.Page[*order.Scored]
 	Entities []entity
 }
 
-func loadOrders(v *visit) any {
-	p := ordersPage{visit: v}
+func loadOrders(v *pageRequest) any {
+	p := ordersPage{pageRequest: v}
 	query := v.filters(append([]string{"status", "cursor"}, order.NamesOf(order.EntityFields)...)...)
 	for _, f := range order.EntityFields {
 		if query.Has(f.Name) {
@@ -29,7 +29,7 @@ func loadOrders(v *visit) any {
 }
 
 // withPeriod adds the days of the parameters from and to, as the API spells them.
-func (v *visit) withPeriod(query url.Values) url.Values {
+func (v *pageRequest) withPeriod(query url.Values) url.Values {
 	from, to, err := days(v.Query("from"), v.Query("to"))
 	v.fail(err)
 	for name, t := range map[string]time.Time{"since": from, "until": to} {
@@ -41,18 +41,20 @@ func (v *visit) withPeriod(query url.Values) url.Values {
 }
 
 // Filtered reports whether the address asks for anything.
-func (v *visit) Filtered() bool { return v.With() != v.r.URL.EscapedPath() || v.typedCard() != "" }
+func (v *pageRequest) Filtered() bool {
+	return v.With() != v.r.URL.EscapedPath() || v.cardParameter() != ""
+}
 
 type searchPage struct {
-	*visit
+	*pageRequest
 	Matches []match
 }
 
 type match struct{ Name, Value, URL string }
 
 // loadSearch tries the text as an id and as each entity, and goes straight to a lone match.
-func loadSearch(v *visit) any {
-	p, text := searchPage{visit: v}, v.Query("q")
+func loadSearch(v *pageRequest) any {
+	p, text := searchPage{pageRequest: v}, v.Query("q")
 	if text == "" {
 		return redirect{to: "/console/orders"}
 	}
@@ -78,7 +80,7 @@ func loadSearch(v *visit) any {
 }
 
 // try is get for a read that may well be refused. Only a server's failure fails the page.
-func try[T any](v *visit, path string, query url.Values) (T, *api.Problem) {
+func try[T any](v *pageRequest, path string, query url.Values) (T, *api.Problem) {
 	reply := get[T](v, path, query)
 	if v.err == nil {
 		return reply, nil

@@ -20,7 +20,7 @@ import (
 const topRules = 8
 
 type overviewPage struct {
-	*visit
+	*pageRequest
 	api.Activity
 	Span    string
 	Outline rules.Outline
@@ -35,8 +35,8 @@ type overviewPage struct {
 	Origin string
 }
 
-func loadOverview(v *visit) any {
-	p := overviewPage{visit: v, Span: cmp.Or(v.Query("span"), "15m"), Lag: -1, Origin: v.r.Host}
+func loadOverview(v *pageRequest) any {
+	p := overviewPage{pageRequest: v, Span: cmp.Or(v.Query("span"), "15m"), Lag: -1, Origin: v.r.Host}
 	if v.Demo && v.Query("span") == "" {
 		p.Span = "5m" // so that the charts fill soon
 	}
@@ -69,7 +69,7 @@ func loadOverview(v *visit) any {
 func scoredIn(s api.ActivityStep) int64 { return s.Confirmed + s.Review + s.Declined }
 
 // readRules reads a version, which is a number or "live".
-func readRules(v *visit, version string) (state.Version, rules.Outline) {
+func readRules(v *pageRequest, version string) (state.Version, rules.Outline) {
 	found := get[state.Version](v, "/rules/"+url.PathEscape(version), nil)
 	if v.err != nil {
 		return found, rules.Outline{}

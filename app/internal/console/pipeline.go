@@ -9,19 +9,20 @@ import (
 )
 
 type pipelinePage struct {
-	*visit
+	*pageRequest
 	monitor.Pipeline
 	Diagram *diagram
 }
 
-func loadPipeline(v *visit) any {
+func loadPipeline(v *pageRequest) any {
 	p := get[monitor.Pipeline](v, "/pipeline", nil)
 	return pipelinePage{v, p, draw(p)}
 }
 
 // Owner returns the member that reads a partition, or nil.
 func (pipelinePage) Owner(g kafka.Group, p kafka.Partition) *kafka.Member {
-	if i := slices.IndexFunc(g.Members, func(m kafka.Member) bool { return slices.Contains(m.Assigned[p.Topic], p.Partition) }); i >= 0 {
+	owns := func(m kafka.Member) bool { return slices.Contains(m.Assigned[p.Topic], p.Partition) }
+	if i := slices.IndexFunc(g.Members, owns); i >= 0 {
 		return &g.Members[i]
 	}
 	return nil
@@ -83,7 +84,8 @@ func draw(p monitor.Pipeline) *diagram {
 		for _, to := range from.feeds {
 			x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X, to.Y+nodeHeight/2
 			bend := (columnStep - nodeWidth) * 2 / 3
-			d.Edges = append(d.Edges, edge{fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, x1+bend, y1, x2-bend, y2, x2, y2), from.busy() && to.busy()})
+			path := fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, x1+bend, y1, x2-bend, y2, x2, y2)
+			d.Edges = append(d.Edges, edge{path, from.busy() && to.busy()})
 		}
 	}
 	return d

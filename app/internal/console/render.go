@@ -56,7 +56,7 @@ func execute(name string, data any) ([]byte, error) {
 func (c Console) render(w http.ResponseWriter, status int, name string, data any) {
 	page, err := execute(name, data)
 	if err != nil {
-		c.Log.Error("cannot draw a page", "page", name, "error", err)
+		c.Log.Error("rendering a page failed", "page", name, "error", err)
 		http.Error(w, "This page cannot be drawn; Sluice's log says why.", http.StatusInternalServerError)
 		return
 	}
@@ -78,8 +78,8 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, name, time.Time{}, strings.NewReader(content))
 }
 
-// alonePolicy is for a page that holds the stylesheet, and loads nothing.
-func alonePolicy() string {
+// standalonePolicy is for a page that holds the stylesheet, and loads nothing.
+func standalonePolicy() string {
 	return "default-src 'none'; img-src data:; base-uri 'none'; form-action 'self'; style-src 'sha256-" +
 		base64.StdEncoding.EncodeToString(digest(stylesheet)) + "'"
 }
@@ -89,5 +89,5 @@ func Report(e *backtest.Evaluation, name, against string) ([]byte, error) {
 	return execute("report", struct {
 		Name, Policy string
 		Result       *evaluation
-	}{name, alonePolicy(), newEvaluation(e, against)})
+	}{name, standalonePolicy(), newEvaluation(e, against)})
 }

@@ -13,15 +13,15 @@ import (
 )
 
 type queuePage struct {
-	*visit
+	*pageRequest
 	api.Page[*order.Scored]
 	// Open is the order being looked at. Previous and Next are its neighbours' addresses.
 	Open           *orderPage
 	Previous, Next string
 }
 
-func loadQueue(v *visit) any {
-	p, query := queuePage{visit: v}, v.filters("cursor")
+func loadQueue(v *pageRequest) any {
+	p, query := queuePage{pageRequest: v}, v.filters("cursor")
 	query.Set("status", string(order.Review))
 	query.Set("live", "true")
 	query.Set("limit", pageSize)
@@ -50,8 +50,9 @@ func loadQueue(v *visit) any {
 	return p
 }
 
-// judge does all that an order's form asks. The decision goes first, so nothing else happens if another person was faster.
-func judge(v *visit) (redirect, error) {
+// actOnOrder reviews, labels and blocks as an order's form asks.
+// The review goes first, so nothing else happens if another person has already decided.
+func actOnOrder(v *pageRequest) (redirect, error) {
 	id, note := v.exact("order"), strings.TrimSpace(v.Form("note"))
 	if err := order.CheckID(id); err != nil {
 		return redirect{}, invalid("the order's id " + err.Error())
@@ -68,7 +69,8 @@ func judge(v *visit) (redirect, error) {
 		return redirect{}, err
 	}
 	if decision := v.Form("decision"); decision != "" {
-		if err := v.post(path+"/review", api.ReviewRequest{Decision: decision, By: get[api.Session](v, "/session", nil).Name, Note: note}, nil); err != nil {
+		review := api.ReviewRequest{Decision: decision, By: get[api.Session](v, "/session", nil).Name, Note: note}
+		if err := v.post(path+"/review", review, nil); err != nil {
 			return failed(err)
 		}
 		done = append(done, decision+"d")
@@ -92,7 +94,7 @@ func judge(v *visit) (redirect, error) {
 	return redirect{localPath(cmp.Or(v.Form("then"), v.With())), "Order " + clip(40, id) + ": " + strings.Join(done, ", ") + "."}, nil
 }
 
-func block(v *visit, id, field string) (entity, error) {
+func block(v *pageRequest, id, field string) (entity, error) {
 	var o api.OrderView
 	if err := v.read("/orders/"+url.PathEscape(id), &o); err != nil {
 		return entity{}, err

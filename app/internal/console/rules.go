@@ -14,7 +14,7 @@ import (
 )
 
 type rulesPage struct {
-	*visit
+	*pageRequest
 	Shown    state.Version
 	Outline  rules.Outline
 	Versions []state.Version
@@ -23,8 +23,8 @@ type rulesPage struct {
 	Diff    []diffLine
 }
 
-func loadRules(v *visit) any {
-	p := rulesPage{visit: v, Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
+func loadRules(v *pageRequest) any {
+	p := rulesPage{pageRequest: v, Versions: get[api.Page[state.Version]](v, "/rules", nil).Items}
 	p.Shown, p.Outline = readRules(v, cmp.Or(v.r.PathValue("version"), "live"))
 	against := v.Query("against")
 	if against == "" && !p.Shown.Live {
@@ -37,18 +37,19 @@ func loadRules(v *visit) any {
 	return p
 }
 
-func rollBack(v *visit) (redirect, error) {
+func rollBack(v *pageRequest) (redirect, error) {
 	to, err := strconv.ParseInt(v.r.PathValue("version"), 10, 64)
 	if err != nil || to < 1 {
 		return redirect{}, invalid("a version is a number from 1")
 	}
-	return redirect{"/console/rules", fmt.Sprintf("Version %d is live again.", to)}, v.post("/rules/rollback", api.RollbackRequest{To: to}, nil)
+	err = v.post("/rules/rollback", api.RollbackRequest{To: to}, nil)
+	return redirect{"/console/rules", fmt.Sprintf("Version %d is live again.", to)}, err
 }
 
 // diffLine is a line that was added, removed or kept, or a gap between such lines.
 type diffLine struct{ Kind, Text string }
 
-func diff(v *visit, before, after string) (lines []diffLine) {
+func diff(v *pageRequest, before, after string) (lines []diffLine) {
 	const context = 3
 	before, after = plainLines(before), plainLines(after)
 	unified, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), context)

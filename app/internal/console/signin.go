@@ -12,7 +12,7 @@ import (
 const maxSignInForm = 16 << 10
 
 func (c Console) signIn(w http.ResponseWriter, r *http.Request) {
-	v, status := c.newVisit(w, r), http.StatusOK
+	v, status := c.newPageRequest(w, r), http.StatusOK
 	next := redirect{to: localPath(v.Query("next"))}
 	if r.Method == http.MethodPost {
 		r.Body = http.MaxBytesReader(w, r.Body, maxSignInForm)
@@ -27,11 +27,11 @@ func (c Console) signIn(w http.ResponseWriter, r *http.Request) {
 		v.follow(next)
 		return
 	}
-	w.Header().Set("Content-Security-Policy", alonePolicy()+"; frame-ancestors 'none'")
+	w.Header().Set("Content-Security-Policy", standalonePolicy()+"; frame-ancestors 'none'")
 	c.render(w, status, "signin", v)
 }
 
-func startSession(v *visit) (redirect, error) {
+func startSession(v *pageRequest) (redirect, error) {
 	v.api.APIKey = strings.TrimSpace(v.Form("key"))
 	if v.api.APIKey == "" {
 		return redirect{}, invalid("enter an API key")
@@ -39,7 +39,7 @@ func startSession(v *visit) (redirect, error) {
 	return redirect{}, v.post("/session", nil, nil)
 }
 
-func signOut(v *visit) (redirect, error) {
+func signOut(v *pageRequest) (redirect, error) {
 	return redirect{to: "/sign-in"}, v.api.Call(v.r.Context(), http.MethodDelete, "/session", nil, nil)
 }
 

@@ -24,20 +24,22 @@ func (t inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
 			inner.Header[name] = t.outer.Header[name]
 		}
 	}
-	answer := &recording{header: http.Header{}}
+	answer := &responseRecorder{header: http.Header{}}
 	t.api.ServeHTTP(answer, inner)
 	for _, cookie := range answer.header["Set-Cookie"] {
 		t.w.Header().Add("Set-Cookie", cookie)
 	}
 	status := cmp.Or(answer.status, http.StatusOK)
-	return &http.Response{StatusCode: status, Status: http.StatusText(status), Header: answer.header, Body: io.NopCloser(&answer.Buffer), Request: req}, nil
+	return &http.Response{
+		StatusCode: status, Status: http.StatusText(status), Header: answer.header, Body: io.NopCloser(&answer.Buffer), Request: req,
+	}, nil
 }
 
-type recording struct {
+type responseRecorder struct {
 	bytes.Buffer
 	header http.Header
 	status int
 }
 
-func (r *recording) Header() http.Header    { return r.header }
-func (r *recording) WriteHeader(status int) { r.status = status }
+func (r *responseRecorder) Header() http.Header    { return r.header }
+func (r *responseRecorder) WriteHeader(status int) { r.status = status }

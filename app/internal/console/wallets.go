@@ -13,31 +13,32 @@ import (
 )
 
 type walletsPage struct {
-	*visit
+	*pageRequest
 	api.Page[wallet.Wallet]
 }
 
 func walletPath(id string) string { return "/wallets/" + url.PathEscape(id) }
 
-func loadWallets(v *visit) any {
+func loadWallets(v *pageRequest) any {
 	if id := v.Query("id"); id != "" {
 		return redirect{to: "/console" + walletPath(id)}
 	}
 	return walletsPage{v, list[wallet.Wallet](v, "/wallets")}
 }
 
-func createWallet(v *visit) (redirect, error) {
+func createWallet(v *pageRequest) (redirect, error) {
 	id := strings.TrimSpace(v.Form("id"))
-	return redirect{"/console" + walletPath(id), "The wallet is ready."}, v.post("/wallets", api.NewWallet{ID: id, Currency: v.Form("currency")}, nil)
+	err := v.post("/wallets", api.NewWallet{ID: id, Currency: v.Form("currency")}, nil)
+	return redirect{"/console" + walletPath(id), "The wallet is ready."}, err
 }
 
 type walletPage struct {
-	*visit
+	*pageRequest
 	api.Page[wallet.Line]
 	Wallet wallet.Wallet
 }
 
-func loadWallet(v *visit) any {
+func loadWallet(v *pageRequest) any {
 	path := walletPath(v.r.PathValue("id"))
 	return walletPage{v, list[wallet.Line](v, path+"/statement"), get[wallet.Wallet](v, path, nil)}
 }
@@ -51,7 +52,7 @@ func (p walletPage) Once(form string) string {
 	return rand.Text()
 }
 
-func moveMoney(v *visit) (redirect, error) {
+func moveMoney(v *pageRequest) (redirect, error) {
 	sum, err := order.ParseDecimal(strings.TrimSpace(v.Form("amount")))
 	if err != nil {
 		return redirect{}, invalid("the amount " + err.Error())
@@ -59,7 +60,8 @@ func moveMoney(v *visit) (redirect, error) {
 	id, amount := v.r.PathValue("id"), api.Amount(sum.String())
 	path, verb, body := walletPath(id)+"/deposits", "Deposited ", any(api.DepositRequest{Amount: amount})
 	if v.Form("do") == "transfer" {
-		path, verb, body = "/wallets/transfer", "Transferred ", api.TransferRequest{From: id, To: strings.TrimSpace(v.Form("to")), Amount: amount}
+		path, verb = "/wallets/transfer", "Transferred "
+		body = api.TransferRequest{From: id, To: strings.TrimSpace(v.Form("to")), Amount: amount}
 	}
 	var moved wallet.Transfer
 	err = v.api.PostOnce(v.r.Context(), path, v.Form("once"), body, &moved)

@@ -32,9 +32,9 @@ func (all accounts) add(m match) *Account {
 	return all[key]
 }
 
-// choose selects the accounts that are named, since the others may be other people's. The only one that needs no
-// naming is a lone account with exactly the address given. Of several such accounts none is taken unasked,
-// not even the guest of that name, or a repeat of the request would find the other alone.
+// choose selects the named accounts, since the others may be other people's. An account need not be named only if it
+// is the only one with exactly the given address. If there are several, not even the guest with that address is
+// selected: a repeat of the request would then find another account alone, and erase it.
 func (all accounts) choose(s subject, named []string) {
 	if len(named) == 0 {
 		exact := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(a *Account) bool {

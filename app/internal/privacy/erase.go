@@ -27,7 +27,7 @@ func (e *Eraser) Erase(ctx context.Context, customer string, named []string, dry
 	r := &run{Eraser: e, report: Erasure{DryRun: dryRun}}
 	_, err := e.Windows.Reach(ctx) // which refuses a database that waits for its repair
 	if err == nil && !dryRun {
-		err = e.awaitIntake(ctx)
+		err = e.waitForWorkers(ctx)
 	}
 	if err == nil {
 		r.horizon, err = e.horizon(ctx)

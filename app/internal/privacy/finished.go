@@ -40,10 +40,10 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 		switch {
 		case row.Status == order.Review && !row.History:
 			left.InReview++
-			left.name(row.ID)
+			left.addExample(row.ID)
 		case unpaid:
 			left.Unpaid++
-			left.name(row.ID)
+			left.addExample(row.ID)
 		case r.expiry != nil && r.inKafka(row, due):
 			left.InKafka++
 		default:
@@ -56,7 +56,7 @@ func (r *run) finished(ctx context.Context, ids []string) (b batch, err error) {
 	return b, nil
 }
 
-func (l *LeftOrders) name(id string) {
+func (l *LeftOrders) addExample(id string) {
 	if len(l.Examples) < maxExamples {
 		l.Examples = append(l.Examples, id)
 	}

@@ -20,12 +20,12 @@ type expiry struct {
 	held map[uint64]bool
 	// read is how far each topic has been read.
 	read map[string][]consumer.OffsetRange
-	// dueLetters is those that a dry run would have erased.
-	dueLetters map[int64]bool
+	// dryRunErased is those that a dry run would have erased.
+	dryRunErased map[int64]bool
 }
 
 func newExpiry(before time.Time) *expiry {
-	return &expiry{before: before, held: map[uint64]bool{}, read: map[string][]consumer.OffsetRange{}, dueLetters: map[int64]bool{}}
+	return &expiry{before: before, held: map[uint64]bool{}, read: map[string][]consumer.OffsetRange{}, dryRunErased: map[int64]bool{}}
 }
 
 // inKafka reports whether Kafka holds anything of the order, or may be about to.
@@ -34,7 +34,7 @@ func (r *run) inKafka(row *sink.Row, due *payment.Charge) bool {
 		row.Review != nil && row.Review.At.After(r.horizon) || due != nil && due.Announced() && due.At.After(r.horizon)
 }
 
-// findHeld reads what the topics have got since it was last called. A topic's oldest
+// findHeld reads what was written to the topics since it was last called. A topic's oldest
 // record cannot tell which orders it holds: a repeat or a rewind writes an old order
 // anew. Each topic comes before those that it feeds, so nothing slips between two.
 func (r *run) findHeld(ctx context.Context) error {
@@ -72,7 +72,7 @@ func (r *run) replayable(ctx context.Context, replays []consumer.Record) (record
 	}
 	standings, err := r.Letters.Lookup(ctx, letters)
 	for i, standing := range standings {
-		if !standing.Erased && !r.expiry.dueLetters[standing.ID] {
+		if !standing.Erased && !r.expiry.dryRunErased[standing.ID] {
 			records = append(records, letters[i].Record)
 		}
 	}

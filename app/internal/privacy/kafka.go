@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// disorder allows for the time between a verdict and its record, and for clocks that differ.
-	disorder = time.Minute
-	// intakePatience is how long an erasure waits for the workers.
-	intakePatience = 20 * time.Second
+	// horizonMargin allows for the time between a verdict and its record, and for clocks that differ.
+	horizonMargin = time.Minute
+	// workerTimeout is how long an erasure waits for the workers.
+	workerTimeout = 20 * time.Second
 )
 
 // horizon returns a time such that Kafka holds no record of a verdict from before it. It asks
@@ -30,16 +30,16 @@ func (e *Eraser) horizon(ctx context.Context) (time.Time, error) {
 			oldest = first.Timestamp
 		}
 	}
-	return oldest.Add(-disorder), err
+	return oldest.Add(-horizonMargin), err
 }
 
-var errEnough = errors.New("nothing more needs to be read")
+var errStopReading = errors.New("nothing more needs to be read")
 
 // first returns nil for spans that hold nothing, or only the markers of transactions.
 func (e *Eraser) first(ctx context.Context, topic string, spans []consumer.OffsetRange) (first *consumer.Record, err error) {
 	err = e.Kafka.Read(ctx, topic, spans, func(records []consumer.Record) error {
 		first = &records[0]
-		return errEnough
+		return errStopReading
 	})
 	if first != nil {
 		return first, nil
@@ -47,9 +47,9 @@ func (e *Eraser) first(ctx context.Context, topic string, spans []consumer.Offse
 	return nil, err
 }
 
-// awaitIntake returns once each order that is accepted by now is announced, or is a stored dead letter.
-func (e *Eraser) awaitIntake(ctx context.Context) error {
-	deadline := time.Now().Add(intakePatience)
+// waitForWorkers returns once each order that is accepted by now is announced, or is a stored dead letter.
+func (e *Eraser) waitForWorkers(ctx context.Context) error {
+	deadline := time.Now().Add(workerTimeout)
 	for _, feed := range []verify.Subscription{e.Incoming, e.Replays, e.DeadLetters} {
 		if err := e.await(ctx, feed, deadline); err != nil {
 			return err

@@ -1,8 +1,8 @@
 // Package privacy erases the personal data of one customer, and deletes old orders.
 //
 // Neither may be undone by a rewind. An erased order is emptied and keeps its row,
-// so whatever Kafka or a caller sends again finds its place taken. An expired order
-// is deleted, but only once Kafka has nothing of it. Each service sees to its own tables.
+// so whatever Kafka or a caller sends again is recognised as a repeat. An expired order
+// is deleted, but only once Kafka has nothing of it. Each service erases from its own tables.
 package privacy
 
 import (
@@ -127,7 +127,7 @@ func (r *run) eraseLetters(ctx context.Context, letters []deadletter.Erasable) e
 			r.report.OpenDeadLetters++
 		}
 		if r.expiry != nil && r.report.DryRun {
-			r.expiry.dueLetters[l.ID] = true
+			r.expiry.dryRunErased[l.ID] = true
 		}
 	}
 	r.report.DeadLetters += len(ids)

@@ -19,7 +19,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// table is rewritten in batches. Each call takes up after a row, and returns the last one that it read, or "" at the end.
+// table is rewritten in batches. Each call continues after a row, and returns the last one that it read, or "" at the end.
 type table struct {
 	name    string
 	rewrite func(ctx context.Context, tx *sqlx.Tx, cards order.CardKey, after string) (last string, changed int, err error)
@@ -45,14 +45,14 @@ func Run(ctx context.Context, db *sqlx.DB, cards order.CardKey, log *slog.Logger
 	if err := db.GetContext(ctx, &p, progressSQL); err != nil {
 		return postgres.Classify(err)
 	}
-	seldom := rate.Sometimes{Interval: 10 * time.Second}
+	logSometimes := rate.Sometimes{Interval: 10 * time.Second}
 	for !p.finished(cards) {
 		err := postgres.InTx(ctx, db, func(tx *sqlx.Tx) error { return postgres.Classify(p.advance(ctx, tx, cards)) })
 		if err != nil {
 			return err
 		}
 		if p.LastRow != "" {
-			seldom.Do(func() {
+			logSometimes.Do(func() {
 				log.Info("rewriting stored data", "table", tables[p.TablesDone].name, "changed_rows", p.Changed)
 			})
 		}

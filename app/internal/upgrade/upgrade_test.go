@@ -95,7 +95,8 @@ func TestCardNumbersThatWereStoredInClearAreReplaced(t *testing.T) {
 		('token', 'c', '4000000000000003', NULL, NULL, NULL, '[]'),
 		('number', '4242424242424242', NULL, NULL, NULL, NULL, '[]')`))
 	db.MustExec(fill(`
-		INSERT INTO list_entries (version, list, field, value, note) VALUES (1, 'block', 'card', '$N|12|29', 'It is $N'), (1, NULL, 'card', '$N.0', '');
+		INSERT INTO list_entries (version, list, field, value, note)
+		VALUES (1, 'block', 'card', '$N|12|29', 'It is $N'), (1, NULL, 'card', '$N.0', '');
 		INSERT INTO dead_letters (handler, topic, partition, "offset", written_at, key, headers, payload, error, cause, attempts, failed_at)
 		VALUES ('score', 'orders', 0, 0, now(), '$N', '[]', '{"card":{"cvc":1,"number":"$N"}}', 'bad card $N', '', 1, now())`))
 	require.NoError(t, upgrade.Run(t.Context(), db.DB, cards, quiet))

@@ -20,8 +20,8 @@ const maxForm = 5 * deadletter.MaxReplayBytes
 
 const pageSize = "50"
 
-// visit is one request for a page. Every page's data embeds it, so templates can use what it exports.
-type visit struct {
+// pageRequest is one request for a page. Every page's data embeds it, so templates can use what it exports.
+type pageRequest struct {
 	Section string
 	Demo    bool
 	Session api.Session
@@ -38,14 +38,15 @@ type visit struct {
 	err error
 }
 
-func (c Console) newVisit(w http.ResponseWriter, r *http.Request) *visit {
-	return &visit{Demo: c.Demo, w: w, r: r, query: r.URL.Query(), api: client.Client{URL: "http://console", Transport: inProcess{c.API, w, r}}}
+func (c Console) newPageRequest(w http.ResponseWriter, r *http.Request) *pageRequest {
+	apiClient := client.Client{URL: "http://console", Transport: inProcess{c.API, w, r}}
+	return &pageRequest{Demo: c.Demo, w: w, r: r, query: r.URL.Query(), api: apiClient}
 }
 
-func (v *visit) fail(err error) { v.err = cmp.Or(v.err, err) }
+func (v *pageRequest) fail(err error) { v.err = cmp.Or(v.err, err) }
 
 // get reads from the API. After a failure it returns the zero value.
-func get[T any](v *visit, path string, query url.Values) T {
+func get[T any](v *pageRequest, path string, query url.Values) T {
 	var reply T
 	if v.err == nil {
 		v.err = v.read(withQuery(path, query), &reply)
@@ -53,22 +54,22 @@ func get[T any](v *visit, path string, query url.Values) T {
 	return reply
 }
 
-// list reads one page of a list, under those of the visit's filters that are named.
-func list[T any](v *visit, path string, filters ...string) api.Page[T] {
+// list reads one page of a list, under those of the pageRequest's filters that are named.
+func list[T any](v *pageRequest, path string, filters ...string) api.Page[T] {
 	query := v.filters(append(filters, "cursor")...)
 	query.Set("limit", pageSize)
 	return get[api.Page[T]](v, path, query)
 }
 
-func (v *visit) read(path string, reply any) error {
+func (v *pageRequest) read(path string, reply any) error {
 	return v.api.Call(v.r.Context(), http.MethodGet, path, nil, reply)
 }
 
-func (v *visit) post(path string, body, reply any) error {
+func (v *pageRequest) post(path string, body, reply any) error {
 	return v.api.Call(v.r.Context(), http.MethodPost, path, body, reply)
 }
 
-func (v *visit) submit(act func(*visit) (redirect, error)) (redirect, error) {
+func (v *pageRequest) submit(act func(*pageRequest) (redirect, error)) (redirect, error) {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
 	if err := v.r.ParseForm(); err != nil {
 		return redirect{}, refusal(http.StatusBadRequest, "the form cannot be read: "+err.Error())
@@ -81,7 +82,7 @@ func (v *visit) submit(act func(*visit) (redirect, error)) (redirect, error) {
 	return act(v)
 }
 
-func (v *visit) filters(names ...string) url.Values {
+func (v *pageRequest) filters(names ...string) url.Values {
 	given := url.Values{}
 	for _, name := range names {
 		if value := v.Query(name); value != "" {
@@ -92,13 +93,13 @@ func (v *visit) filters(names ...string) url.Values {
 }
 
 // Query returns a parameter of the address.
-func (v *visit) Query(name string) string { return strings.TrimSpace(v.query.Get(name)) }
+func (v *pageRequest) Query(name string) string { return strings.TrimSpace(v.query.Get(name)) }
 
 // Form returns a posted field, with the line ends that were typed rather than those that browsers send.
-func (v *visit) Form(name string) string { return plainLines(v.r.PostForm.Get(name)) }
+func (v *pageRequest) Form(name string) string { return plainLines(v.r.PostForm.Get(name)) }
 
 // exact returns a hidden field that was written with segment, since a form changes line ends.
-func (v *visit) exact(name string) string {
+func (v *pageRequest) exact(name string) string {
 	text, _ := url.PathUnescape(v.Form(name)) // a damaged one is empty
 	return text
 }
@@ -106,9 +107,9 @@ func (v *visit) exact(name string) string {
 var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
 
 // With returns this page's address with some parameters set, given as name and value. An empty value removes one.
-func (v *visit) With(pairs ...string) string {
+func (v *pageRequest) With(pairs ...string) string {
 	query := maps.Clone(v.query)
-	if name := v.typedCard(); name != "" {
+	if name := v.cardParameter(); name != "" {
 		query.Del(name)
 	}
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -119,14 +120,14 @@ func (v *visit) With(pairs ...string) string {
 }
 
 // Admin reports whether the visitor may replay, discard and move money.
-func (v *visit) Admin() bool { return v.Session.Role.Covers(apikey.Admin) }
+func (v *pageRequest) Admin() bool { return v.Session.Role.Covers(apikey.Admin) }
 
 // Pager returns the links under a list.
-func (v *visit) Pager(next string) (links struct{ First, Next string }) {
+func (v *pageRequest) Pager(next string) (links struct{ First, Next string }) {
 	if v.Query("cursor") != "" {
 		links.First = v.With("cursor", "", "id", "")
 	}
-	if next != "" && v.typedCard() == "" {
+	if next != "" && v.cardParameter() == "" {
 		links.Next = v.With("cursor", next, "id", "")
 	}
 	return links

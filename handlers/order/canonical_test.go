@@ -41,7 +41,8 @@ func TestEverySpellingOfAMailboxIsOneEntity(t *testing.T) {
 // Lists store the entity, and are asked to remove it by that spelling.
 func TestAnEntityIsItsOwnSpelling(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		address := rapid.StringMatching(`"?[aEé][aEéİẞＡ\x{301}\x{30c}\x{200b}J.+]{0,6}"?[@＠](xn--bcher-kva|Ｇmail|googlemail|É)[.。]com\.?`).Draw(t, "address")
+		const pattern = `"?[aEé][aEéİẞＡ\x{301}\x{30c}\x{200b}J.+]{0,6}"?[@＠](xn--bcher-kva|Ｇmail|googlemail|É)[.。]com\.?`
+		address := rapid.StringMatching(pattern).Draw(t, "address")
 		entity := entityOf("email", address)
 		require.Equal(t, entity, entityOf("email", entity))
 	})
