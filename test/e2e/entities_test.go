@@ -18,7 +18,7 @@ import (
 // sampleValue is a valid value of the entity, in its canonical spelling.
 func sampleValue(f *order.FieldSpec) string {
 	special := map[string]string{"email": "ann@example.com", "ip": "203.0.113.7"}
-	return f.Canonical(cmp.Or(special[f.Name], f.Name+"-5550100"))
+	return f.Canonical(cmp.Or(special[f.Name], fmt.Sprint(f.Name, "-555010", f.Index)))
 }
 
 // The test follows the table of fields, so it covers a new entity too.
