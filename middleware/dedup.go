@@ -126,7 +126,8 @@ func (m *handlerMarks) flush(ctx context.Context, calls []groupcommit.Call[markC
 		_, err := pipe.Exec(ctx)
 		return err
 	}
-	recent, older := pipe.SMIsMember(ctx, current, asked...), pipe.SMIsMember(ctx, m.set(now.Add(-markPeriod)), asked...)
+	recent := pipe.SMIsMember(ctx, current, asked...)
+	older := pipe.SMIsMember(ctx, m.set(now.Add(-markPeriod)), asked...)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// SkipDeadLetters passes over the records that a handler gave up on before. A rewind
+// SkipDeadLetters skips the records that a handler gave up on before. A rewind
 // then leaves them dead letters: only a replay gives them another try.
 type SkipDeadLetters struct {
 	positions atomic.Pointer[map[position]bool]
@@ -20,7 +20,7 @@ func positionOf(o consumer.Origin) position {
 	return position{int64(o.Partition), o.Offset, o.Timestamp.UnixMilli()}
 }
 
-// Set replaces the records to pass over. Call it before the first message.
+// Set replaces the records to skip. Call it before the first message.
 func (s *SkipDeadLetters) Set(origins []consumer.Origin) {
 	positions := make(map[position]bool, len(origins))
 	for _, origin := range origins {

@@ -153,7 +153,8 @@ func TestWhatIsGivenUpOn(t *testing.T) {
 			require.True(t, f.handle(t, func(context.Context, string) error { return c.fail() }).acks(t.Context(), batchOf("payload")))
 			require.Len(t, f.letters, 1)
 			l := f.letters[0]
-			assert.Equal(t, []any{origin, "key", "payload", "test", c.attempts}, []any{l.Origin, string(l.Key), string(l.Payload), l.Handler, l.Attempts})
+			assert.Equal(t, []any{origin, "key", "payload", "test", c.attempts},
+				[]any{l.Origin, string(l.Key), string(l.Payload), l.Handler, l.Attempts})
 			assert.True(t, strings.HasPrefix(l.Error, name), l.Error)
 			assert.LessOrEqual(t, len(l.Error), 4096)
 			assert.Empty(t, l.Headers)
@@ -211,7 +212,9 @@ func TestAReplayReachesOnlyItsHandlerAsTheRecordThatItWas(t *testing.T) {
 	seen := map[string][]consumer.Record{}
 	for _, handler := range []string{"mine", "other"} {
 		written := letter.Message(t.Context())
-		d := &consumer.Delivery{Record: consumer.Record{Origin: consumer.Origin{Topic: "replays"}, Payload: written.Payload, Headers: written.Metadata}}
+		d := &consumer.Delivery{
+			Record: consumer.Record{Origin: consumer.Origin{Topic: "replays"}, Payload: written.Payload, Headers: written.Metadata},
+		}
 		filtered := ReplaysFor(handler)(func(*message.Message) ([]*message.Message, error) {
 			seen[handler] = append(seen[handler], d.Record)
 			return nil, nil

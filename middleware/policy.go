@@ -25,7 +25,7 @@ type Policy struct {
 	Transactions Transactions
 	// Healthy probes the servers. While it fails, no error counts against a record.
 	Healthy func(context.Context) error
-	// Health, if set, hears of each message that is being retried.
+	// Health, if set, tracks each message that is being retried.
 	Health *health.Monitor
 }
 
@@ -62,7 +62,9 @@ func AddHandler[T any](router *message.Router, p Policy, route Route, h consumer
 
 // AddDeadLetterHandler adds the handler that stores the dead letters themselves.
 // It has nowhere to send a failure, so it takes each for an outage and never gives up.
-func AddDeadLetterHandler(router *message.Router, p Policy, route Route, store func(context.Context, consumer.Record) error) *message.Handler {
+func AddDeadLetterHandler(
+	router *message.Router, p Policy, route Route, store func(context.Context, consumer.Record) error,
+) *message.Handler {
 	added := router.AddConsumerHandler(route.Name, route.Topic, route.Subscriber, func(msg *message.Message) error {
 		return fault.Outage(fault.Postgres, store(msg.Context(), consumer.Deliveries(msg)[0].Record))
 	})

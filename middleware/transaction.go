@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Transactions gives handlers theirs.
+// Transactions runs the handlers that set HandleTx, each call in a transaction of its own.
 type Transactions struct {
 	DB *sqlx.DB
 	// Outbox queues messages as part of a transaction.
@@ -22,7 +22,9 @@ type Transactions struct {
 
 // once runs work unless the key has been handled. Of two at the same time, the
 // second waits at the mark for the first to end.
-func (t Transactions) once(ctx context.Context, handler string, key consumer.Key, emits []string, work func(context.Context, *sqlx.Tx) error) error {
+func (t Transactions) once(
+	ctx context.Context, handler string, key consumer.Key, emits []string, work func(context.Context, *sqlx.Tx) error,
+) error {
 	if err := t.Slots.Acquire(ctx, 1); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (r *router) ingestRoutes() {
 }
 
 func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
-	how, err := readPlaceOptions(req)
+	opts, err := readPlaceOptions(req)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	placements := r.place(req.Context(), how.wait, []item{{data: data, key: how.key}})
+	placements := r.place(req.Context(), opts.wait, []item{{data: data, key: opts.key}})
 	result := r.results(req.Context(), placements, false)[0]
 	if result.Error != nil {
 		return result.Error
@@ -79,7 +79,7 @@ func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
-	how, err := readPlaceOptions(req)
+	opts, err := readPlaceOptions(req)
 	if err != nil {
 		return err
 	}
@@ -88,11 +88,11 @@ func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
 		return err
 	}
 	for i := range items {
-		if how.key != "" {
-			items[i].key = how.key + "\n" + strconv.Itoa(i) // no header holds a newline
+		if opts.key != "" {
+			items[i].key = opts.key + "\n" + strconv.Itoa(i) // no header holds a newline
 		}
 	}
-	placements := r.place(req.Context(), how.wait, items)
+	placements := r.place(req.Context(), opts.wait, items)
 	if !slices.ContainsFunc(placements, func(p placement) bool { return p.Status != http.StatusServiceUnavailable }) {
 		problem := newProblem(http.StatusServiceUnavailable, placements[0].Error.Detail)
 		for _, p := range placements {
@@ -100,7 +100,7 @@ func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
 		}
 		return problem
 	}
-	r.writeBatchReply(req.Context(), w, placements, how.minimal)
+	r.writeBatchReply(req.Context(), w, placements, opts.minimal)
 	return nil
 }
 
@@ -147,14 +147,16 @@ type placement struct {
 
 // place validates, accepts and, if asked, waits for each order.
 func (r *router) place(ctx context.Context, wait time.Duration, items []item) []placement {
-	validator, now, role := r.Validator(), time.Now(), r.caller(ctx).Role
+	validator := r.Validator()
+	now := time.Now()
+	role := r.caller(ctx).Role
 	placements, subs := make([]placement, len(items)), make([]*ingest.Submission, 0, len(items))
 	errorsListed := 0
 	for i, item := range items {
 		p := &placements[i]
 		p.Line = item.line
 		o, err := validator.Parse(item.data, now)
-		items[i].data = nil // lets go of the body
+		items[i].data = nil // so that the body can be garbage collected
 		switch {
 		case err != nil:
 			problem := r.problem(err)
@@ -210,8 +212,8 @@ func (r *router) ingestProblem(s *ingest.Submission) *Problem {
 	return p
 }
 
-// accept hands the orders to Kafka, and waits for their outcomes until so long after the request began.
-// Beyond the budget for waiters it is the wait that is refused, and not the orders.
+// accept hands the orders to Kafka, and waits for their outcomes until began + wait.
+// At the limit of open waits it still accepts the orders, but does not wait.
 func (r *router) accept(ctx context.Context, subs []*ingest.Submission, began time.Time, wait time.Duration) map[string]ingest.Outcome {
 	r.Ingester.Claim(ctx, subs)
 	waits := &usageOf(ctx).placeWaits
@@ -224,12 +226,12 @@ func (r *router) accept(ctx context.Context, subs []*ingest.Submission, began ti
 	claimed := acceptedIDs(subs)
 	watch := r.Waiter.Watch(claimed)
 	r.Ingester.Publish(ctx, subs)
-	lookFirst := slices.ContainsFunc(subs, func(s *ingest.Submission) bool { return s.Repeat })
+	pollFirst := slices.ContainsFunc(subs, func(s *ingest.Submission) bool { return s.Repeat })
 	if published := acceptedIDs(subs); len(published) < len(claimed) {
 		watch.Close()
-		watch, lookFirst = r.Waiter.Watch(published), true
+		watch, pollFirst = r.Waiter.Watch(published), true
 	}
-	return r.finishWait(ctx, watch, began.Add(wait), lookFirst)
+	return r.finishWait(ctx, watch, began.Add(wait), pollFirst)
 }
 
 func acceptedIDs(subs []*ingest.Submission) (ids []string) {
@@ -245,7 +247,7 @@ func acceptedIDs(subs []*ingest.Submission) (ids []string) {
 func (r *router) results(ctx context.Context, placements []placement, minimal bool) []BatchResult {
 	results := make([]BatchResult, len(placements))
 	var unread []string
-	var places []int
+	var indexes []int
 	for i := range placements {
 		p := &placements[i]
 		results[i] = p.BatchResult
@@ -257,14 +259,15 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 		case p.outcome.Row != nil:
 			r.addVerdict(ctx, &results[i], p.sent.Order, p.outcome.Row)
 		case p.outcome.Stored:
-			unread, places = append(unread, p.ID), append(places, i)
+			unread = append(unread, p.ID)
+			indexes = append(indexes, i)
 		}
 	}
 	if len(unread) == 0 {
 		return results
 	}
 	rows, err := r.Orders.FindAll(ctx, unread)
-	for n, i := range places {
+	for n, i := range indexes {
 		if err != nil || rows[n] == nil {
 			results[i].Status = http.StatusAccepted
 		} else {

@@ -55,7 +55,7 @@ func parseWait(value string) (wait time.Duration, ok bool) {
 	return time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)), true
 }
 
-// await waits for orders that were sent before. It returns false at once if the caller has no share of the waiters left.
+// await waits for orders that were sent before. It returns false at once if the caller is at its limit of open waits.
 func (r *router) await(ctx context.Context, waits *allocation, deadline time.Time, ids []string) (map[string]ingest.Outcome, bool) {
 	if !waits.take(1) {
 		return nil, false
@@ -65,10 +65,10 @@ func (r *router) await(ctx context.Context, waits *allocation, deadline time.Tim
 }
 
 // finishWait waits until the deadline, the caller leaves or the process stops.
-func (r *router) finishWait(ctx context.Context, wait *ingest.Wait, deadline time.Time, lookFirst bool) map[string]ingest.Outcome {
+func (r *router) finishWait(ctx context.Context, wait *ingest.Wait, deadline time.Time, pollFirst bool) map[string]ingest.Outcome {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	defer context.AfterFunc(r.closing, cancel)()
-	wait.Until(ctx, lookFirst)
+	wait.Until(ctx, pollFirst)
 	return wait.Close()
 }

@@ -30,7 +30,7 @@ func New(db *sqlx.DB, decidedTopic string) *Store {
 	return s
 }
 
-// Given is all that has been said of one order, in the order in which it was said.
+// Given is all the feedback on one order, in the order in which it arrived.
 type Given struct {
 	// Labels may be shared with other orders, so they must not be changed.
 	Labels []order.Label
@@ -62,7 +62,7 @@ func (g Given) Outcome() *order.Outcome {
 	return &g.Outcomes[len(g.Outcomes)-1]
 }
 
-// Of returns what has been said of an order.
+// Of returns an order's feedback.
 func (s *Store) Of(ctx context.Context, id string) (Given, error) { return s.reads.Do(ctx, id) }
 
 // OfAll is Of for each id.
@@ -70,9 +70,9 @@ func (s *Store) OfAll(ctx context.Context, ids []string) ([]Given, error) {
 	return s.reads.DoAll(ctx, ids)
 }
 
-// TakeUpdates removes, as part of tx, up to limit notices of change, and returns the
+// TakeUpdates removes, as part of tx, up to limit pending window updates, and returns the
 // ids of the orders that they are about, each once. A reference that no outcome has
-// yet is about none: the outcome will leave a notice of its own.
+// yet is about none: the outcome will add an update of its own.
 func TakeUpdates(ctx context.Context, tx *sqlx.Tx, limit int) (ids []string, taken int, err error) {
 	err = tx.QueryRowContext(ctx, `
 		WITH taken AS (

@@ -23,7 +23,7 @@ type Label struct {
 	Fraud     bool      `json:"fraud"`
 	KnownAt   time.Time `json:"known_at,omitzero" required:"false" doc:"When it became known. Now, unless given."`
 	// DelaySeconds is for files that do not say when.
-	DelaySeconds int64 `json:"delay_seconds,omitempty" minimum:"0" maximum:"315360000" doc:"Without known_at: it became known this long after the order, if that is stored."`
+	DelaySeconds int64 `json:"delay_seconds,omitempty" minimum:"0" maximum:"315360000" doc:"Without known_at: delay after the stored order."`
 }
 
 // Labelled counts what became of some labels.
@@ -58,7 +58,8 @@ const labelSQL = `
 WITH given AS (
 	SELECT nullif(id, '') COLLATE "C" AS order_id, nullif(reference, '') COLLATE "C" AS reference, fraud, known_at, delay, n,
 		count(*) OVER (PARTITION BY id, reference) = 1 AS alone
-	FROM unnest($1::text[], $2::text[], $3::boolean[], $4::timestamptz[], $5::bigint[]) WITH ORDINALITY AS g (id, reference, fraud, known_at, delay, n)
+	FROM unnest($1::text[], $2::text[], $3::boolean[], $4::timestamptz[], $5::bigint[])
+		WITH ORDINALITY AS g (id, reference, fraud, known_at, delay, n)
 ), matched AS (
 	SELECT g.order_id, g.reference, fraud, n, alone, o.created_at IS NOT NULL AS found,
 		coalesce(known_at, o.created_at + nullif(delay, 0) * interval '1 second') AS known_at
@@ -84,7 +85,11 @@ SELECT count(*) FILTER (WHERE NOT found), (SELECT coalesce(json_agg(stored ORDER
 // Label stores labels that have passed Check, all or none.
 func (s *Store) Label(ctx context.Context, labels []Label) (result Labelled, err error) {
 	n := len(labels)
-	ids, references, frauds, times, delays := make([]string, n), make([]string, n), make([]bool, n), make([]*time.Time, n), make([]int64, n)
+	ids := make([]string, n)
+	references := make([]string, n)
+	frauds := make([]bool, n)
+	times := make([]*time.Time, n)
+	delays := make([]int64, n)
 	for i, l := range labels {
 		ids[i], references[i], frauds[i], delays[i] = l.ID, l.Reference, l.Fraud, l.DelaySeconds
 		if !l.KnownAt.IsZero() {

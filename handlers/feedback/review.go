@@ -33,8 +33,13 @@ func (s *Store) Review(ctx context.Context, id string, review order.Reviewed) (d
 				return err
 			}
 		}
-		// The note stays out of the trail, from which nothing can be erased.
-		change := audit.Change{Actor: audit.ActorOf(ctx, review.By), Action: "order.review", Subjects: []string{"order:" + id}, Detail: decided.Erase().Review}
+		// The note stays out of the audit trail, from which nothing can be erased.
+		change := audit.Change{
+			Actor:    audit.ActorOf(ctx, review.By),
+			Action:   "order.review",
+			Subjects: []string{"order:" + id},
+			Detail:   decided.Erase().Review,
+		}
 		if err := audit.Record(ctx, tx, change); err != nil {
 			return err
 		}
@@ -53,7 +58,7 @@ func checkApproval(ctx context.Context, tx *sqlx.Tx, id string) error {
 	return fault.Conflict("this order cannot be approved, because " + objections[id] + "; decline it")
 }
 
-// lockReviews makes feedback on orders in review take turns with their decisions, so that
+// lockReviews serializes feedback on orders in review with their decisions, so that
 // an approval sees all feedback that was stored before it.
 func lockReviews(ctx context.Context, tx *sqlx.Tx, ids, references []string) error {
 	_, err := tx.ExecContext(ctx, `

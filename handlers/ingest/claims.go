@@ -14,7 +14,7 @@ import (
 	"sluice/middleware/postgres"
 )
 
-// Claims remembers which order first used an id, until its row can say so.
+// Claims remembers which order first used an id, until the order is stored.
 type Claims struct {
 	db      *sqlx.DB
 	batcher *groupcommit.Batcher[claim, first]
@@ -60,7 +60,9 @@ func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, fi
 	claims := groupcommit.Inputs(calls)
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.id, b.id) })
 	claims = slices.CompactFunc(claims, func(a, b claim) bool { return a.id == b.id })
-	ids, hashes, times := make([]string, len(claims)), make([][]byte, len(claims)), make([]time.Time, len(claims))
+	ids := make([]string, len(claims))
+	hashes := make([][]byte, len(claims))
+	times := make([]time.Time, len(claims))
 	for i := range claims {
 		ids[i], hashes[i], times[i] = claims[i].id, claims[i].hash[:], claims[i].createdAt
 	}

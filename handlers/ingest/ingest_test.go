@@ -65,7 +65,8 @@ func TestARepeatGetsTheFirstOrdersTimeAndOtherContentIsRefused(t *testing.T) {
 	var repeats []bool
 	var errs []error
 	for _, s := range subs {
-		repeats, errs = append(repeats, s.Repeat), append(errs, s.Err)
+		repeats = append(repeats, s.Repeat)
+		errs = append(errs, s.Err)
 	}
 	assert.Equal(t, []bool{false, true, false, true, false, false}, repeats)
 	assert.Equal(t, []error{nil, nil, ErrIDTaken, nil, nil, ErrKeyTaken}, errs)
@@ -75,7 +76,8 @@ func TestARepeatGetsTheFirstOrdersTimeAndOtherContentIsRefused(t *testing.T) {
 
 func TestOrdersAreAcceptedUnclaimedWhilePostgresIsDown(t *testing.T) {
 	db, kafka := database(t), &published{}
-	in, subs := &Ingester{Claims: NewClaims(db), Publisher: kafka}, []*Submission{{Order: newOrder("a", 1, firstTime)}}
+	in := &Ingester{Claims: NewClaims(db), Publisher: kafka}
+	subs := []*Submission{{Order: newOrder("a", 1, firstTime)}}
 	require.NoError(t, db.Close())
 	in.Claim(t.Context(), subs)
 	in.Publish(t.Context(), subs)

@@ -19,7 +19,7 @@ var (
 	ErrKeyTaken = errors.New("was already used with a different order")
 )
 
-// Publisher writes messages in order, and tells how each fared.
+// Publisher writes messages in order, and returns each one's error.
 type Publisher interface {
 	PublishEach(topic string, msgs ...*message.Message) []error
 }
@@ -57,7 +57,8 @@ func (in *Ingester) Publish(ctx context.Context, subs []*Submission) {
 		s.JSON = s.Order.AppendJSON(make([]byte, 0, 384))
 		// A repeat is written again: the first may have failed before Kafka had it.
 		if !s.stored {
-			sent, msgs = append(sent, s), append(msgs, encode(ctx, s.Order, s.JSON))
+			sent = append(sent, s)
+			msgs = append(msgs, encode(ctx, s.Order, s.JSON))
 		}
 	}
 	for i, err := range in.Publisher.PublishEach(in.Topic, msgs...) {
@@ -80,9 +81,11 @@ func (in *Ingester) Claim(ctx context.Context, subs []*Submission) {
 			o.ID = order.DeriveID("key", s.Key)
 		case s.Key != "":
 			// The key is claimed too, for this content under this id.
-			claims, owners = append(claims, claim{order.DeriveID("key", s.Key), withID(o.Hash(), o.ID), o.CreatedAt}), append(owners, s)
+			claims = append(claims, claim{order.DeriveID("key", s.Key), withID(o.Hash(), o.ID), o.CreatedAt})
+			owners = append(owners, s)
 		}
-		claims, owners = append(claims, claim{o.ID, o.Hash(), o.CreatedAt}), append(owners, s)
+		claims = append(claims, claim{o.ID, o.Hash(), o.CreatedAt})
+		owners = append(owners, s)
 	}
 	if len(claims) == 0 {
 		return

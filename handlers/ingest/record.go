@@ -36,9 +36,13 @@ func Decode(validator order.Validator, r consumer.Record) (order.Hashed, error) 
 	// The timestamp is the writer's to choose, and may be missing. A replay has that of the first record.
 	o.ArrivedAt = now.UTC().Truncate(time.Millisecond)
 	if r.Timestamp.UnixMilli() > 0 {
-		written, ahead := r.Timestamp.UTC().Truncate(time.Microsecond), r.Timestamp.After(now.Add(order.MaxAhead))
+		written := r.Timestamp.UTC().Truncate(time.Microsecond)
+		ahead := r.Timestamp.After(now.Add(order.MaxAhead))
 		if !o.TimeGiven && ahead {
-			return order.Hashed{}, order.Invalid{{Field: "created_at", Message: "is missing, and the record's timestamp is more than 5 minutes in the future"}}
+			return order.Hashed{}, order.Invalid{{
+				Field:   "created_at",
+				Message: "is missing, and the record's timestamp is more than 5 minutes in the future",
+			}}
 		}
 		if !o.TimeGiven {
 			o.CreatedAt = written

@@ -14,15 +14,15 @@ import (
 	"sluice/middleware/groupcommit"
 )
 
-// A wait hears of its verdicts from this process's scorer or from the topic of verdicts. It also polls
-// PostgreSQL, at doubling pauses, for dead letters and for verdicts that came while nobody read the topic.
+// A wait gets its verdicts from this process's scorer or from the topic of verdicts. It also polls
+// PostgreSQL, at doubling intervals, for dead letters and for verdicts that came while nobody read the topic.
 const (
 	firstPoll         = 30 * time.Millisecond
 	firstPollPerOrder = 500 * time.Microsecond
 	slowestPoll       = 500 * time.Millisecond
 )
 
-// maxRowsHeld is the most orders of a wait that is handed their rows. A larger one reads them a part at a time.
+// maxRowsHeld is the largest wait that keeps its orders' rows. A larger one reads them from PostgreSQL in chunks.
 const maxRowsHeld = 100
 
 // Waiter waits for orders to be stored, by any process.
@@ -74,7 +74,8 @@ func (w *Waiter) Watch(ids []string) *Wait {
 	w.lastWait = time.Now()
 	for _, id := range ids {
 		if _, seen := wait.outcomes[id]; !seen {
-			wait.outcomes[id], w.waits[id] = Outcome{}, append(w.waits[id], wait)
+			wait.outcomes[id] = Outcome{}
+			w.waits[id] = append(w.waits[id], wait)
 		}
 	}
 	wait.pending = len(wait.outcomes)
@@ -84,7 +85,7 @@ func (w *Waiter) Watch(ids []string) *Wait {
 	return wait
 }
 
-// Idle reports whether nobody waits, or has begun to for so long.
+// Idle reports whether no wait is open, and none has begun within the period.
 func (w *Waiter) Idle(period time.Duration) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -100,7 +101,7 @@ func (w *Waiter) Stored(rows []*sink.Row) {
 	}
 	for _, row := range rows {
 		for _, wait := range w.waits[row.ID] {
-			wait.settle(row.ID, Outcome{Stored: true, Row: row})
+			wait.resolve(row.ID, Outcome{Stored: true, Row: row})
 		}
 	}
 }
@@ -128,8 +129,8 @@ func (w *Waiter) Announced(payload []byte) {
 	}
 }
 
-// settle keeps an order's first outcome. The caller holds the waiter's lock.
-func (wait *Wait) settle(id string, outcome Outcome) {
+// resolve keeps an order's first outcome. The caller holds the waiter's lock.
+func (wait *Wait) resolve(id string, outcome Outcome) {
 	if wait.outcomes[id] != (Outcome{}) {
 		return
 	}
@@ -158,12 +159,12 @@ func (wait *Wait) Close() map[string]Outcome {
 }
 
 // Until returns when each order has an outcome, or ctx ends. A database that is down only makes it wait.
-// With lookFirst it asks PostgreSQL at once, as is right for orders that were sent before the Watch.
-func (wait *Wait) Until(ctx context.Context, lookFirst bool) {
-	if lookFirst {
+// With pollFirst it asks PostgreSQL at once, as is right for orders that were sent before the Watch.
+func (wait *Wait) Until(ctx context.Context, pollFirst bool) {
+	if pollFirst {
 		wait.poll(ctx, false)
 	}
-	pause := min(firstPoll+time.Duration(len(wait.unsettled()))*firstPollPerOrder, slowestPoll)
+	pause := min(firstPoll+time.Duration(len(wait.pendingIDs()))*firstPollPerOrder, slowestPoll)
 	timer := time.NewTimer(pause)
 	defer timer.Stop()
 	for {
@@ -180,7 +181,7 @@ func (wait *Wait) Until(ctx context.Context, lookFirst bool) {
 	}
 }
 
-func (wait *Wait) unsettled() (ids []string) {
+func (wait *Wait) pendingIDs() (ids []string) {
 	wait.waiter.mu.Lock()
 	defer wait.waiter.mu.Unlock()
 	for id, outcome := range wait.outcomes {
@@ -193,7 +194,7 @@ func (wait *Wait) unsettled() (ids []string) {
 
 // poll looks in PostgreSQL. After an error, the next poll asks again.
 func (wait *Wait) poll(ctx context.Context, withLetters bool) {
-	w, ids := wait.waiter, wait.unsettled()
+	w, ids := wait.waiter, wait.pendingIDs()
 	stored, err := w.orders.Has(ctx, ids)
 	if err != nil {
 		return
@@ -202,7 +203,7 @@ func (wait *Wait) poll(ctx context.Context, withLetters bool) {
 	w.mu.Lock()
 	for i, id := range ids {
 		if stored[i] {
-			wait.settle(id, Outcome{Stored: true})
+			wait.resolve(id, Outcome{Stored: true})
 		} else if withLetters {
 			missing = append(missing, id)
 		}
@@ -213,7 +214,7 @@ func (wait *Wait) poll(ctx context.Context, withLetters bool) {
 	defer w.mu.Unlock()
 	for i, letter := range letters {
 		if letter != nil && letter.State != deadletter.Replayed {
-			wait.settle(missing[i], Outcome{Letter: letter})
+			wait.resolve(missing[i], Outcome{Letter: letter})
 		}
 	}
 }

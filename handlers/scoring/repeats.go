@@ -10,14 +10,15 @@ import (
 	"sluice/middleware/fault"
 )
 
-// takeStored gives the orders whose id is taken the row that holds it, for the stored row wins.
+// takeStored gives the orders whose id is taken the row that holds it: the stored row wins.
 // A different order under that id fails, and the windows count only the stored one.
 func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error {
-	var places []int
+	var indexes []int
 	var ids []string
 	for i, o := range b.orders {
 		if b.rows[i] == nil {
-			places, ids = append(places, i), append(ids, o.ID)
+			indexes = append(indexes, i)
+			ids = append(ids, o.ID)
 		}
 	}
 	found, err := s.Orders.FindAll(ctx, ids)
@@ -31,7 +32,7 @@ func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error
 			continue
 		}
 		stored = append(stored, row)
-		if in := b.orders[places[n]]; !holds(row, in) {
+		if in := b.orders[indexes[n]]; !holds(row, in) {
 			copies = append(copies, state.Unstored{Hashed: in, Holder: row})
 		}
 	}
@@ -44,7 +45,7 @@ func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error
 		return err
 	}
 	for n, row := range found {
-		i := places[n]
+		i := indexes[n]
 		b.rows[i] = row
 		if row != nil && !repeats(b.orders[i], row) {
 			b.failed[i] = fault.Permanent(fmt.Errorf("id %q belongs to a different order, which is already stored", row.ID))

@@ -21,7 +21,7 @@ import (
 	"sluice/middleware/tracing"
 )
 
-// Publisher writes messages in order, and tells how each fared.
+// Publisher writes messages in order, and returns each one's error.
 type Publisher interface {
 	PublishEach(topic string, msgs ...*message.Message) []error
 }
@@ -32,7 +32,7 @@ type Scorer struct {
 	Orders  *sink.Store
 	Lists   *lists.Index
 	Signals *Signals
-	// OnStored hears of new verdicts as soon as they are committed. It must not block, or change them.
+	// OnStored is called with new verdicts as soon as they are committed. It must not block, or change them.
 	OnStored  func([]*sink.Row)
 	Publisher Publisher
 	// Topic is where verdicts are announced.
@@ -65,7 +65,8 @@ func (s *Scorer) Handle(ctx context.Context, orders []order.Hashed) error {
 	return b.failed.OrNil()
 }
 
-// scoreAndStore finds or makes a row for each order. Few ids are taken, so it looks for those only once it has met one.
+// scoreAndStore finds or makes a row for each order. Few orders are stored already,
+// so it looks them up only after an insert has failed on a taken id, or while expectStored is set.
 func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) error {
 	for lookFirst := s.expectStored.Load(); slices.Contains(b.rows, nil); lookFirst = true {
 		if lookFirst {
@@ -73,27 +74,27 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 				return err
 			}
 		}
-		places := b.unstored()
-		if len(places) == 0 {
+		indexes := b.unstored()
+		if len(indexes) == 0 {
 			break
 		}
-		rows, err := s.score(ctx, e, b, places)
+		rows, err := s.score(ctx, e, b, indexes)
 		if err != nil {
 			return err
 		}
-		err = s.insert(ctx, e, rows, places)
+		err = s.insert(ctx, e, rows, indexes)
 		if errors.Is(err, sink.ErrIDTaken) {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		for n, i := range places {
+		for n, i := range indexes {
 			b.rows[i] = rows[n]
 		}
 		s.OnStored(rows)
 		s.Metrics.observe(rows)
-		// Only now, so that a label which came too early to find its row is found here.
+		// After the insert: a label that arrived before its row existed is picked up here.
 		if err := e.Revise(ctx, rows); err != nil {
 			return err
 		}
@@ -101,28 +102,29 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 	return nil
 }
 
-// unstored returns the places of the orders without a row. Of several with one id, it takes the first.
+// unstored returns the indexes of the orders without a row. Of several with one id, it takes the first.
 func (b *batch) unstored() []int {
-	places, seen := make([]int, 0, len(b.orders)), make(map[string]bool, len(b.orders))
+	indexes, seen := make([]int, 0, len(b.orders)), make(map[string]bool, len(b.orders))
 	for i, o := range b.orders {
 		if b.rows[i] == nil && !seen[o.ID] {
-			places, seen[o.ID] = append(places, i), true
+			indexes = append(indexes, i)
+			seen[o.ID] = true
 		}
 	}
-	return places
+	return indexes
 }
 
-// score counts the orders at these places in their windows, and returns their rows.
-func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, places []int) ([]*sink.Row, error) {
+// score counts the orders at these indexes in their windows, and returns their rows.
+func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, indexes []int) ([]*sink.Row, error) {
 	now, features := time.Now(), len(e.Rules.Windows())
-	orders, subjects := make([]engine.Order, len(places)), make([]*windows.Subject, len(places))
-	values := make([]order.Value, len(places)*features)
-	for n, i := range places {
+	orders, subjects := make([]engine.Order, len(indexes)), make([]*windows.Subject, len(indexes))
+	values := make([]order.Value, len(indexes)*features)
+	for n, i := range indexes {
 		orders[n] = engine.NewOrder(e.Rules, b.orders[i], values[n*features:(n+1)*features])
 		orders[n].Listed = s.Lists.Match(b.orders[i].Order, now)
 		subjects[n] = &orders[n].Subject
 	}
-	if err := s.Signals.read(ctx, e.Rules, orders, places); err != nil {
+	if err := s.Signals.read(ctx, e.Rules, orders, indexes); err != nil {
 		return nil, err
 	}
 	err := e.Windows.Count(ctx, subjects, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
@@ -145,10 +147,10 @@ func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, places []i
 	return rows, nil
 }
 
-func (s *Scorer) insert(ctx context.Context, e *state.Epoch, rows []*sink.Row, places []int) error {
+func (s *Scorer) insert(ctx context.Context, e *state.Epoch, rows []*sink.Row, indexes []int) error {
 	var spans []tracing.Span
 	for n := 0; n < len(rows) && tracing.Enabled(); n++ {
-		_, span := tracing.Start(consumer.ValueContext(ctx, places[n]), "store order", rows[n].ID)
+		_, span := tracing.Start(consumer.ValueContext(ctx, indexes[n]), "store order", rows[n].ID)
 		spans = append(spans, span)
 	}
 	err := s.Orders.Insert(ctx, rows, e.Number)
@@ -166,7 +168,7 @@ func (s *Scorer) insert(ctx context.Context, e *state.Epoch, rows []*sink.Row, p
 func (s *Scorer) announce(ctx context.Context, b *batch) error {
 	const usualEventBytes = 1024
 	payloads := make([]byte, 0, len(b.rows)*usualEventBytes)
-	msgs, places := make([]*message.Message, 0, len(b.rows)), make([]int, 0, len(b.rows))
+	msgs, indexes := make([]*message.Message, 0, len(b.rows)), make([]int, 0, len(b.rows))
 	for i, row := range b.rows {
 		if b.failed[i] != nil || row.Erased() { // an erased order's verdict was announced before it was erased
 			continue
@@ -174,12 +176,12 @@ func (s *Scorer) announce(ctx context.Context, b *batch) error {
 		event, start := row.Announce(), len(payloads)
 		payloads = event.AppendJSON(payloads)
 		msgs = append(msgs, consumer.NewMessage(consumer.ValueContext(ctx, i), row.Customer, payloads[start:]))
-		places = append(places, i)
+		indexes = append(indexes, i)
 	}
 	for n, err := range s.Publisher.PublishEach(s.Topic, msgs...) {
 		// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
 		if errors.Is(err, fault.ErrTooLarge) {
-			b.failed[places[n]] = fault.Outage(fault.Kafka, err)
+			b.failed[indexes[n]] = fault.Outage(fault.Kafka, err)
 		} else if err != nil {
 			return fault.Outage(fault.Kafka, err)
 		}
@@ -187,7 +189,7 @@ func (s *Scorer) announce(ctx context.Context, b *batch) error {
 	return nil
 }
 
-// Key tells an order from any other, also from one under the same id.
+// Key is the deduplication key. It tells an order from any other, also from one under the same id.
 func Key(in order.Hashed) consumer.Key {
 	identity := append(append(make([]byte, 0, 128), in.ID...), in.Hash[:]...)
 	identity, _ = in.CreatedAt.AppendBinary(identity) // fails only for an odd time zone, and this is UTC

@@ -124,9 +124,12 @@ func TestTheSizeOfBatchesChangesNoVerdictOrFeature(t *testing.T) {
 	var ids []string
 	for i := range 200 {
 		o := newOrder(fmt.Sprint(i), []int64{2, 20, 30, 900}[random.IntN(4)])
-		o.Customer, o.Card, o.Device = fmt.Sprint("c", random.IntN(15)), fmt.Sprint("k", random.IntN(30)), fmt.Sprint("d", random.IntN(40))
+		o.Customer = fmt.Sprint("c", random.IntN(15))
+		o.Card = fmt.Sprint("k", random.IntN(30))
+		o.Device = fmt.Sprint("d", random.IntN(40))
 		o.CreatedAt = start.Add(time.Duration(i-200) * 10 * time.Minute)
-		orders, ids = append(orders, o.Order.Hashed()), append(ids, o.ID)
+		orders = append(orders, o.Order.Hashed())
+		ids = append(ids, o.ID)
 	}
 	decisions := func(batchSize int) (all []order.Decision) {
 		f := newFixture(t, string(rules.Builtin()))

@@ -35,15 +35,17 @@ type signal struct {
 	slots    *semaphore.Weighted
 }
 
-// NewSignals returns none.
+// NewSignals returns an empty set of signals.
 func NewSignals(registry prometheus.Registerer) *Signals {
 	return &Signals{byName: map[string]*signal{}, failures: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_signal_failures_total", Help: "Calls of a signal that failed or were late.",
 	}, []string{"signal"})}
 }
 
-// Add must not be called once orders are scored.
-func (s *Signals) Add(name string, deadline time.Duration, concurrency int, read func(context.Context, *order.Order) (order.Value, error)) error {
+// Add registers a signal. It must not be called once orders are scored.
+func (s *Signals) Add(
+	name string, deadline time.Duration, concurrency int, read func(context.Context, *order.Order) (order.Value, error),
+) error {
 	switch {
 	case !rules.IsSignalName(name):
 		return errors.New("its Name " + rules.SignalNameRule)
@@ -66,8 +68,8 @@ func (s *Signals) Names() []string {
 }
 
 // read gives the orders the answers of the signals that the rules read. It asks them all at once.
-// places has each order's index in the handler's batch.
-func (s *Signals) read(ctx context.Context, set *rules.Set, orders []engine.Order, places []int) error {
+// indexes has each order's index in the handler's batch.
+func (s *Signals) read(ctx context.Context, set *rules.Set, orders []engine.Order, indexes []int) error {
 	wanted := set.Signals()
 	if len(wanted) == 0 {
 		return nil
@@ -75,7 +77,7 @@ func (s *Signals) read(ctx context.Context, set *rules.Set, orders []engine.Orde
 	errs := make([]error, len(orders)*len(wanted))
 	var asking sync.WaitGroup
 	for n := range orders {
-		o, ctx := &orders[n], consumer.ValueContext(ctx, places[n])
+		o, ctx := &orders[n], consumer.ValueContext(ctx, indexes[n])
 		o.Signals = make(order.Values, len(wanted))
 		for i, w := range wanted {
 			o.Signals[i].Name = w.Feature

@@ -40,7 +40,8 @@ func (s *Store) Insert(ctx context.Context, rows []*Row, epoch int64) error {
 	// In id order, or two workers' batches could deadlock.
 	rows = slices.SortedFunc(slices.Values(rows), func(a, b *Row) int { return strings.Compare(a.ID, b.ID) })
 	err := s.write(ctx, rows, epoch)
-	switch pgErr, refused := errors.AsType[*pgconn.PgError](err); {
+	pgErr, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
 	case refused && pgErr.Code == oldEpochCode:
 		return ErrOldEpoch
 	case refused && pgErr.ConstraintName == "orders_pkey":
@@ -69,7 +70,8 @@ func (s *Store) InsertMissing(ctx context.Context, rows []*Row, epoch int64) err
 		seen := map[string]bool{}
 		for i, row := range rows {
 			if !taken[i] && !seen[row.ID] {
-				missing, seen[row.ID] = append(missing, row), true
+				missing = append(missing, row)
+				seen[row.ID] = true
 			}
 		}
 		if len(missing) == 0 {

@@ -34,7 +34,8 @@ func Review(ctx context.Context, tx *sqlx.Tx, id string, review order.Reviewed) 
 	case err != nil:
 		return nil, err
 	case row.Review != nil:
-		return nil, fault.Conflict(fmt.Sprintf("%s has already decided to %s this order, at %s", row.Review.By, row.Review.Decision, row.Review.At.Format(time.RFC3339)))
+		return nil, fault.Conflict(fmt.Sprintf("%s has already decided to %s this order, at %s",
+			row.Review.By, row.Review.Decision, row.Review.At.Format(time.RFC3339)))
 	case row.Status != order.Review:
 		return nil, fault.Conflict(fmt.Sprintf("this order is %s, and only one in review can be decided", row.Status))
 	case row.History:

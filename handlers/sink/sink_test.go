@@ -115,7 +115,8 @@ func TestALoneRowWaitsForItsIDBeforeItLocksACounter(t *testing.T) {
 		assert.ErrorIs(t, s.Insert(ctx, []*Row{newRow("taken", 1)}, firstEpoch), ErrIDTaken)
 	})
 	require.Eventually(t, func() (waiting bool) {
-		return db.Get(&waiting, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) == nil && waiting
+		err := db.Get(&waiting, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`)
+		return err == nil && waiting
 	}, time.Minute, 10*time.Millisecond)
 	_, err = other.Exec(`LOCK order_counts NOWAIT`)
 	assert.NoError(t, err)

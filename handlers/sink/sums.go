@@ -54,7 +54,8 @@ func (s *sums) add(r *Row) {
 func (s *sums) hit(r *Row, rule string) {
 	i := slices.IndexFunc(s.Rules, func(h hits) bool { return h.Rule == rule && h.Version == r.RulesVersion })
 	if i < 0 {
-		i, s.Rules = len(s.Rules), append(s.Rules, hits{Version: r.RulesVersion, Rule: rule})
+		i = len(s.Rules)
+		s.Rules = append(s.Rules, hits{Version: r.RulesVersion, Rule: rule})
 	}
 	s.Rules[i].Hits++
 	if !r.History {

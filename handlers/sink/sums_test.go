@@ -22,9 +22,13 @@ func TestCountersAreExactWhileSeveralProcessesAddThemUp(t *testing.T) {
 			s := New(db)
 			for i := range 30 {
 				row := newRow(fmt.Sprint(worker, "-", i), 0)
-				row.ScoredAt, row.History, row.RulesVersion = row.CreatedAt.Add(time.Duration(i)*time.Second), i >= 20, 7
+				row.ScoredAt = row.CreatedAt.Add(time.Duration(i) * time.Second)
+				row.History = i >= 20
+				row.RulesVersion = 7
 				if i%2 == 0 {
-					row.Verdict, row.BaseAmount, row.Reasons = order.Declined, order.NumberValue(price), order.Reasons{{Rule: quoted}}
+					row.Verdict = order.Declined
+					row.BaseAmount = order.NumberValue(price)
+					row.Reasons = order.Reasons{{Rule: quoted}}
 				}
 				err := s.Insert(ctx, []*Row{row}, firstEpoch)
 				assert.NoError(t, err)
@@ -44,7 +48,9 @@ func TestCountersAreExactWhileSeveralProcessesAddThemUp(t *testing.T) {
 		assert.GreaterOrEqual(t, len(a.Steps), 101, "steps without orders are there too")
 		var sum Step
 		for _, step := range a.Steps {
-			sum.Confirmed, sum.Declined, sum.MaxDelayMS = sum.Confirmed+step.Confirmed, sum.Declined+step.Declined, max(sum.MaxDelayMS, step.MaxDelayMS)
+			sum.Confirmed += step.Confirmed
+			sum.Declined += step.Declined
+			sum.MaxDelayMS = max(sum.MaxDelayMS, step.MaxDelayMS)
 			sum.DeclinedAmount.Decimal = sum.DeclinedAmount.Add(step.DeclinedAmount.Decimal)
 		}
 		assert.Equal(t, "30 30 3 19000", fmt.Sprint(sum.Confirmed, sum.Declined, sum.DeclinedAmount, sum.MaxDelayMS))

@@ -18,13 +18,14 @@ import (
 const admitSQL = `SELECT admit_orders(%v, %v, %v, %v, %v)`
 
 var insertOneSQL = func() string {
-	places := make([]any, copyColumnCount+5)
-	for i := range places {
-		places[i] = fmt.Sprint("$", i+1)
+	placeholders := make([]any, copyColumnCount+5)
+	for i := range placeholders {
+		placeholders[i] = fmt.Sprint("$", i+1)
 	}
 	values := strings.Repeat(", %v", copyColumnCount)[2:]
-	// FROM has the row stored before the counters are locked, as COPY does. The other order could deadlock.
-	return fmt.Sprintf(`WITH stored AS (INSERT INTO orders (`+copyColumns+`) VALUES (`+values+`) RETURNING 1) `+admitSQL+` FROM stored`, places...)
+	// The FROM clause stores the row before the counters are locked, as COPY does. The other order could deadlock.
+	insert := `INSERT INTO orders (` + copyColumns + `) VALUES (` + values + `) RETURNING 1`
+	return fmt.Sprintf(`WITH stored AS (`+insert+`) `+admitSQL+` FROM stored`, placeholders...)
 }()
 
 // buffers hold one batch's rows in COPY's format.

@@ -39,7 +39,10 @@ type Transfer struct {
 
 // PaymentFor returns the transfer that pays for an order. It is the same one however often it is posted.
 func PaymentFor(orderID, customer string, amount order.Decimal, currency string) Transfer {
-	return Transfer{ID: order.DeriveID("payment", orderID), Kind: Payment, From: customer, OrderID: orderID, Amount: amount, Currency: currency}
+	return Transfer{
+		ID: order.DeriveID("payment", orderID), Kind: Payment, From: customer, OrderID: orderID,
+		Amount: amount, Currency: currency,
+	}
 }
 
 // Result is what became of a transfer.
@@ -107,7 +110,8 @@ func (t Transfer) insufficientFunds() *Refusal {
 	if !t.Refused {
 		return nil
 	}
-	return &Refusal{"insufficient_funds", "amount", fmt.Sprintf("is more than the balance of %s %s: insufficient funds", t.Balance, t.Currency)}
+	text := fmt.Sprintf("is more than the balance of %s %s: insufficient funds", t.Balance, t.Currency)
+	return &Refusal{"insufficient_funds", "amount", text}
 }
 
 func (b *batch) check(t Transfer) *Refusal {

@@ -42,7 +42,13 @@ const maxTextBytes = 4096
 
 // NewDeadLetter returns the letter of a record that a handler gives up on now.
 func NewDeadLetter(handler string, d *Delivery, reason string) DeadLetter {
-	letter := DeadLetter{Record: d.Record, Handler: handler, Error: postgres.CleanText(reason, maxTextBytes), Attempts: d.Attempts, FailedAt: time.Now()}
+	letter := DeadLetter{
+		Record:   d.Record,
+		Handler:  handler,
+		Error:    postgres.CleanText(reason, maxTextBytes),
+		Attempts: d.Attempts,
+		FailedAt: time.Now(),
+	}
 	letter.Headers = originalHeaders(d.Headers)
 	return letter
 }
@@ -96,7 +102,7 @@ func ReadDeadLetter(r Record) DeadLetter {
 	return letter
 }
 
-// originalHeaders leaves out what failing added, so a letter that fails again does not grow.
+// originalHeaders leaves out the dead-letter headers, so a letter that fails again does not grow.
 func originalHeaders(all message.Metadata) message.Metadata {
 	original := make(message.Metadata, len(all))
 	for name, value := range all {

@@ -15,7 +15,7 @@ import (
 )
 
 // Handler handles the messages of one topic. Those with the same Kafka key come
-// one at a time and in order; the others come side by side.
+// one at a time and in order; the others come concurrently.
 type Handler[T any] struct {
 	// Name shows in metrics and dead letters, and routes replays.
 	Name  string
@@ -53,7 +53,7 @@ type Handler[T any] struct {
 	// Start runs once in each process, before the first message.
 	Start func(context.Context) error
 	// From keeps the handler out of its group for as long as it returns the zero
-	// time. Records written before the time that it then returns are passed over.
+	// time. Records written before the time that it then returns are skipped.
 	From func(context.Context) (time.Time, error)
 	// Chores run in the background of each process that runs the handler.
 	Chores []Chore

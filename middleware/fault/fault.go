@@ -25,7 +25,7 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Permanent marks an error that trying again cannot mend. The message becomes
+// Permanent marks an error that trying again cannot fix. The message becomes
 // a dead letter at once.
 func Permanent(err error) error {
 	if err == nil {

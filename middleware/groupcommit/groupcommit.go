@@ -85,7 +85,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	return ticket.Wait(ctx)
 }
 
-// alone serves a call on its own goroutine, which saves waking another and being woken.
+// alone serves a call on the caller's goroutine, which saves two goroutine switches.
 func (b *Batcher[In, Out]) alone(ctx context.Context, in In) (Out, error) {
 	calls := []Call[In, Out]{{In: in}}
 	ctx, cancel := context.WithTimeout(ctx, b.opts.Timeout)
@@ -180,7 +180,8 @@ func (b *Batcher[In, Out]) next() *group[In, Out] {
 		return nil
 	}
 	g := b.queue[0]
-	b.queue[0], b.queue = nil, b.queue[1:]
+	b.queue[0] = nil
+	b.queue = b.queue[1:]
 	b.lastSize = len(g.calls)
 	return g
 }

@@ -45,7 +45,8 @@ func TestWaitingCallsShareAFlushAndALoneOneWaitsForNothing(t *testing.T) {
 }
 
 func TestABadCallFailsAlone(t *testing.T) {
-	b := groupcommit.New(groupcommit.Options{Max: 100, Timeout: time.Minute, Split: func(error) bool { return true }}, func(_ context.Context, calls calls) error {
+	options := groupcommit.Options{Max: 100, Timeout: time.Minute, Split: func(error) bool { return true }}
+	b := groupcommit.New(options, func(_ context.Context, calls calls) error {
 		for _, call := range calls {
 			switch call.In {
 			case 3:

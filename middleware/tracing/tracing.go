@@ -59,7 +59,8 @@ func Start(ctx context.Context, name, orderID string) (context.Context, Span) {
 	if t == nil {
 		return ctx, Span{}
 	}
-	ctx, span := (*t).Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attribute.String("sluice.order.id", orderID)))
+	ctx, span := (*t).Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(attribute.String("sluice.order.id", orderID)))
 	return ctx, Span{span}
 }
 

@@ -80,7 +80,8 @@ thresholds: {review: 50, decline: 100}`),
 	assert.InDelta(t, (1+2.0/3+3.0/4)/3-ap, *watch.AveragePrecisionGain, 1e-9)
 
 	require.Len(t, e.Against.Changes, 2)
-	assert.Equal(t, "confirmed review [fraud young]", fmt.Sprintf("%s %s %s", e.Against.Changes[0].From, e.Against.Changes[0].To, e.Against.Changes[0].Examples))
+	firstChange := e.Against.Changes[0]
+	assert.Equal(t, "confirmed review [fraud young]", fmt.Sprintf("%s %s %s", firstChange.From, firstChange.To, firstChange.Examples))
 	assert.Equal(t, int64(2), e.Against.Declined.Orders)
 	require.Len(t, e.Curve, 3)
 	assert.Equal(t, CurvePoint{100, e.Declined.Counts, 0.5, 1.0 / 3, Range{1.0 / 3, 2.0 / 3}, Range{1.0 / 4, 2.0 / 4}}, e.Curve[0])
@@ -123,7 +124,8 @@ func TestSheetsDisarmFormulasAndKeepNumbers(t *testing.T) {
 	sheet := NewFeatureSheet(&out, []string{"score", "absent", "text"})
 	for _, id := range []string{"007", "-5", "=cmd()", "-2+3", "@a,b"} {
 		features := order.Values{{Name: "score", Value: order.NumberValue(order.Int(-3))}, {Name: "text", Value: order.TextValue("+x")}}
-		require.NoError(t, sheet.Write(&Trial{ID: id, CreatedAt: start, Truth: Fraud, Decision: order.Decision{Verdict: order.Review, Score: -1, Features: features}}))
+		decision := order.Decision{Verdict: order.Review, Score: -1, Features: features}
+		require.NoError(t, sheet.Write(&Trial{ID: id, CreatedAt: start, Truth: Fraud, Decision: decision}))
 	}
 	require.NoError(t, sheet.Flush())
 	const rest = ",2020-01-01T00:00:00Z,,-1,review,fraud,-3,,'+x\n"
@@ -132,6 +134,6 @@ func TestSheetsDisarmFormulasAndKeepNumbers(t *testing.T) {
 	for text, want := range map[string]string{
 		"a;=1": "a;'=1", "a\t\"@b": "a\t'\"@b", "\r\n =1": "\r\n' =1", "＝1": "'＝1", "a\x1b[2J\u009b": `a\x1b[2J\u009b`, "a-b;c": "a-b;c",
 	} {
-		assert.Equal(t, want, inert(text))
+		assert.Equal(t, want, escapeCell(text))
 	}
 }

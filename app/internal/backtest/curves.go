@@ -54,7 +54,7 @@ func (h histogram) curve() []CurvePoint {
 	for _, score := range slices.Backward(slices.Sorted(maps.Keys(h))) {
 		above = above.plus(h[score], 1)
 		if h[score].Fraud+h[score].Genuine > 0 {
-			points = append(points, CurvePoint{Threshold: score, Counts: above, Precision: *share(above.Fraud, above.Fraud+above.Genuine)})
+			points = append(points, CurvePoint{Threshold: score, Counts: above, Precision: *ratio(above.Fraud, above.Fraud+above.Genuine)})
 		}
 	}
 	if above.Fraud == 0 {
@@ -62,7 +62,9 @@ func (h histogram) curve() []CurvePoint {
 	}
 	for i := range points {
 		p := &points[i]
-		p.Recall, p.PrecisionRange, p.RecallRange = *share(p.Fraud, above.Fraud), *p.precisionRange(), *p.recallRange(above)
+		p.Recall = *ratio(p.Fraud, above.Fraud)
+		p.PrecisionRange = *p.precisionRange()
+		p.RecallRange = *p.recallRange(above)
 	}
 	return points
 }
@@ -87,10 +89,13 @@ func thin(curve []CurvePoint) []CurvePoint {
 		along[i] = along[i-1] + curve[i].Recall - curve[i-1].Recall + max(drop, -drop)
 	}
 	last := len(curve) - 1
-	kept, step, at := []CurvePoint{curve[0]}, along[last]/(maxCurvePoints-2), 0.0
+	kept := []CurvePoint{curve[0]}
+	step := along[last] / (maxCurvePoints - 2)
+	at := 0.0
 	for i := 1; i < last; i++ {
 		if along[i] > at+step {
-			kept, at = append(kept, curve[i]), along[i]
+			kept = append(kept, curve[i])
+			at = along[i]
 		}
 	}
 	return append(kept, curve[last])

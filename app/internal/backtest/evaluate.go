@@ -27,7 +27,11 @@ type evaluator struct {
 
 // Evaluate replays the orders and measures the rules. If each is not nil, it sees every trial.
 func (p Plan) Evaluate(ctx context.Context, each func(*Trial) error) (*Evaluation, error) {
-	e := &evaluator{Evaluation: Evaluation{Currency: p.Rules.Currency, Rules: []RuleEffect{}}, scores: histogram{}, ruleNamed: map[string]int{}}
+	e := &evaluator{
+		Evaluation: Evaluation{Currency: p.Rules.Currency, Rules: []RuleEffect{}},
+		scores:     histogram{},
+		ruleNamed:  map[string]int{},
+	}
 	for _, rule := range p.Rules.Rules() {
 		i := e.addRule(rule)
 		e.Rules[i].SkippedSignals = p.Rules.SignalsOf(rule.Name)
@@ -59,7 +63,8 @@ func (p Plan) Evaluate(ctx context.Context, each func(*Trial) error) (*Evaluatio
 
 func (e *evaluator) addRule(rule rules.Rule) int {
 	e.ruleNamed[rule.Name] = len(e.Rules)
-	e.Rules, e.ruleScores = append(e.Rules, RuleEffect{Rule: rule}), append(e.ruleScores, histogram{})
+	e.Rules = append(e.Rules, RuleEffect{Rule: rule})
+	e.ruleScores = append(e.ruleScores, histogram{})
 	return len(e.Rules) - 1
 }
 
@@ -120,7 +125,8 @@ func (c *Comparison) add(t *Trial) {
 	}
 	i := slices.IndexFunc(c.Changes, func(v VerdictChange) bool { return v.From == t.Against && v.To == t.Verdict })
 	if i < 0 {
-		i, c.Changes = len(c.Changes), append(c.Changes, VerdictChange{From: t.Against, To: t.Verdict})
+		i = len(c.Changes)
+		c.Changes = append(c.Changes, VerdictChange{From: t.Against, To: t.Verdict})
 	}
 	change := &c.Changes[i]
 	change.add(t)

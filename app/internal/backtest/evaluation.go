@@ -74,7 +74,7 @@ type RuleEffect struct {
 	Hits            Catch         `json:"hits"`
 	GenuineDeclined order.Decimal `json:"genuine_declined" doc:"The money in its genuine hits that ended declined."`
 	// AveragePrecisionGain shows a rule that only repeats others, which its precision does not.
-	AveragePrecisionGain *float64 `json:"average_precision_gain" doc:"What its points add to the average precision, or would if it left shadow."`
+	AveragePrecisionGain *float64 `json:"average_precision_gain" doc:"What its points add to the average precision, or would out of shadow."`
 	Changed              int64    `json:"changed" doc:"Its hits that the other rules give another verdict."`
 
 	SkippedSignals []string `json:"skipped_signals,omitempty" doc:"The signals that it reads, which a backtest takes as absent."`
@@ -139,7 +139,7 @@ func addAmount(sum *order.Decimal, t *Trial) {
 // rate leaves precision open where no fraud is known at all, as in a file without labels.
 func (c *Catch) rate(all Counts) {
 	if all.Fraud > 0 {
-		c.Precision, c.Recall = share(c.Fraud, c.Fraud+c.Genuine), share(c.Fraud, all.Fraud)
+		c.Precision, c.Recall = ratio(c.Fraud, c.Fraud+c.Genuine), ratio(c.Fraud, all.Fraud)
 		c.PrecisionRange, c.RecallRange = c.precisionRange(), c.recallRange(all)
 	}
 }
@@ -149,15 +149,15 @@ func (c Counts) precisionRange() *Range {
 	if c.Orders == 0 {
 		return nil
 	}
-	return &Range{*share(c.Fraud, c.Orders), *share(c.Fraud+c.Unknown, c.Orders)}
+	return &Range{*ratio(c.Fraud, c.Orders), *ratio(c.Fraud+c.Unknown, c.Orders)}
 }
 
 // recallRange takes as frauds first the unknown orders that were missed, then those that were picked. All must have a fraud.
 func (c Counts) recallRange(all Counts) *Range {
-	return &Range{*share(c.Fraud, all.Fraud+all.Unknown-c.Unknown), *share(c.Fraud+c.Unknown, all.Fraud+c.Unknown)}
+	return &Range{*ratio(c.Fraud, all.Fraud+all.Unknown-c.Unknown), *ratio(c.Fraud+c.Unknown, all.Fraud+c.Unknown)}
 }
 
-func share(part, whole int64) *float64 {
+func ratio(part, whole int64) *float64 {
 	if whole == 0 {
 		return nil
 	}

@@ -84,7 +84,8 @@ func TestNothingLaterChangesAnEarlierScore(t *testing.T) {
 		}
 		other = append(other, invent(random, now.Add(time.Microsecond), 50, false)...)
 
-		want, got := decisions(t, Plan{Source: sourceOf(orders), Rules: set}), decisions(t, Plan{Source: sourceOf(other), Rules: set})
+		want := decisions(t, Plan{Source: sourceOf(orders), Rules: set})
+		got := decisions(t, Plan{Source: sourceOf(other), Rules: set})
 		require.Equal(t, want[:kept], got[:kept], "seed %d", seed)
 	}
 }

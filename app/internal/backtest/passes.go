@@ -14,8 +14,8 @@ import (
 	"sluice/handlers/scoring/rules"
 )
 
-// maxRounds bounds the search for verdicts that agree with the features that read them.
-const maxRounds = 20
+// maxIterations bounds the search for verdicts that agree with the features that read them.
+const maxIterations = 20
 
 // passes replays orders whose windows do not fit in memory. Each pass counts a
 // group of the features and writes their values to a file. The last one reads
@@ -88,20 +88,20 @@ func (ps *passes) copyOrders(ctx context.Context) error {
 
 // decideAll visits each order with all its features under one set of rules.
 func (ps *passes) decideAll(ctx context.Context, set *rules.Set, visit func(int, *Past, *engine.Order) error) error {
-	var plain, fed group // fed has the features that earlier orders' verdicts feed
+	var independent, dependent group // dependent has the features that read earlier orders' verdicts
 	for _, slot := range slotsByEntity(set) {
 		if needsVerdict(set.Windows()[slot], ps.AllHistory) {
-			fed.slots = append(fed.slots, slot)
+			dependent.slots = append(dependent.slots, slot)
 		} else {
-			plain.slots = append(plain.slots, slot)
+			independent.slots = append(independent.slots, slot)
 		}
 	}
-	known, err := ps.countSplitting(ctx, set, []group{plain}, nil)
+	known, err := ps.countSplitting(ctx, set, []group{independent}, nil)
 	if err != nil {
 		return err
 	}
 	defer closeAll(known)
-	rest, err := ps.countFed(ctx, set, fed, known)
+	rest, err := ps.countDependent(ctx, set, dependent, known)
 	if err != nil {
 		return err
 	}
@@ -109,33 +109,34 @@ func (ps *passes) decideAll(ctx context.Context, set *rules.Set, visit func(int,
 	return ps.each(ctx, set, slices.Concat(known, rest), visit)
 }
 
-// countFed counts the features that read verdicts. If they fit in one pass, it decides each
+// countDependent counts the features that read verdicts. If they fit in one pass, it decides each
 // order as it goes. Otherwise it assumes the verdicts, and counts again with those that result,
 // until none changes. A verdict rests only on earlier ones, so those are then the right ones.
-func (ps *passes) countFed(ctx context.Context, set *rules.Set, fed group, known []groupValues) ([]groupValues, error) {
-	if len(fed.slots) == 0 {
+func (ps *passes) countDependent(ctx context.Context, set *rules.Set, dependent group, known []groupValues) ([]groupValues, error) {
+	if len(dependent.slots) == 0 {
 		return nil, nil
 	}
-	whole, counted, err := ps.count(ctx, set, fed, known, nil)
+	whole, counted, err := ps.count(ctx, set, dependent, known, nil)
 	if err == nil {
 		return []groupValues{whole}, nil
 	}
 	if !errors.Is(err, ErrMemoryLimit) {
 		return nil, err
 	}
-	groups, assumed := fed.split(counted, ps.orderCount), slices.Repeat([]order.Status{order.Confirmed}, ps.orderCount)
-	for range maxRounds {
+	groups := dependent.split(counted, ps.orderCount)
+	assumed := slices.Repeat([]order.Status{order.Confirmed}, ps.orderCount)
+	for range maxIterations {
 		files, err := ps.countSplitting(ctx, set, groups, assumed)
 		if err != nil {
 			return nil, err
 		}
-		settled := true
+		converged := true
 		err = ps.each(ctx, set, slices.Concat(known, files), func(i int, _ *Past, o *engine.Order) error {
 			verdict := o.Decision(set).Verdict
-			settled, assumed[i] = settled && verdict == assumed[i], verdict
+			converged, assumed[i] = converged && verdict == assumed[i], verdict
 			return nil
 		})
-		if err == nil && settled {
+		if err == nil && converged {
 			return files, nil
 		}
 		closeAll(files)
@@ -178,7 +179,8 @@ func (ps *passes) count(
 	if err != nil {
 		return groupValues{}, 0, err
 	}
-	s, pasts, orders := newScorer(set, g.slots), make([]Past, 1), make([]engine.Order, 1)
+	s := newScorer(set, g.slots)
+	pasts, orders := make([]Past, 1), make([]engine.Order, 1)
 	err = ps.each(ctx, set, known, func(i int, past *Past, o *engine.Order) error {
 		if assumed != nil {
 			o.Assume(assumed[i])

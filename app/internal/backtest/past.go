@@ -49,7 +49,7 @@ const (
 	Fraud   Truth = "fraud"
 )
 
-// truth takes silence for honesty in an order that went through by the given time.
+// truth counts an order without a label as genuine if it went through by the given time.
 func (p *Past) truth(silentUntil time.Time) Truth {
 	switch label := (feedback.Given{Labels: p.Labels}).Label(); {
 	case label != nil && label.Fraud:

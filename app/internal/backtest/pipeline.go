@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	batchesInWork = 8
+	maxBatchesInFlight = 8
 	// A batch has up to batchOrders, and fewer if they or their decisions may pass batchBytes.
 	batchOrders = 512
 	batchBytes  = 4 << 20
@@ -30,8 +30,8 @@ type batch struct {
 // replayAtOnce holds all windows in memory. Reading, the windows of each set of rules and the visits run side by side.
 func (p Plan) replayAtOnce(ctx context.Context, visit func(*Trial) error) error {
 	// Each channel has room for every batch, so only taking a free one can block.
-	free, read := make(chan *batch, batchesInWork), make(chan *batch, batchesInWork)
-	for range batchesInWork {
+	free, read := make(chan *batch, maxBatchesInFlight), make(chan *batch, maxBatchesInFlight)
+	for range maxBatchesInFlight {
 		free <- p.newBatch()
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -42,7 +42,9 @@ func (p Plan) replayAtOnce(ctx context.Context, visit func(*Trial) error) error 
 	var windowBytes atomic.Int64
 	counted := read
 	for i, set := range p.sets() {
-		s, in, out := newScorer(set, slotsByEntity(set)), counted, make(chan *batch, batchesInWork)
+		s := newScorer(set, slotsByEntity(set))
+		in := counted
+		out := make(chan *batch, maxBatchesInFlight)
 		counted = out
 		group.Go(func() error {
 			defer close(out)
@@ -74,7 +76,7 @@ func (p Plan) replayAtOnce(ctx context.Context, visit func(*Trial) error) error 
 	return group.Wait()
 }
 
-// newBatch reckons that a decision holds every feature twice, and that a quarter of the rules read them all.
+// newBatch sizes a batch. It estimates that a decision holds every feature twice, and that a quarter of the rules read them all.
 func (p Plan) newBatch() *batch {
 	values := 0
 	for _, set := range p.sets() {

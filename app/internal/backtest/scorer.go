@@ -101,40 +101,41 @@ func (s *scorer) SetVerdict(i int, verdict order.Status) {
 	subject.Revision, subject.Lifecycle, subject.Labels = 1, &order.Lifecycle{Verdict: verdict, Status: verdict}, p.Labels
 	s.memory.Revise(&subject)
 	if len(p.Outcomes) > 0 || p.Review != nil {
-		s.expect(p, subject)
+		s.queueUpdates(p, subject)
 	}
 }
 
-// expect queues the order's outcomes and review for their own times.
-func (s *scorer) expect(p *Past, subject windows.Subject) {
+// queueUpdates queues the order's outcomes and review for their own times.
+func (s *scorer) queueUpdates(p *Past, subject windows.Subject) {
 	subject.Labels = nil
-	queue := func(n update) {
-		if n.at.Before(p.CreatedAt.Add(s.reach)) {
+	queue := func(u update) {
+		if u.at.Before(p.CreatedAt.Add(s.reach)) {
 			s.queued++
-			n.subject, n.rank = &subject, s.queued
-			heap.Push(&s.updates, n)
+			u.subject, u.rank = &subject, s.queued
+			heap.Push(&s.updates, u)
 		}
 	}
 	for i := range p.Outcomes {
 		queue(update{at: p.Outcomes[i].At, outcome: &p.Outcomes[i]})
 	}
-	// Nobody would have reviewed an order that these rules settle.
+	// Nobody would have reviewed an order that these rules confirm or decline.
 	if p.Review != nil && subject.Lifecycle.Verdict == order.Review {
 		queue(update{at: p.Review.At, status: p.Review.Status()})
 	}
 }
 
-func (s *scorer) apply(n update) {
-	if fate := n.subject.Lifecycle; n.outcome != nil {
-		fate.Result, fate.Code = n.outcome.Result, n.outcome.Code
+func (s *scorer) apply(u update) {
+	lifecycle := u.subject.Lifecycle
+	if u.outcome != nil {
+		lifecycle.Result, lifecycle.Code = u.outcome.Result, u.outcome.Code
 	} else {
-		fate.Status = n.status
+		lifecycle.Status = u.status
 	}
-	n.subject.Revision++
-	s.memory.Revise(n.subject)
+	u.subject.Revision++
+	s.memory.Revise(u.subject)
 }
 
-// update is an outcome or a review that the windows have yet to hear of.
+// update is an outcome or a review that is not applied to the windows yet.
 type update struct {
 	at      time.Time
 	rank    int
@@ -148,7 +149,7 @@ type updateQueue []update
 
 func (q updateQueue) Len() int      { return len(q) }
 func (q updateQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *updateQueue) Push(n any)   { *q = append(*q, n.(update)) }
+func (q *updateQueue) Push(u any)   { *q = append(*q, u.(update)) }
 
 func (q updateQueue) Less(i, j int) bool {
 	return q[i].at.Before(q[j].at) || q[i].at.Equal(q[j].at) && q[i].rank < q[j].rank

@@ -28,7 +28,7 @@ func newSheet(w io.Writer, header []string, row func([]string, *Trial) []string)
 // NewScoreSheet writes id,score.
 func NewScoreSheet(w io.Writer) *Sheet {
 	return newSheet(w, []string{"id", "score"}, func(cells []string, t *Trial) []string {
-		return append(cells, inert(t.ID), strconv.FormatInt(t.Score, 10))
+		return append(cells, escapeCell(t.ID), strconv.FormatInt(t.Score, 10))
 	})
 }
 
@@ -45,9 +45,10 @@ func NewFeatureSheet(w io.Writer, features []string) *Sheet {
 		if t.Amount != nil {
 			amount = t.Amount.String()
 		}
-		cells = append(cells, inert(t.ID), t.CreatedAt.Format(time.RFC3339Nano), amount, strconv.FormatInt(t.Score, 10), string(t.Verdict), string(t.Truth))
+		cells = append(cells, escapeCell(t.ID), t.CreatedAt.Format(time.RFC3339Nano), amount,
+			strconv.FormatInt(t.Score, 10), string(t.Verdict), string(t.Truth))
 		for _, name := range features {
-			cells = append(cells, inert(t.Features.Get(name).String()))
+			cells = append(cells, escapeCell(t.Features.Get(name).String()))
 		}
 		return cells
 	})
@@ -71,8 +72,8 @@ var (
 	controls = regexp.MustCompile(`[^\P{Cc}\t\r\n]`)
 )
 
-// inert puts an apostrophe before text that a spreadsheet would run as a formula, and spells out what a terminal would act on.
-func inert(text string) string {
+// escapeCell puts an apostrophe before text that a spreadsheet would run as a formula, and escapes control characters.
+func escapeCell(text string) string {
 	if _, err := order.ParseDecimal(text); err == nil || text == "" {
 		return text
 	}

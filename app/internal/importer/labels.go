@@ -109,7 +109,7 @@ func (r *run) postLabels(ctx context.Context, labels []feedback.Label) (result f
 
 // labelAhead stores the labels of orders that are about to be sent, so that
 // each order enters the windows with its label.
-func (r *run) labelAhead(ctx context.Context, batch []flight) error {
+func (r *run) labelAhead(ctx context.Context, batch []pendingRow) error {
 	var labels []feedback.Label
 	seen := map[string]bool{} // a later row under the same id is a repeat, or will be refused
 	for _, f := range batch {

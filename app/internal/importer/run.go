@@ -15,20 +15,20 @@ import (
 )
 
 // A live order queues behind at most senders × batchRows imported ones. While
-// one sender waits for its verdicts, the others keep the pipeline fed.
+// one sender waits for its verdicts, the others go on sending.
 const (
 	senders    = 4
 	batchRows  = 500
 	batchBytes = 4 << 20
 
-	defaultPatience = 5 * time.Minute
+	defaultRetryTimeout = 5 * time.Minute
 )
 
 // run is the state that the senders of one import share.
 type run struct {
-	client   client.Client
-	patience time.Duration
-	progress Progress
+	client       client.Client
+	retryTimeout time.Duration
+	progress     Progress
 	// reached is set once a call has got through to the server.
 	reached atomic.Bool
 
@@ -40,16 +40,16 @@ type run struct {
 	lastReason string
 }
 
-// owner is the sender that holds unsettled rows with one id.
+// owner is the sender that holds pending rows with one id.
 type owner struct{ sender, rows int }
 
 func newRun(c client.Client, opts Options, report *Report, rows int) *run {
 	r := &run{
-		client:   c,
-		patience: cmp.Or(opts.Patience, defaultPatience),
-		progress: NewProgress(opts.Progress, "Importing", rows),
-		report:   report,
-		owners:   map[string]owner{},
+		client:       c,
+		retryTimeout: cmp.Or(opts.Patience, defaultRetryTimeout),
+		progress:     NewProgress(opts.Progress, "Importing", rows),
+		report:       report,
+		owners:       map[string]owner{},
 	}
 	r.settled.L = &r.mu
 	return r
@@ -73,14 +73,14 @@ func Run(ctx context.Context, c client.Client, opts Options) (Report, error) {
 		queues[i] = make(chan Row, batchRows)
 		group.Go(func() error { return r.drain(ctx, queues[i]) })
 	}
-	group.Go(func() error { return r.deal(ctx, rows, queues) })
+	group.Go(func() error { return r.dispatch(ctx, rows, queues) })
 	err = group.Wait()
 	rows.Report.sort()
 	return rows.Report, err
 }
 
-// deal gives all rows of a customer to one sender, which keeps their order.
-func (r *run) deal(ctx context.Context, rows *Rows, queues [senders]chan Row) error {
+// dispatch gives all rows of a customer to one sender, which keeps their order.
+func (r *run) dispatch(ctx context.Context, rows *Rows, queues [senders]chan Row) error {
 	defer func() {
 		for _, queue := range queues {
 			close(queue)
@@ -124,13 +124,14 @@ func (r *run) release(id string) {
 	}
 }
 
-// drain sends whatever is queued, and settles it before it takes more.
+// drain sends whatever is queued, and waits until that is stored or refused before it takes more.
 func (r *run) drain(ctx context.Context, queue <-chan Row) error {
 	for first := range queue {
-		batch, size := []flight{{Row: first}}, len(first.JSON)
+		batch, size := []pendingRow{{Row: first}}, len(first.JSON)
 		for len(queue) > 0 && len(batch) < batchRows && size < batchBytes {
 			row := <-queue
-			batch, size = append(batch, flight{Row: row}), size+len(row.JSON)
+			batch = append(batch, pendingRow{Row: row})
+			size = size + len(row.JSON)
 		}
 		if err := r.labelAhead(ctx, batch); err != nil {
 			return err

@@ -21,17 +21,17 @@ const (
 	maxPause    = 5 * time.Second
 )
 
-// flight is a row that is not yet settled.
-type flight struct {
+// pendingRow is a row that is neither stored nor refused yet.
+type pendingRow struct {
 	Row
-	// ours is set when an earlier try may have been the row's first arrival. The
+	// maybeAccepted is set when an earlier try may have been the row's first arrival. The
 	// server then calls it a repeat, although this import stored it.
-	ours bool
+	maybeAccepted bool
 }
 
 // deliver sends a batch until each of its rows is stored or refused.
-func (r *run) deliver(ctx context.Context, batch []flight) error {
-	pauses, lastProgress := newPauses(), time.Now()
+func (r *run) deliver(ctx context.Context, batch []pendingRow) error {
+	retryBackoff, lastProgress := newBackoff(), time.Now()
 	for {
 		before := len(batch)
 		results, err := r.post(ctx, batch)
@@ -50,7 +50,7 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 			return printable{err}
 		case problem == nil && !neverConnected(err):
 			for i := range batch {
-				batch[i].ours = true
+				batch[i].maybeAccepted = true
 			}
 		}
 		r.progress.Add(0)
@@ -59,12 +59,13 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 		}
 		if len(batch) < before {
 			lastProgress = time.Now()
-			pauses.Reset()
-		} else if time.Since(lastProgress) >= r.patience {
-			return fmt.Errorf("gave up after %s without progress (the same import can safely be run again): %w", r.patience, printable{err})
+			retryBackoff.Reset()
+		} else if time.Since(lastProgress) >= r.retryTimeout {
+			return fmt.Errorf("gave up after %s without progress (the same import can safely be run again): %w",
+				r.retryTimeout, printable{err})
 		}
 		select {
-		case <-time.After(pauses.NextBackOff()):
+		case <-time.After(retryBackoff.NextBackOff()):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -72,7 +73,7 @@ func (r *run) deliver(ctx context.Context, batch []flight) error {
 }
 
 // deliverHalves gets past a proxy that takes smaller bodies than Sluice does.
-func (r *run) deliverHalves(ctx context.Context, batch []flight, tooLarge *api.Problem) error {
+func (r *run) deliverHalves(ctx context.Context, batch []pendingRow, tooLarge *api.Problem) error {
 	if len(batch) == 1 {
 		_, err := r.record(batch, []api.BatchResult{{Status: tooLarge.Status, Error: tooLarge}})
 		return err
@@ -83,7 +84,7 @@ func (r *run) deliverHalves(ctx context.Context, batch []flight, tooLarge *api.P
 	return r.deliver(ctx, batch[len(batch)/2:])
 }
 
-func (r *run) post(ctx context.Context, batch []flight) ([]api.BatchResult, error) {
+func (r *run) post(ctx context.Context, batch []pendingRow) ([]api.BatchResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	orders := make([][]byte, len(batch))
@@ -114,7 +115,7 @@ func (r *run) call(ctx context.Context, path string, body, reply any) error {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(newPauses()), backoff.WithMaxElapsedTime(r.patience),
+	}, backoff.WithBackOff(newBackoff()), backoff.WithMaxElapsedTime(r.retryTimeout),
 		backoff.WithNotify(func(error, time.Duration) { r.progress.Add(0) }))
 	if err != nil {
 		return printable{err}
@@ -122,13 +123,13 @@ func (r *run) call(ctx context.Context, path string, body, reply any) error {
 	return nil
 }
 
-func newPauses() *backoff.ExponentialBackOff {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = firstPause, maxPause
-	return pauses
+func newBackoff() *backoff.ExponentialBackOff {
+	retryBackoff := backoff.NewExponentialBackOff()
+	retryBackoff.InitialInterval, retryBackoff.MaxInterval = firstPause, maxPause
+	return retryBackoff
 }
 
-// printable keeps a server's words from acting on the terminal.
+// printable escapes the control characters in a server's error text.
 type printable struct{ error }
 
 func (e printable) Error() string { return table.Printable(e.error.Error()) }

@@ -14,37 +14,38 @@ import (
 
 var errNotScored = errors.New("orders are accepted but not scored; is a process with the score role running?")
 
-// record counts the settled rows. It returns the others, and why they wait.
-func (r *run) record(batch []flight, results []api.BatchResult) (again []flight, why error) {
+// record counts the rows that are stored or refused. It returns the others, and why they wait.
+func (r *run) record(batch []pendingRow, results []api.BatchResult) (pending []pendingRow, why error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, result := range results {
-		f, letter := batch[i], result.DeadLetter
+		row, letter := batch[i], result.DeadLetter
 		if result.Error != nil {
 			letter = cmp.Or(letter, result.Error.DeadLetter)
 		}
 		switch {
 		case letter != nil:
-			r.report.Refuse(f.File, f.Line, "became a dead letter (see sluice dlq list): "+withoutID(letter.Error, f.ID))
-		case result.Status == http.StatusCreated && result.Repeat && !f.ours:
+			r.report.Refuse(row.File, row.Line, "became a dead letter (see sluice dlq list): "+withoutID(letter.Error, row.ID))
+		case result.Status == http.StatusCreated && result.Repeat && !row.maybeAccepted:
 			r.report.AlreadyThere++
 		case result.Status == http.StatusCreated:
 			r.report.Stored++
 		case result.Status == http.StatusAccepted || temporary(result.Status):
-			f.ours = f.ours || !result.Repeat
-			again, why = append(again, f), errNotScored
+			row.maybeAccepted = row.maybeAccepted || !result.Repeat
+			pending = append(pending, row)
+			why = errNotScored
 			if result.Status != http.StatusAccepted {
-				why = errors.New(causes(result, f.ID)[0])
+				why = errors.New(causes(result, row.ID)[0])
 			}
 			continue
 		default:
-			r.report.Refuse(f.File, f.Line, causes(result, f.ID)...)
+			r.report.Refuse(row.File, row.Line, causes(result, row.ID)...)
 		}
-		r.release(f.ID)
+		r.release(row.ID)
 	}
 	r.settled.Broadcast()
-	r.progress.Add(len(batch) - len(again))
-	return again, why
+	r.progress.Add(len(batch) - len(pending))
+	return pending, why
 }
 
 func causes(result api.BatchResult, id string) []string {

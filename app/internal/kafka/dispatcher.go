@@ -13,10 +13,10 @@ import (
 const (
 	// maxRunning is how many records one subscriber has in the router at once.
 	maxRunning = 3 * consumer.DefaultMaxBatch
-	// slowBatch is how long a batch that is not full waits for the one before it.
-	slowBatch = 20 * time.Millisecond
-	// resendPause follows the Nack of a single record, whose error got past all middleware.
-	resendPause = 500 * time.Millisecond
+	// maxBatchWait is how long a batch that is not full waits for the one before it.
+	maxBatchWait = 20 * time.Millisecond
+	// redeliveryDelay is the wait after a single record is nacked, because its error got past all middleware.
+	redeliveryDelay = 500 * time.Millisecond
 )
 
 // dispatcher delivers the records of one group session to the router, where watermill-kafka
@@ -33,8 +33,8 @@ type dispatcher struct {
 
 	mu      sync.Mutex
 	queue   queue
-	running int    // records
-	newest  *batch // nil once it has ended, or is slow
+	running int    // records in the router
+	newest  *batch // the batch that smaller ones wait for; nil once it has ended or run for maxBatchWait
 	batches sync.WaitGroup
 }
 
@@ -74,7 +74,7 @@ func (d *dispatcher) dispatch() {
 // deliver sends one batch, and waits for its Ack or Nack.
 func (d *dispatcher) deliver(b *batch) {
 	if d.maxBatch > 1 {
-		defer time.AfterFunc(slowBatch, func() { d.stopWaitingFor(b) }).Stop()
+		defer time.AfterFunc(maxBatchWait, func() { d.stopWaitingFor(b) }).Stop()
 	}
 	deliveries := make([]*consumer.Delivery, len(b.records))
 	for i, r := range b.records {
@@ -90,7 +90,7 @@ func (d *dispatcher) deliver(b *batch) {
 	case <-msg.Nacked():
 		if len(deliveries) == 1 {
 			select {
-			case <-time.After(resendPause):
+			case <-time.After(redeliveryDelay):
 			case <-d.work.Done():
 			}
 		}
@@ -107,7 +107,7 @@ func (d *dispatcher) stopWaitingFor(b *batch) {
 	}
 }
 
-// complete commits the batch's records that are done, and queues the others again. Once the work has ended it does neither.
+// complete commits the batch's records that are done, and queues the others again. Once d.work has ended it does neither.
 func (d *dispatcher) complete(b *batch) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

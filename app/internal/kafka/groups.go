@@ -90,7 +90,8 @@ func (g Groups) Describe(ctx context.Context, names ...string) (groups []Group, 
 	if err != nil {
 		return nil, err
 	}
-	groups, err = g.describeNewer(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(classic[name].Members) > 0 }))
+	withoutMembers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(classic[name].Members) > 0 })
+	groups, err = g.describeNewer(ctx, withoutMembers)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func (g Groups) Describe(ctx context.Context, names ...string) (groups []Group, 
 	return groups, nil
 }
 
-// describeNewer asks after KIP-848 groups, which the classic request calls dead or empty.
+// describeNewer describes KIP-848 groups, which the classic request calls dead or empty.
 // One of Sluice's own becomes such a group when a client of that protocol joins it.
 func (g Groups) describeNewer(ctx context.Context, names []string) (groups []Group, err error) {
 	if len(names) == 0 {

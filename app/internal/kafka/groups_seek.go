@@ -78,7 +78,8 @@ func (g Groups) seek(ctx context.Context, name string, s Seek) (m Moves, err err
 	case len(described) > 0 && len(described[0].Members) > 0:
 		m.Refusal = running(described[0])
 	case skipped > 0 && g.Own(name) && !s.AllowSkip:
-		m.Refusal = refusef("this would skip %d records that Sluice has yet to handle, and an accepted order among them would never be stored; add --allow-skip if you mean it", skipped)
+		m.Refusal = refusef("this would skip %d records that Sluice has yet to handle, "+
+			"and an accepted order among them would never be stored; add --allow-skip if you mean it", skipped)
 	}
 	if s.DryRun {
 		return m, nil
@@ -143,7 +144,8 @@ func (g Groups) plan(ctx context.Context, name string, s Seek) (moves []Move, er
 			}
 			to, start := target(p), b.starts[topic][p.Partition].Offset
 			if to < start || to > p.End {
-				return nil, refusef("offset %d is outside partition %d of %s, which runs from %d to %d; choose partitions with --partition", to, p.Partition, topic, start, p.End)
+				return nil, refusef("offset %d is outside partition %d of %s, which runs from %d to %d; choose partitions with --partition",
+					to, p.Partition, topic, start, p.End)
 			}
 			move := Move{Topic: topic, Partition: p.Partition, From: p.Next, To: to}
 			if g.Own(name) {

@@ -33,7 +33,7 @@ func NewLetterPublisher(cfg Config, log *slog.Logger) (*LetterPublisher, error) 
 		Brokers:               cfg.Brokers,
 		Marshaler:             marshaler{},
 		OverwriteSaramaConfig: settings,
-		Tracer:                impatient{},
+		Tracer:                timeoutProducer{},
 	}, WatermillLogger(log))
 	if err != nil {
 		return nil, err
@@ -60,17 +60,17 @@ func (p *LetterPublisher) Close() error {
 	return p.watermill.Close()
 }
 
-// impatient gives each send a deadline, which watermill-kafka does not.
-type impatient struct {
+// timeoutProducer gives each send a deadline, which watermill-kafka does not.
+type timeoutProducer struct {
 	hooks
 	sarama.SyncProducerContext
 }
 
-func (impatient) WrapSyncProducer(_ *sarama.Config, p sarama.SyncProducer) sarama.SyncProducer {
-	return impatient{SyncProducerContext: p.(sarama.SyncProducerContext)}
+func (timeoutProducer) WrapSyncProducer(_ *sarama.Config, p sarama.SyncProducer) sarama.SyncProducer {
+	return timeoutProducer{SyncProducerContext: p.(sarama.SyncProducerContext)}
 }
 
-func (p impatient) SendMessage(record *sarama.ProducerMessage) (partition int32, offset int64, err error) {
+func (p timeoutProducer) SendMessage(record *sarama.ProducerMessage) (partition int32, offset int64, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), PublishTimeout)
 	defer cancel()
 	return p.SendMessageContext(ctx, record)

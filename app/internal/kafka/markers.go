@@ -11,9 +11,9 @@ import (
 // markerPause is how long a partition must be idle before it is searched for transaction markers.
 const markerPause = 200 * time.Millisecond
 
-// passMarkers commits past transaction markers and aborted records, until ctx ends. They have
+// skipMarkers commits past transaction markers and aborted records, until ctx ends. They have
 // offsets, but Sarama delivers nothing for them, so at a partition's end they would count as lag for ever.
-func (s *Subscriber) passMarkers(ctx context.Context, d *dispatcher, p *partition) {
+func (s *Subscriber) skipMarkers(ctx context.Context, d *dispatcher, p *partition) {
 	ticker := time.NewTicker(markerPause)
 	defer ticker.Stop()
 	for before := int64(consumer.NoOffset); ; {

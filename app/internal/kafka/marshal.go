@@ -22,7 +22,7 @@ func outgoing(topic string, msg *message.Message) kgo.Record {
 	return record
 }
 
-// marshaler stands between watermill-kafka's messages and Sarama's.
+// marshaler converts watermill-kafka's messages to Sarama's.
 type marshaler struct{}
 
 func (marshaler) Marshal(topic string, msg *message.Message) (*sarama.ProducerMessage, error) {

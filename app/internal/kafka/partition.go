@@ -15,14 +15,14 @@ import (
 type partition struct {
 	session sarama.ConsumerGroupSession
 	claim   sarama.ConsumerGroupClaim
-	// from is the time before which records are passed over.
+	// from is the time before which records are skipped.
 	from time.Time
 	// moved is signalled when next has risen.
 	moved chan struct{}
 
 	// The dispatcher's lock guards these.
 	progress progress
-	next     int64 // all before it is finished
+	next     int64 // the offset to commit: all records before it are finished
 }
 
 // read takes the claim's records until stop ends, then waits for them to be finished or given up.
@@ -48,7 +48,9 @@ func (p *partition) read(stop context.Context, d *dispatcher) {
 func (p *partition) appendFetched(records []*record, next *sarama.ConsumerMessage) []*record {
 	for bytes := 0; next != nil; {
 		r := p.newRecord(next)
-		records, bytes, next = append(records, r), bytes+r.bytes, nil
+		records = append(records, r)
+		bytes = bytes + r.bytes
+		next = nil
 		if len(records) < consumer.DefaultMaxBatch && bytes < maxInFlightBytes/4 {
 			select {
 			case next = <-p.claim.Messages():
@@ -62,7 +64,9 @@ func (p *partition) appendFetched(records []*record, next *sarama.ConsumerMessag
 func (p *partition) newRecord(m *sarama.ConsumerMessage) *record {
 	r := &record{partition: p, offset: m.Offset, bytes: len(m.Key) + len(m.Value)}
 	r.Origin = consumer.Origin{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
-	r.Key, r.Payload, r.Headers = m.Key, m.Value, make(message.Metadata, len(m.Headers))
+	r.Key = m.Key
+	r.Payload = m.Value
+	r.Headers = make(message.Metadata, len(m.Headers))
 	for _, header := range m.Headers {
 		r.Headers[string(header.Key)] = string(header.Value)
 		r.bytes += len(header.Key) + len(header.Value)
@@ -82,6 +86,7 @@ func (p *partition) commit() {
 	}
 }
 
+// moveTo marks an offset, and wakes whoever awaits the partition.
 func (p *partition) moveTo(offset int64) {
 	p.next = max(p.next, offset)
 	p.session.MarkOffset(p.claim.Topic(), p.claim.Partition(), offset, "")

@@ -25,7 +25,8 @@ func (p *progress) advance() (next int64, moved bool) {
 	for len(p.pending) > 0 && p.pending[0].finished {
 		next, moved = p.pending[0].offset+1, true
 		p.bytes -= p.pending[0].bytes
-		p.pending[0], p.pending = nil, p.pending[1:]
+		p.pending[0] = nil
+		p.pending = p.pending[1:]
 	}
 	return next, moved
 }

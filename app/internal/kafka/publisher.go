@@ -27,12 +27,12 @@ const MaxRecordBytes = 1_000_000
 // It is built on franz-go, since Sarama passes each record through five goroutines.
 type Publisher struct {
 	client  *kgo.Client
-	batcher *groupcommit.Batcher[*sending, struct{}]
+	batcher *groupcommit.Batcher[*pendingRecord, struct{}]
 	purges  rate.Sometimes
 }
 
-// patience is how long a batch holds up the next. A broker that is silent for longer delays only its own partitions.
-const patience = 50 * time.Millisecond
+// maxFlushWait is how long a batch holds up the next. A broker that is silent for longer delays only its own partitions.
+const maxFlushWait = 50 * time.Millisecond
 
 // NewPublisher does not connect until it is used.
 func NewPublisher(cfg Config) (*Publisher, error) {
@@ -63,9 +63,9 @@ func (p *Publisher) Publish(topic string, msgs ...*message.Message) error {
 
 // PublishEach writes the messages in order, and returns each one's error.
 func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error {
-	all, errs := make([]*sending, len(msgs)), make([]error, len(msgs))
+	all, errs := make([]*pendingRecord, len(msgs)), make([]error, len(msgs))
 	for i, msg := range msgs {
-		all[i] = &sending{Record: outgoing(topic, msg)}
+		all[i] = &pendingRecord{Record: outgoing(topic, msg)}
 	}
 	if len(msgs) == 1 {
 		_, errs[0] = p.batcher.Do(msgs[0].Context(), all[0])
@@ -74,12 +74,13 @@ func (p *Publisher) PublishEach(topic string, msgs ...*message.Message) []error 
 			_, errs[i] = ticket.Wait(msgs[i].Context())
 		}
 	}
-	for i, s := range all {
+	for i, record := range all {
 		if errs[i] == nil {
-			errs[i] = s.await(msgs[i].Context())
+			errs[i] = record.await(msgs[i].Context())
 		}
 		if errors.Is(errs[i], kerr.UnknownTopicID) {
-			p.purges.Do(func() { p.client.PurgeTopicsFromProducing(topic) }) // it was made again, and the client holds on to the old one's id
+			// The topic was recreated, and the client still has the old one's id.
+			p.purges.Do(func() { p.client.PurgeTopicsFromProducing(topic) })
 		}
 		errs[i] = classify(errs[i])
 	}
@@ -93,18 +94,18 @@ func classify(err error) error {
 	return fault.Outage(fault.Kafka, err)
 }
 
-func (p *Publisher) flush(ctx context.Context, calls []groupcommit.Call[*sending, struct{}]) error {
+func (p *Publisher) flush(ctx context.Context, calls []groupcommit.Call[*pendingRecord, struct{}]) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r := newRound(ctx, len(calls))
+	batch := newProduceBatch(ctx, len(calls))
 	for _, call := range calls {
-		call.In.round = r
-		p.client.Produce(r, &call.In.Record, call.In.answer)
+		call.In.batch = batch
+		p.client.Produce(batch, &call.In.Record, call.In.complete)
 	}
-	waiting, stop := context.WithTimeout(r, patience)
+	waiting, stop := context.WithTimeout(batch, maxFlushWait)
 	defer stop()
-	_ = p.client.Flush(waiting) // each record has its own answer
+	_ = p.client.Flush(waiting) // each record has its own result
 	return nil
 }
 

@@ -10,15 +10,15 @@ import (
 type record struct {
 	consumer.Delivery
 	partition *partition
-	offset    int64 // a replay's Origin is that of its first record
+	offset    int64 // in this partition; a replay's Origin has the offset of the original record
 	bytes     int
 	keyHash   uint64 // zero without a key, when there is no order to keep
 
 	// The dispatcher's lock guards the rest.
 	finished   bool
-	limit      int     // of the batch that it may be in
+	limit      int     // the size of the largest batch that it may join
 	prev, next *record // the unfinished records of its key
-	batch      *batch  // that it is running in
+	batch      *batch  // nil unless it is in the router
 	blocked    bool    // it is in no list, and waits for prev
 }
 
@@ -30,9 +30,9 @@ type batch struct {
 
 // queue holds the records that are not running, and forms their batches.
 type queue struct {
-	// unblocked are older than arrived, and go first.
+	// unblocked has the records that were nacked or waited for their key. They go before those that have only arrived.
 	unblocked, arrived []*record
-	last               map[uint64]*record // by key
+	last               map[uint64]*record // the newest unfinished record of each key
 }
 
 func (q *queue) push(r *record) {
@@ -72,7 +72,8 @@ func (q *queue) take() *batch {
 	b := &batch{limit: math.MaxInt}
 	for list := q.head(); list != nil && b.hasRoomFor((*list)[0]); list = q.head() {
 		r := (*list)[0]
-		(*list)[0], *list = nil, (*list)[1:]
+		(*list)[0] = nil
+		*list = (*list)[1:]
 		if r.prev != nil && r.prev.batch != b {
 			r.blocked = true
 			continue
@@ -92,7 +93,8 @@ func (b *batch) hasRoomFor(r *record) bool { return len(b.records) < min(b.limit
 
 func (b *batch) add(r *record) {
 	r.batch, r.blocked = b, false
-	b.records, b.limit = append(b.records, r), min(b.limit, r.limit)
+	b.records = append(b.records, r)
+	b.limit = min(b.limit, r.limit)
 }
 
 // release ends a batch. Its records that are not done go again: alone if they

@@ -15,8 +15,8 @@ import (
 
 const (
 	readBatch = 1000
-	// readPatience ends a read that gets nothing, which the client would retry for ever.
-	readPatience = 30 * time.Second
+	// readTimeout ends a read that gets nothing, which the client would retry for ever.
+	readTimeout = 30 * time.Second
 )
 
 // Spans returns what each partition of a topic holds, open transactions aside.
@@ -74,8 +74,8 @@ func (a *Admin) Read(ctx context.Context, topic string, spans []consumer.OffsetR
 	}
 	defer client.Close()
 	for len(ends) > 0 {
-		patience, cancel := context.WithTimeout(ctx, readPatience)
-		fetches := client.PollRecords(patience, readBatch)
+		pollCtx, cancel := context.WithTimeout(ctx, readTimeout)
+		fetches := client.PollRecords(pollCtx, readBatch)
 		cancel()
 		if err := fetches.Err(); err != nil {
 			return topicOutage(topic, err)

@@ -24,7 +24,7 @@ const drainTimeout = 3 * time.Second
 type Subscriber struct {
 	// MaxBatch, if set before Subscribe, is how many records a message may carry: by default, one.
 	MaxBatch int
-	// From, if set before Subscribe, passes over the records written before then.
+	// From, if set before Subscribe, skips the records written before then.
 	From time.Time
 	// BeforeReset, if set before Subscribe, is called before a partition is read from its oldest record, because the
 	// group has no offset there or one that is out of range. It is called again until it succeeds.
@@ -131,7 +131,7 @@ func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 	if h.stop.Err() == nil {
 		p := &partition{session: session, claim: claim, from: h.From, next: next, moved: make(chan struct{}, 1)}
 		ctx, cancel := context.WithCancel(h.stop)
-		go h.passMarkers(ctx, h.dispatcher, p)
+		go h.skipMarkers(ctx, h.dispatcher, p)
 		p.read(h.stop, h.dispatcher)
 		cancel()
 	}
@@ -145,9 +145,9 @@ func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 // reset moves the group to a partition's oldest offset, and returns it. Until BeforeReset has
 // succeeded it leaves the committed offset alone, which is the only trace of deleted records.
 func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSession, partition int32) int64 {
-	seldom := rate.Sometimes{Interval: 30 * time.Second}
+	logLimit := rate.Sometimes{Interval: 30 * time.Second}
 	warn := backoff.WithNotify(func(err error, _ time.Duration) {
-		seldom.Do(func() {
+		logLimit.Do(func() {
 			s.log.Warn("waiting to start at the oldest record", "topic", s.topic, "partition", partition, "error", err)
 		})
 	})
@@ -163,7 +163,7 @@ func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSess
 			return 0, err
 		}
 		return spans[partition].From, nil
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(resendPause)), backoff.WithMaxElapsedTime(0), warn)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(redeliveryDelay)), backoff.WithMaxElapsedTime(0), warn)
 	if err == nil { // or else ctx has ended
 		// One of Sarama's calls only lowers the offset, and the other only raises it.
 		session.ResetOffset(s.topic, partition, oldest, "")

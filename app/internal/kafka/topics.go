@@ -66,7 +66,7 @@ func (a *Admin) create(ctx context.Context, t Topic) error {
 	}
 }
 
-// settings leave nothing that deletes records to the broker's defaults.
+// settings sets everything that can delete records, so that no default of the broker does.
 func (t Topic) settings(replicas int) map[string]*string {
 	settings := map[string]*string{
 		cleanupPolicy:     new("delete"),
@@ -114,7 +114,7 @@ func (a *Admin) SetRetention(ctx context.Context, topic string, retention time.D
 	return a.alter(ctx, topic, retentionMS, retention.Milliseconds())
 }
 
-// Compacted returns a complaint about each of the topics that Kafka compacts, by the topic's name.
+// Compacted returns a warning about each of the topics that Kafka compacts, by the topic's name.
 func (a *Admin) Compacted(ctx context.Context, topics ...string) (map[string]string, error) {
 	policies, err := a.setting(ctx, cleanupPolicy, topics)
 	complaints := map[string]string{}

@@ -29,7 +29,7 @@ func NewOrder(set *rules.Set, in order.Hashed, values []order.Value) Order {
 	return Order{Subject: windows.Subject{Facts: set.Facts(in.Order), Hash: in.Hash}, Values: values}
 }
 
-// Windows are the windows of one batch. Each method takes an order's place in it.
+// Windows are the windows of one batch. Each method takes an order's index in it.
 type Windows interface {
 	// Features writes the order's windowed features, and returns the entities whose windows are incomplete.
 	Features(i int, values []order.Value) (full []string)

@@ -116,10 +116,10 @@ func (d *Deployer) goLive(ctx context.Context, stack stackChange, choose func(li
 	return d.Version(ctx, next.Version)
 }
 
-// fillWhileScoring fills new windows, and then adds the orders that are stored meanwhile. Only for the last few
-// does it hold inserts back, which they stay until tx ends.
+// fillWhileScoring fills new windows, and then adds the orders that are stored meanwhile. It blocks inserts
+// only while it adds the last few, and from then until tx ends.
 func (d *Deployer) fillWhileScoring(ctx context.Context, tx *sqlx.Tx, builder *windows.Builder, history History) error {
-	const fewEnough, mostRounds = 5000, 4
+	const fewEnough, maxCatchUps = 5000, 4
 	since, err := d.markEpoch(ctx)
 	if err != nil {
 		return err
@@ -132,7 +132,8 @@ func (d *Deployer) fillWhileScoring(ctx context.Context, tx *sqlx.Tx, builder *w
 	if err := builder.Fill(ctx, history); err != nil {
 		return err
 	}
-	for round, before := 0, 0; round < mostRounds && builder.Orders-before > fewEnough; round++ {
+	before := 0
+	for n := 0; n < maxCatchUps && builder.Orders-before > fewEnough; n++ {
 		mark, err := d.markEpoch(ctx)
 		if err != nil {
 			return err

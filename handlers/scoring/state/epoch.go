@@ -45,18 +45,19 @@ type Unstored struct {
 func (e *Epoch) Retract(ctx context.Context, orders ...Unstored) error {
 	retractions := make([]windows.Retraction, len(orders))
 	var holders []*sink.Row
-	var places []int
+	var indexes []int
 	for i, o := range orders {
 		retractions[i].Subject = windows.Subject{Facts: e.Rules.Facts(o.Order), Hash: o.Hash}
 		if o.Holder != nil && !o.Holder.Erased() && o.Holder.Hash == o.Hash {
-			holders, places = append(holders, o.Holder), append(places, i)
+			holders = append(holders, o.Holder)
+			indexes = append(indexes, i)
 		}
 	}
 	stored, err := e.history.subjects(ctx, holders, e.Windows.Layout().ReadsFeedback())
 	if err != nil {
 		return err
 	}
-	for n, i := range places {
+	for n, i := range indexes {
 		retractions[i].Holder = &stored[n].Subject
 	}
 	return e.Windows.Retract(ctx, retractions...)

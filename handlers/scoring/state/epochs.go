@@ -30,7 +30,7 @@ type Epochs struct {
 	Prefix   string
 	Log      *slog.Logger
 	Rebuilds prometheus.Counter
-	// Life ends a rebuild, which outlasts the batch that began it.
+	// Life is the process's context. A rebuild runs in it, as it outlasts the batch that began it.
 	Life context.Context
 	// CheckRestore, if set, is called before scoring goes on after an outage of PostgreSQL,
 	// which may have come back older than it was.
@@ -79,7 +79,7 @@ func (es *Epochs) Check(ctx context.Context) error {
 	return es.With(ctx, func(e *Epoch) error { return e.Windows.Check(ctx) })
 }
 
-// noteOutage returns err. If that says PostgreSQL was away, the next batch first checks for a restore.
+// noteOutage returns err. If that says PostgreSQL was down, the next batch first checks for a restore.
 func (es *Epochs) noteOutage(err error) error {
 	if server, _ := fault.OutageOf(err); server == fault.Postgres && es.CheckRestore != nil {
 		es.outages.Add(1)

@@ -25,8 +25,8 @@ func (u *Updater) Reach(ctx context.Context) (time.Duration, error) {
 }
 
 // Withdraw takes stored orders out of the windows, along with a transaction in
-// which erase sees to it that no rebuild counts them. The windows go first, as
-// nothing names them once that commits; if it does not, the next try mends that.
+// which erase makes sure that no rebuild counts them. The windows go first, as
+// nothing names them once that commits; if it does not, the next attempt repairs that.
 func (u *Updater) Withdraw(ctx context.Context, rows []*sink.Row, erase func(*sqlx.Tx) error) error {
 	_, newest, _, err := u.Epochs.Orders.Span(ctx)
 	if err != nil {

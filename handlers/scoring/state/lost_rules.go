@@ -21,7 +21,7 @@ func (b *Rulebook) AsOf(ctx context.Context, number int64, at time.Time) (*rules
 }
 
 // RetireLost returns the versions that orders name and a restore has lost, and
-// sees to it that no other rules ever bear their numbers. A start after the
+// ensures that no other rules ever bear their numbers. A start after the
 // restore may already have given one out; those rules move to a new number.
 func (b *Rulebook) RetireLost(ctx context.Context) (lost []int64, err error) {
 	// Rules that are younger than every verdict under their number did not make those verdicts.

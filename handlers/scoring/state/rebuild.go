@@ -68,7 +68,9 @@ func keepAlive(ctx context.Context, lock *sqlx.Tx) (stopped <-chan struct{}) {
 }
 
 func (es *Epochs) fill(ctx context.Context, why error) error {
-	start, old, name := time.Now(), "", newKeyspaceName()
+	start := time.Now()
+	old := ""
+	name := newKeyspaceName()
 	es.Rebuilds.Inc()
 
 	// From here on no order can be stored until the new keyspace is complete,

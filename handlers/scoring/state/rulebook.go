@@ -78,7 +78,7 @@ func lockState(ctx context.Context, tx *sqlx.Tx) error {
 	return postgres.Classify(err)
 }
 
-// NextEpoch sees to it that no order is stored, once tx has committed, by a
+// NextEpoch ensures that no order is stored, once tx has committed, by a
 // worker that has not seen what tx changed. It holds up inserts, so call it last.
 func NextEpoch(ctx context.Context, tx *sqlx.Tx) error {
 	if err := lockState(ctx, tx); err != nil {

@@ -29,7 +29,8 @@ func startWithFile(ctx context.Context, tx *sqlx.Tx, source string) error {
 func startWithBuiltin(ctx context.Context, tx *sqlx.Tx) error {
 	source := string(rules.Builtin())
 	var due bool
-	err := tx.GetContext(ctx, &due, `SELECT follows_builtin AND NOT EXISTS (SELECT FROM rule_versions WHERE source = $1) FROM scoring_state`, source)
+	err := tx.GetContext(ctx, &due,
+		`SELECT follows_builtin AND NOT EXISTS (SELECT FROM rule_versions WHERE source = $1) FROM scoring_state`, source)
 	if err != nil || !due {
 		return err
 	}

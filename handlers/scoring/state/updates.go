@@ -16,8 +16,8 @@ const updatesAtOnce = 1000
 // Updater changes the windows for orders that are stored already.
 type Updater struct{ Epochs *Epochs }
 
-// ApplyFeedback tells the windows of the labels, outcomes and reviews that they have
-// yet to hear of. While new windows are being built, it leaves them for later.
+// ApplyFeedback applies the pending labels, outcomes and reviews to the
+// windows. While new windows are being built, it leaves them for later.
 func (u *Updater) ApplyFeedback(ctx context.Context) error {
 	var waiting bool
 	if err := u.Epochs.Rulebook.db.GetContext(ctx, &waiting, `SELECT EXISTS (SELECT FROM window_updates)`); err != nil {
@@ -42,9 +42,10 @@ func (u *Updater) applySome(ctx context.Context, tx *sqlx.Tx, e *Epoch) (more bo
 	if err := tx.GetContext(ctx, &free, `SELECT pg_try_advisory_xact_lock_shared($1)`, rebuildLock); err != nil || !free {
 		return false, postgres.Classify(err)
 	}
-	// The lock keeps the keyspace from changing until the notices are gone.
+	// The lock keeps the keyspace from changing until the pending updates are deleted.
 	var current bool
-	if err := tx.GetContext(ctx, &current, `SELECT keyspace = $1 AND rules_version = $2 FROM scoring_state`, e.Keyspace, e.RulesVersion); err != nil {
+	err = tx.GetContext(ctx, &current, `SELECT keyspace = $1 AND rules_version = $2 FROM scoring_state`, e.Keyspace, e.RulesVersion)
+	if err != nil {
 		return false, postgres.Classify(err)
 	}
 	if !current {

@@ -61,7 +61,8 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 	keyspace, args, last := a.Store.keyspace, []any{"mget"}, a.key
 	for _, due := range dues {
 		if key := logKey(due.Log); key != last {
-			args, last = append(args, keyspace.log(key)), key
+			args = append(args, keyspace.log(key))
+			last = key
 		}
 	}
 	pipe, logs := keyspace.Redis.Pipeline(), redis.NewStringSliceCmd(ctx, args...)
@@ -86,7 +87,9 @@ func (a *Audit) Compare(ctx context.Context, dues []Due) error {
 			a.Finish()
 			a.log.reset(shapes[due.Shape])
 			extend(&a.log, unread[0])
-			a.key, a.matched, unread = key, make([]bool, len(a.log.rows)), unread[1:]
+			a.key = key
+			a.matched = make([]bool, len(a.log.rows))
+			unread = unread[1:]
 		}
 		// What Redis is known to lack is read from PostgreSQL when an order needs it.
 		if row := a.log.find(uint64(due.Entry)); row != noRow {

@@ -10,14 +10,14 @@ import (
 )
 
 // Batch is the windows of some orders that have just been counted. Its methods take
-// an order's place in the batch, and must be called for each order in turn.
+// an order's index in the batch, and must be called for each order in turn.
 type Batch struct {
 	plan
 	store    *Store
 	now      time.Time
 	subjects []*Subject
 	opOf     []int32 // by subject, then by shape
-	// feedback came before its order was scored, as it does in an import. It is by subject.
+	// feedback is what arrived before its order was scored, as in an import, by index in subjects.
 	feedback map[int]Feedback
 
 	reader reader
@@ -72,13 +72,14 @@ func (b *Batch) load(ctx context.Context, subjects []*Subject) error {
 	return b.loadLate(ctx, gaps)
 }
 
-// loadFeedback reads that of the orders which a later one in the batch counts.
+// loadFeedback reads the labels and outcomes of the orders that a later order of the batch counts.
 func (b *Batch) loadFeedback(ctx context.Context) error {
-	var places []int
+	var indexes []int
 	var ids []string
 	for i, subject := range b.subjects {
 		if b.NeedsVerdict(i) {
-			places, ids = append(places, i), append(ids, subject.ID)
+			indexes = append(indexes, i)
+			ids = append(ids, subject.ID)
 		}
 	}
 	if ids == nil || !b.store.layout.ReadsFeedback() {
@@ -88,14 +89,14 @@ func (b *Batch) loadFeedback(ctx context.Context) error {
 	b.feedback = make(map[int]Feedback)
 	for n, f := range found {
 		if f.Labels != nil || f.Result != "" {
-			b.feedback[places[n]] = f
+			b.feedback[indexes[n]] = f
 		}
 	}
 	return err
 }
 
-// lend holds the store's lock, as the cached logs are shared with other batches.
-func (b *Batch) lend(use func(*Batch)) {
+// useLocked calls use with the store's lock held, as the cached logs are shared with other batches.
+func (b *Batch) useLocked(use func(*Batch)) {
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
 	defer b.store.cache.shrink(b.now)
@@ -128,7 +129,7 @@ func (b *Batch) Features(i int, values []order.Value) (full []string) {
 		}
 		own := op.log.find(subject.id())
 		if own == noRow {
-			b.err = errMoved
+			b.err = errLogChanged
 			continue
 		}
 		if overflowedIn(op.first(), subject.window(op.shape.retention)) {
@@ -153,7 +154,8 @@ func (b *Batch) SetVerdict(i int, verdict order.Status) {
 		if index == noOp {
 			continue
 		}
-		switch op := &b.ops[index]; {
+		op := &b.ops[index]
+		switch {
 		case op.readsVerdictOf(i):
 			b.assume(op, i, verdict)
 		case op.lastSubject == i:
@@ -162,6 +164,7 @@ func (b *Batch) SetVerdict(i int, verdict order.Status) {
 	}
 }
 
+// assume puts a verdict that is not stored yet into the worker's copy of a log.
 func (b *Batch) assume(op *logOp, i int, verdict order.Status) {
 	subject, feedback := b.subjects[i], b.feedback[i]
 	own := op.log.find(subject.id())
@@ -216,7 +219,7 @@ func (b *Batch) spareLog(s *shape) *log {
 	return l
 }
 
-// close follows the last order that reads a log.
+// close trims, caches or recycles a log, after the batch's last order that reads it.
 func (b *Batch) close(op *logOp) {
 	switch {
 	case op.late: // its log is not the one in Redis

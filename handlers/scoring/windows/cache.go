@@ -16,8 +16,8 @@ const (
 	// again for each batch would make an order's cost grow with its window.
 	minPinned = 16_384
 	pinnedFor = time.Minute
-	// cacheLife is far below any key's life, so a cached log has not expired.
-	cacheLife = 10 * time.Minute
+	// cacheTTL is far below any key's TTL, so a cached log has not expired.
+	cacheTTL = 10 * time.Minute
 )
 
 // cache holds a worker's long logs. The store's lock guards it, and them.
@@ -33,7 +33,7 @@ type cachedLog struct {
 	trimAfter trimPoint
 }
 
-// catchUp takes in what was read from an offset on, less what another batch has taken in since.
+// catchUp appends what was read from an offset on, except what another batch has appended since.
 func (l *cachedLog) catchUp(offset int, read string) {
 	if known := len(l.data) - offset; known < len(read) {
 		extend(&l.log, read[known:])
@@ -48,7 +48,7 @@ func newCache() *cache {
 
 func (c *cache) get(key logKey, now time.Time) *cachedLog {
 	l, ok := c.logs.Get(key)
-	if ok && now.Sub(l.used) > cacheLife {
+	if ok && now.Sub(l.used) > cacheTTL {
 		c.logs.Remove(key)
 		return nil
 	}
@@ -65,14 +65,14 @@ func (c *cache) put(key logKey, l *cachedLog, now time.Time) {
 	c.logs.Add(key, l)
 }
 
-// shrink forgets the logs used longest ago.
+// shrink evicts the least recently used logs.
 func (c *cache) shrink(now time.Time) {
 	pinned := 0
 	for range c.logs.Len() {
 		key, l, _ := c.logs.GetOldest()
 		idle := now.Sub(l.used)
 		switch {
-		case c.bytes-pinned <= cacheBudget && idle <= cacheLife:
+		case c.bytes-pinned <= cacheBudget && idle <= cacheTTL:
 			return
 		case l.len() >= minPinned && idle < pinnedFor:
 			pinned += l.charged

@@ -98,24 +98,24 @@ func (s *shape) appendEntries(b []byte, k kind, subject *Subject, arrival int64)
 	return b
 }
 
-func labelRank(place int, label order.Label) uint32 {
+func labelRank(index int, label order.Label) uint32 {
 	if label.Fraud {
-		return uint32(2*place + 1)
+		return uint32(2*index + 1)
 	}
-	return uint32(2 * place)
+	return uint32(2 * index)
 }
 
 // maxLabels bounds what each change of an order appends, however often it has been relabelled.
 const maxLabels = 64
 
-// latestLabels returns the places of the labels that became known last.
+// latestLabels returns the indexes of the labels that became known last.
 func latestLabels(labels []order.Label) []int {
-	places := make([]int, len(labels))
-	for i := range places {
-		places[i] = i
+	indexes := make([]int, len(labels))
+	for i := range indexes {
+		indexes[i] = i
 	}
-	slices.SortStableFunc(places, func(a, b int) int { return labels[a].KnownAt.Compare(labels[b].KnownAt) })
-	return places[max(0, len(places)-maxLabels):]
+	slices.SortStableFunc(indexes, func(a, b int) int { return labels[a].KnownAt.Compare(labels[b].KnownAt) })
+	return indexes[max(0, len(indexes)-maxLabels):]
 }
 
 // revises spares most orders an entry for their verdict, which rarely changes a mask.

@@ -16,11 +16,11 @@ import (
 // idea of what may have expired.
 const renewEvery = 10 * time.Minute
 
-// life is the least time for which a log outlasts its last append.
-func (s *shape) life() time.Duration { return s.keep() + order.MaxAhead + renewEvery }
+// minTTL is the least time for which a log outlasts its last append.
+func (s *shape) minTTL() time.Duration { return s.keep() + order.MaxAhead + renewEvery }
 
 // expiry leaves room for the appends that do not renew it.
-func (s *shape) expiry() time.Duration { return s.life() + renewEvery }
+func (s *shape) expiry() time.Duration { return s.minTTL() + renewEvery }
 
 // gaps are the event times, in order, for which one shape's logs may be missing
 // orders: those that the rebuild left out, and those whose logs may have expired.
@@ -35,7 +35,7 @@ func (s *shape) gapsOf(state map[string]string, now time.Time) gaps {
 	}
 	// Only what was appended before this can expire in time, and no order
 	// appended by then is dated later than MaxAhead after it.
-	expiring := now.Add(renewEvery - s.life())
+	expiring := now.Add(renewEvery - s.minTTL())
 	for field, value := range state {
 		hour, err := strconv.ParseInt(field, 10, 64)
 		if firstAppend, _ := strconv.ParseInt(value, 10, 64); err == nil && firstAppend <= expiring.Unix() {
@@ -88,6 +88,8 @@ func (s *Store) currentGaps(ctx context.Context, now time.Time) ([]gaps, error) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// They are read again early, so that they still hold when a slow batch ends.
-	s.gaps, s.gapsUntil, s.hours = all, now.Add(renewEvery/4), map[int64]bool{}
+	s.gaps = all
+	s.gapsUntil = now.Add(renewEvery / 4)
+	s.hours = map[int64]bool{}
 	return all, nil
 }

@@ -13,7 +13,7 @@ type History interface {
 	Span(ctx context.Context) (oldest, newest time.Time, found bool, err error)
 	// Each visits at least the orders that the query asks for, each once.
 	Each(ctx context.Context, q Query, visit func(Subject) error) error
-	// Feedback returns what has been said of each order, stored or not.
+	// Feedback returns the feedback on each order, stored or not.
 	Feedback(ctx context.Context, ids []string) ([]Feedback, error)
 }
 

@@ -26,7 +26,9 @@ func (x *index) seek(n int, clock int64) {
 	}
 	x.applied = append(x.applied, make([]state, len(l.rows)-len(x.applied))...)
 
-	from, to, times := min(x.n, n), max(x.n, n), span{min(x.clock, clock), max(x.clock, clock)}
+	from := min(x.n, n)
+	to := max(x.n, n)
+	times := span{min(x.clock, clock), max(x.clock, clock)}
 	x.n, x.clock = n, clock
 	for row := from; row < to; row++ {
 		x.refresh(row)
@@ -39,7 +41,9 @@ func (x *index) seek(n int, clock int64) {
 	for _, row := range x.changed {
 		x.refresh(row)
 	}
-	x.labelsSeen, x.entriesSeen, x.changed = len(l.labels), l.len(), x.changed[:0]
+	x.labelsSeen = len(l.labels)
+	x.entriesSeen = l.len()
+	x.changed = x.changed[:0]
 	x.labels.each(point{times.from + 1, 0}, point{times.to, math.MaxInt64}, func(label point) { x.refresh(int(label.value)) })
 }
 
@@ -78,7 +82,8 @@ func (x *index) trackOf(p probe) track {
 	if p.distinct != 0 {
 		t = &runs{length: p.distinct}
 	}
-	x.probes, x.tracks = append(x.probes, p), append(x.tracks, t)
+	x.probes = append(x.probes, p)
+	x.tracks = append(x.tracks, t)
 	values := make([]point, 0, len(x.applied))
 	for row, state := range x.applied {
 		if at, value := x.valueOf(&p, row); p.takes(state) && value != absent {

@@ -33,7 +33,7 @@ func (b *Batch) loadLate(ctx context.Context, gaps []gaps) error {
 	}
 	b.eachMissing(gaps, func(op *logOp, missing span) {
 		if op.missing.hull(missing) != op.missing {
-			err = errMoved
+			err = errLogChanged
 		}
 	})
 	var held log
@@ -79,7 +79,8 @@ func (b *Batch) loadHistory(ctx context.Context, shape *shape, late []*logOp, st
 	var all span
 	for _, op := range late {
 		if op.shape == shape {
-			q.Like, all = append(q.Like, b.subjects[op.lastSubject].Facts), all.hull(op.missing)
+			q.Like = append(q.Like, b.subjects[op.lastSubject].Facts)
+			all = all.hull(op.missing)
 		}
 	}
 	if all.empty() {

@@ -42,7 +42,7 @@ type label struct {
 	previous int32 // the row's label before this one, plus one
 }
 
-// class is what is known of an order's honesty, as a bit.
+// class says whether an order is known to be genuine or a fraud, as a bit.
 type class uint8
 
 const (
@@ -94,7 +94,9 @@ func extend[Bytes string | []byte](l *log, entries Bytes) {
 	if len(l.data) == 0 {
 		// With room to grow, or a long log would be copied several times as it is read, and again for its next entry.
 		room := len(entries) / l.size * 9 / 8
-		l.data, l.owner, l.rows = slices.Grow(l.data, room*l.size), slices.Grow(l.owner, room), slices.Grow(l.rows, room)
+		l.data = slices.Grow(l.data, room*l.size)
+		l.owner = slices.Grow(l.owner, room)
+		l.rows = slices.Grow(l.rows, room)
 	}
 	l.data = append(l.data, entries...)
 	total := len(l.data) / l.size

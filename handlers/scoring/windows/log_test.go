@@ -49,7 +49,7 @@ func TestScanAndIndexEqualANaiveRecount(t *testing.T) {
 				old := counted[i]
 				counted[i] = settle(old, func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") }, 20*time.Second)
 				deliver(counted[i], revised)
-				deliver(old, revised) // old news that comes late changes nothing
+				deliver(old, revised) // an older revision that comes late changes nothing
 			default:
 				i := rapid.IntRange(0, len(counted)-1).Draw(t, "retracted")
 				s := counted[i]
@@ -73,7 +73,8 @@ func TestMemoryEqualsANaiveRecountAndForgetsWhatItCan(t *testing.T) {
 	values := make([]order.Value, len(features))
 	for i := range 6000 {
 		s := subject(i, epoch.Add(time.Duration(i/2)*5*time.Second), func(o *order.Order) {
-			o.Card, o.Attributes = fmt.Sprint(i%7), order.Values{{Name: "n", Value: order.NumberValue(order.Int(random.Int64N(100)))}}
+			o.Card = fmt.Sprint(i % 7)
+			o.Attributes = order.Values{{Name: "n", Value: order.NumberValue(order.Int(random.Int64N(100)))}}
 		})
 		if random.IntN(20) > 0 {
 			s.Customer = s.ID // seen once

@@ -23,7 +23,9 @@ func feature(by string, window time.Duration, agg, of string, previous bool) Fea
 	return f
 }
 
-var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool { return f.Lifecycle != nil && f.Lifecycle.Status == order.Declined }}
+var declined = &Filter{Text: "declined", Holds: func(f order.Facts) bool {
+	return f.Lifecycle != nil && f.Lifecycle.Status == order.Declined
+}}
 
 // everyAggregate has each aggregate over two windows, with and without the order itself, with a filter, and without frauds.
 func everyAggregate(by string, short, long time.Duration) (features []Feature) {
@@ -33,7 +35,8 @@ func everyAggregate(by string, short, long time.Duration) (features []Feature) {
 		filtered.Where = declined
 		honest := feature(by, long, name, of, false)
 		honest.SkipFrauds = true
-		features = append(features, honest, feature(by, short, name, of, false), feature(by, long, name, of, true), feature(by, long, name, of, false), filtered)
+		features = append(features, honest, feature(by, short, name, of, false),
+			feature(by, long, name, of, true), feature(by, long, name, of, false), filtered)
 	}
 	return features
 }

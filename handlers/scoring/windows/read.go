@@ -66,7 +66,7 @@ func (q *readQueue) flush(ctx context.Context) {
 	q.ops = q.ops[:0]
 }
 
-// readWhole reads the logs again, past the cache.
+// readWhole reads the logs again, bypassing the cache.
 func (s *Store) readWhole(ctx context.Context, ops []*logOp) error {
 	if len(ops) == 0 {
 		return nil

@@ -2,15 +2,15 @@ package windows
 
 import "sluice/handlers/order"
 
-// An index costs about as much to build as this many scans, so a log earns one
-// by being asked that often. Below minIndexed orders a scan is about as fast.
+// An index costs about as much to build as this many scans, so a log gets one
+// once it has been scanned that often. Below minIndexed orders a scan is about as fast.
 // A log that is long enough to be pinned is sure to be asked again.
 const (
 	scansPerIndex = 8
 	minIndexed    = 384
 )
 
-// reader answers for one order at a time, and holds the memory that takes.
+// reader computes the features of one order at a time, and reuses its buffers.
 type reader struct {
 	log *log
 	// For a log without an index: the orders within reach, and the answers so far.

@@ -11,10 +11,10 @@ import (
 	"sluice/middleware/fault"
 )
 
-// errMoved is a race with an expiry, a trim or a retraction. The next attempt will not meet it.
-var errMoved = fault.Outage(fault.Redis, errors.New("a window changed while it was read"))
+// errLogChanged is a race with an expiry, a trim or a retraction. The next attempt will not meet it.
+var errLogChanged = fault.Outage(fault.Redis, errors.New("a window changed while it was read"))
 
-// Store counts orders in one keyspace and answers for their windows. Several batches may use it at once.
+// Store counts orders in one keyspace and computes their windowed features. Several batches may use it at once.
 type Store struct {
 	keyspace Keyspace
 	layout   *Layout
@@ -27,7 +27,7 @@ type Store struct {
 	mu        sync.Mutex
 	cache     *cache
 	renewed   renewals
-	hours     map[int64]bool // that this worker has noted in Redis
+	hours     map[int64]bool // the hours of event time that this worker has recorded in Redis
 	gaps      []gaps         // by shape
 	gapsUntil time.Time
 	writes    int64 // the highest count of writes that Redis has answered with
@@ -39,7 +39,9 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 	if err := s.Check(ctx); err != nil {
 		return nil, err
 	}
-	s.cache, s.renewed, s.hours = newCache(), newRenewals(), map[int64]bool{}
+	s.cache = newCache()
+	s.renewed = newRenewals()
+	s.hours = map[int64]bool{}
 	return s, nil
 }
 
@@ -60,15 +62,15 @@ func (s *Store) runChecked(ctx context.Context, pipe redis.Pipeliner) error {
 	return check.complete(s.layoutID)
 }
 
-// Count adds the orders to their windows, once however often it is called, and gives those
-// to use. That is one round trip. Other batches wait while use runs, so it must not block.
+// Count adds the orders to their windows, once however often it is called, and passes the windows
+// to the function use. That is usually one round trip. Other batches wait while use runs, so it must not block.
 func (s *Store) Count(ctx context.Context, subjects []*Subject, use func(*Batch)) error {
 	b := s.newBatch()
 	defer s.recycle(b)
 	if err := b.load(ctx, subjects); err != nil {
 		return err
 	}
-	b.lend(use)
+	b.useLocked(use)
 	if b.err != nil {
 		return b.err
 	}

@@ -65,7 +65,11 @@ type fixture struct {
 func newFixture(t *testing.T, features ...Feature) *fixture {
 	opts, err := redis.ParseURL(servers.Redis(t))
 	require.NoError(t, err)
-	f := &fixture{T: t, features: features, history: &stored{feedback: map[string]Feedback{}}, now: time.Now(), keyspace: Keyspace{Redis: redis.NewClient(opts)}}
+	f := &fixture{
+		T: t, features: features, now: time.Now(),
+		history:  &stored{feedback: map[string]Feedback{}},
+		keyspace: Keyspace{Redis: redis.NewClient(opts)},
+	}
 	t.Cleanup(func() { _ = f.keyspace.Redis.Close() })
 	f.rebuild()
 	return f
@@ -231,7 +235,8 @@ func TestAFlushDuringARebuildFailsIt(t *testing.T) {
 }
 
 func TestLogsAreKeyedByWhatTheyHold(t *testing.T) {
-	count, cards := feature("ip", time.Hour, "count", "", false), feature("ip", time.Minute, "distinct", "card", false)
+	count := feature("ip", time.Hour, "count", "", false)
+	cards := feature("ip", time.Minute, "distinct", "card", false)
 	f := newFixture(t, count, cards)
 	open := func(features ...Feature) error {
 		_, err := Open(t.Context(), f.keyspace, NewLayout(features, "USD"), f.history)

@@ -69,7 +69,9 @@ func (s *summary) merge(o summary) {
 }
 
 func (s summary) sum() udecimal.Decimal {
-	hi, lo, negative := uint64(s.sumHi), s.sumLo, s.sumHi < 0
+	hi := uint64(s.sumHi)
+	lo := s.sumLo
+	negative := s.sumHi < 0
 	if negative {
 		var borrow uint64
 		lo, borrow = bits.Sub64(0, lo, 0)

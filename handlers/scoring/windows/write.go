@@ -56,7 +56,7 @@ func (s *Store) roundTrip(ctx context.Context, p *plan, now time.Time, read bool
 	return nil
 }
 
-// prepare finds which logs need a new expiry and which are cached, and which hours Redis has yet to hear of.
+// prepare finds which logs need a new expiry and which are cached, and which hours are not recorded in Redis yet.
 func (s *Store) prepare(p *plan, now time.Time, read bool) (newHours []int64, writes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
