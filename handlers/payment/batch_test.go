@@ -189,6 +189,24 @@ func TestNoCallIsMadeThatCouldOutlastItsLease(t *testing.T) {
 	assert.Empty(t, requests())
 }
 
+func TestAWorkerThatLosesTheRaceForARowUsesTheWinners(t *testing.T) {
+	t.Parallel()
+	store := newStore(t)
+	s := start(t, store, Sandbox, "")
+	winner := store.DB.MustBegin()
+	defer winner.Rollback()
+	refused := &Charge{OrderID: "o", Customer: "a", Payment: order.Payment{Status: order.PaymentRefused, At: now()}}
+	winner.MustExec(insertSQL, columns([]*Charge{refused})...)
+
+	ctx, events := recordEvents(t, store)
+	handled := make(chan error, 1)
+	go func() { handled <- handle(ctx, s, confirmedFor("a", "o")) }()
+	awaitCount(t, store, 1, `pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`)
+	require.NoError(t, winner.Commit())
+	require.NoError(t, <-handled)
+	assert.Equal(t, []string{"o refused"}, *events)
+}
+
 func TestAWalletPaysForABatchInOrderAndOnlyOnce(t *testing.T) {
 	t.Parallel()
 	store := newStore(t)

@@ -67,7 +67,7 @@ func (s *Service) findOrInsert(ctx context.Context, tx *sqlx.Tx, verdicts []*ver
 	if err := chargeLocally(ctx, tx, added); err != nil {
 		return err
 	}
-	return postgres.InsertAll(ctx, tx, len(added), insertSQL+"NOTHING", columns(added)...)
+	return postgres.InsertNew(ctx, tx, insertSQL, columns(added)...)
 }
 
 // newCharge returns the row for an order that has none, or nil if it is not to be charged.

@@ -61,6 +61,7 @@ func Erase(ctx context.Context, tx *sqlx.Tx, dues []*Charge) error {
 			c.set(order.PaymentRefused, "", neverCharged)
 		}
 	}
-	_, err := tx.ExecContext(ctx, insertSQL+`UPDATE SET customer = '' WHERE c.status IN ('completed', 'refused')`, columns(dues)...)
+	_, err := tx.ExecContext(ctx, insertSQL+`
+		ON CONFLICT (order_id) DO UPDATE SET customer = '' WHERE c.status IN ('completed', 'refused')`, columns(dues)...)
 	return postgres.Classify(err)
 }

@@ -51,7 +51,7 @@ func TestHangingChargesDoNotDelayHealthyOnes(t *testing.T) {
 	store := newStore(t)
 	s, ctx := start(t, store, HTTP, url), dropEvents(t, store)
 	s.HTTP.Timeout = time.Hour
-	// One customer's verdicts come one at a time, and the others' side by side.
+	// Batches of one: a single customer's in turn, and the others' side by side.
 	go func() {
 		for i := range 100 {
 			assert.NoError(t, handle(ctx, s, confirmed(fmt.Sprint("hang-in-turn-", i))))

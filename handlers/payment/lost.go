@@ -89,7 +89,7 @@ func (s *Store) holdLost(ctx context.Context, orders []*order.Scored) error {
 		c.set(order.PaymentHeld, "", VerdictLost)
 		held = append(held, c)
 	}
-	_, err = s.DB.ExecContext(ctx, insertSQL+"NOTHING", columns(held)...)
+	_, err = s.DB.ExecContext(ctx, insertSQL+" ON CONFLICT DO NOTHING", columns(held)...)
 	return postgres.Classify(err)
 }
 

@@ -55,7 +55,7 @@ func handle(ctx context.Context, s *Service, n *order.Notice) error {
 	return err
 }
 
-func TestAnOutcomeIsAnnouncedThoughItsWorkerLostTheVerdict(t *testing.T) {
+func TestAnOutcomeIsAnnouncedAfterItsVerdictWentToAnotherWorker(t *testing.T) {
 	asked, answer := make(chan struct{}), make(chan struct{})
 	first := sync.OnceFunc(func() { close(asked) })
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

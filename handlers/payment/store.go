@@ -2,6 +2,8 @@ package payment
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -99,23 +101,25 @@ func (s *Store) List(ctx context.Context, status order.PaymentStatus, after stri
 }
 
 const (
-	// insertSQL takes the arguments from columns, and needs a conflict action after it.
-	// It writes the rows in id order, or two workers' batches could deadlock.
+	// insertSQL takes the arguments from columns.
 	insertSQL = `
 		INSERT INTO payments.charges AS c (order_id, customer, status, provider, amount, currency, reference, code,
 			at, ask_at, ask_until, asks, order_json, trace)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]::numeric[], $6::text[], $7::text[], $8::text[],
-			$9::timestamptz[], $10::timestamptz[], $11::timestamptz[], $12::int[], $13::bytea[], $14::text[]) AS given (id)
-		ORDER BY id COLLATE "C" ON CONFLICT (order_id) DO `
+			$9::timestamptz[], $10::timestamptz[], $11::timestamptz[], $12::int[], $13::bytea[], $14::text[])`
 	// updateSQL never replaces an outcome.
-	updateSQL = insertSQL + `UPDATE SET status = excluded.status, provider = excluded.provider, reference = excluded.reference,
+	updateSQL = insertSQL + ` ON CONFLICT (order_id) DO UPDATE
+		SET status = excluded.status, provider = excluded.provider, reference = excluded.reference,
 			code = excluded.code, at = excluded.at, ask_at = excluded.ask_at, ask_until = excluded.ask_until,
 			asks = excluded.asks, order_json = excluded.order_json
 		WHERE c.status IN ('pending', 'held')`
 )
 
 // columns returns the arguments of insertSQL, one array for each column.
+// The rows are in id order, or two workers' batches could deadlock.
 func columns(charges []*Charge) []any {
+	charges = slices.Clone(charges)
+	slices.SortFunc(charges, func(a, b *Charge) int { return strings.Compare(a.OrderID, b.OrderID) })
 	return []any{
 		orderIDs(charges),
 		column(charges, func(c *Charge) string { return c.Customer }),

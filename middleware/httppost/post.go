@@ -14,11 +14,12 @@ import (
 
 const maxReplyBytes = 64 << 10
 
-var client = &http.Client{
-	Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 128, IdleConnTimeout: 30 * time.Second,
-	},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// transport is used without an http.Client, which would only add redirects and copy each request's header for them.
+var transport = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	ForceAttemptHTTP2:   true,
+	MaxIdleConnsPerHost: 128,
+	IdleConnTimeout:     30 * time.Second,
 }
 
 // CheckURL returns an error unless JSON can post to the address.
@@ -45,7 +46,7 @@ func JSON(ctx context.Context, address string, header http.Header, body []byte) 
 	req.Header = header
 	header.Set("Content-Type", "application/json")
 	header.Set("User-Agent", "Sluice")
-	resp, err := client.Do(req)
+	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return 0, nil, withoutURL(err)
 	}
