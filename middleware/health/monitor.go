@@ -48,7 +48,7 @@ type Monitor struct {
 	others   atomic.Pointer[[]Stuck]
 }
 
-// NewMonitor returns a Monitor that has describe put a job's error into words.
+// NewMonitor returns a Monitor that calls describe to put a job's error into words.
 func NewMonitor(describe func(job string, err error) Stuck) *Monitor {
 	m := &Monitor{id: uuid.New(), describe: describe}
 	m.others.Store(new([]Stuck))
@@ -80,8 +80,8 @@ func (m *Monitor) Own() []Stuck {
 	return Merge(all)
 }
 
-// Merge keeps one entry for each job: the oldest, and one that a process has
-// met itself before one that was only seen from outside, as that has the cause.
+// Merge keeps one entry for each job: the oldest. It prefers one that a process reported of
+// itself, which has the cause, to one that was only seen in Kafka's offsets.
 func Merge(lists ...[]Stuck) []Stuck {
 	all := slices.Concat(lists...)
 	slices.SortFunc(all, func(a, b Stuck) int {

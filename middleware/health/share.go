@@ -12,11 +12,11 @@ import (
 const (
 	// SharePause is the time between two calls of Share.
 	SharePause = time.Second
-	// Expiry is how long what a process has shared outlives it.
+	// Expiry is how long a process's report stays valid.
 	Expiry = 5 * time.Second
 )
 
-// Rows that are locked are passed over, or two processes could each wait for the other.
+// Locked rows are skipped, or two processes could each wait for the other.
 const shareSQL = `
 	WITH expired AS (
 		DELETE FROM process_health WHERE id IN (SELECT id FROM process_health WHERE id <> $1 AND expires_at < now() FOR UPDATE SKIP LOCKED)
@@ -30,7 +30,7 @@ func (m *Monitor) Share(ctx context.Context, db *sqlx.DB) error {
 	ctx, cancel := context.WithTimeout(ctx, Expiry)
 	defer cancel()
 	others, err := read(ctx, db, m.id)
-	m.others.Store(&others) // what cannot be read is left out, not left stale
+	m.others.Store(&others) // after a failed read the list is empty, not stale
 	if err != nil {
 		return err
 	}

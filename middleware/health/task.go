@@ -89,7 +89,7 @@ func Report(ctx context.Context, err error) {
 }
 
 // Waiting is for a chore that is about to block for as long as all is well. Until it
-// reports or returns it does not count as hanging, and an earlier failure soon lapses.
+// reports or returns it does not count as hanging, and an earlier failure soon expires.
 func Waiting(ctx context.Context) {
 	t := taskOf(ctx)
 	t.mu.Lock()

@@ -66,7 +66,8 @@ type Expiry struct {
 
 // Tracing says where traces go. OpenTelemetry's own OTEL_ variables set the rest.
 type Tracing struct {
-	TraceURL   string   `name:"trace-url" help:"Send traces to this OTLP/HTTP collector, such as http://localhost:4318. By default OTEL_EXPORTER_OTLP_ENDPOINT, and without that tracing is off." placeholder:"URL"`
+	TraceURL string `name:"trace-url" help:"Send traces to this OTLP/HTTP collector, such as http://localhost:4318. By default OTEL_EXPORTER_OTLP_ENDPOINT, and without that tracing is off." placeholder:"URL"`
+
 	TraceRatio *float64 `help:"Share of new traces to keep, from 0 to 1. By default what OTEL_TRACES_SAMPLER says, or else all." placeholder:"SHARE"`
 }
 

@@ -12,15 +12,16 @@ const ReplaysSuffix = ".replays"
 
 // Topics names what Sluice uses in Kafka, and says how to create it.
 type Topics struct {
-	OrdersTopic      string        `help:"Topic of incoming orders." default:"orders"`
-	DecidedTopic     string        `help:"Topic of verdicts." default:"orders.decided"`
-	PaymentsTopic    string        `help:"Topic of payments' outcomes." default:"payments"`
-	AuditTopic       string        `help:"Topic of audit events." default:"audit"`
-	DeadLettersTopic string        `help:"Topic of messages that were given up on." default:"dead-letters"`
-	ReplaysTopic     string        `help:"Topic of replayed dead letters." default:"dead-letters.replays"`
-	Group            string        `help:"Consumer group that scores orders. The other groups' names start with it." default:"order-processors"`
-	Partitions       int32         `help:"Partitions of a topic that Sluice creates." default:"3"`
-	Retention        time.Duration `help:"How long a topic that Sluice creates keeps orders and verdicts." default:"168h"`
+	OrdersTopic      string `help:"Topic of incoming orders." default:"orders"`
+	DecidedTopic     string `help:"Topic of verdicts." default:"orders.decided"`
+	PaymentsTopic    string `help:"Topic of payments' outcomes." default:"payments"`
+	AuditTopic       string `help:"Topic of audit events." default:"audit"`
+	DeadLettersTopic string `help:"Topic of messages that were given up on." default:"dead-letters"`
+	ReplaysTopic     string `help:"Topic of replayed dead letters." default:"dead-letters.replays"`
+	Group            string `help:"Consumer group that scores orders. The other groups' names start with it." default:"order-processors"`
+
+	Partitions int32         `help:"Partitions of a topic that Sluice creates." default:"3"`
+	Retention  time.Duration `help:"How long a topic that Sluice creates keeps orders and verdicts." default:"168h"`
 }
 
 // Names lists the six topics.

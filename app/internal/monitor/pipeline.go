@@ -48,8 +48,10 @@ const (
 // Handler is a registered handler and its consumer group.
 type Handler struct {
 	Registration
-	State    State       `json:"state" enum:"running,stopped,dormant" doc:"A dormant one has never been needed, such as notify without a webhook."`
-	Rate     *float64    `json:"rate" doc:"Records finished a second, over about the last half minute. Null just after the start."`
+	State State `json:"state" enum:"running,stopped,dormant" doc:"A dormant one has never been needed, such as notify without a webhook."`
+
+	Rate *float64 `json:"rate" doc:"Records finished a second, over about the last half minute. Null just after the start."`
+
 	Consumer kafka.Group `json:"group"`
 }
 
