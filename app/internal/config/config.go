@@ -15,7 +15,7 @@ import (
 type Config struct {
 	Servers
 	Options
-	Roles []consumer.Role `help:"What this process does: api, score, dead-letters, payments, notify, audit, ledger, or your own handler's name. By default, all that are configured." placeholder:"ROLE"`
+	Roles []consumer.Role `help:"Run only: api, score, dead-letters, payments, notify, audit, ledger, your handler." placeholder:"ROLE"`
 
 	// Dev refuses requests that do not come from this machine's own programs.
 	Dev bool `kong:"-"`
@@ -61,14 +61,14 @@ type Options struct {
 
 // Expiry says how long orders are kept.
 type Expiry struct {
-	ExpireAfter time.Duration `help:"At the start and then each day, delete the orders older than this, such as 2160h for 90 days. By default they are kept." placeholder:"DURATION"`
+	ExpireAfter time.Duration `help:"Each day, delete orders older than this, such as 2160h. Off by default." placeholder:"DURATION"`
 }
 
 // Tracing says where traces go. OpenTelemetry's own OTEL_ variables set the rest.
 type Tracing struct {
-	TraceURL string `name:"trace-url" help:"Send traces to this OTLP/HTTP collector, such as http://localhost:4318. By default OTEL_EXPORTER_OTLP_ENDPOINT, and without that tracing is off." placeholder:"URL"`
+	TraceURL string `name:"trace-url" help:"OTLP/HTTP collector of traces. By default OTEL_EXPORTER_OTLP_ENDPOINT." placeholder:"URL"`
 
-	TraceRatio *float64 `help:"Share of new traces to keep, from 0 to 1. By default what OTEL_TRACES_SAMPLER says, or else all." placeholder:"SHARE"`
+	TraceRatio *float64 `help:"Share of new traces to keep, 0 to 1. By default OTEL_TRACES_SAMPLER, or all." placeholder:"SHARE"`
 }
 
 // The built-in roles. Each but RoleAPI is also the name of a handler.

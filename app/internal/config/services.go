@@ -9,12 +9,13 @@ import (
 
 // Payments chooses and configures the provider that charges confirmed orders.
 type Payments struct {
-	Provider string        `help:"Who charges confirmed orders: wallet, http, sandbox (the default of dev, and only there), or none to stop. Only later verdicts are charged." placeholder:"NAME"`
-	URL      string        `name:"url" help:"Where the http provider takes charges." placeholder:"URL"`
-	Token    string        `help:"Sent to the http provider as a bearer token." placeholder:"SECRET"`
-	Timeout  time.Duration `help:"How long to wait for the http provider, before asking again." default:"10s"`
-	MaxWait  time.Duration `help:"An order whose verdict is older than this is held for a person, not charged." default:"1h"`
-	KeyLife  time.Duration `help:"How long the http provider remembers an idempotency key." default:"24h"`
+	Provider string `help:"Who charges orders from now on: wallet, http, none, or sandbox (dev only, its default)." placeholder:"NAME"`
+
+	URL     string        `name:"url" help:"Where the http provider takes charges." placeholder:"URL"`
+	Token   string        `help:"Sent to the http provider as a bearer token." placeholder:"SECRET"`
+	Timeout time.Duration `help:"How long to wait for the http provider, before asking again." default:"10s"`
+	MaxWait time.Duration `help:"An order whose verdict is older than this is held for a person, not charged." default:"1h"`
+	KeyLife time.Duration `help:"How long the http provider remembers an idempotency key." default:"24h"`
 }
 
 // Webhooks sets the timeout and the retries of webhook deliveries.
@@ -25,7 +26,8 @@ type Webhooks struct {
 
 // Ledger says where the ledger's events are.
 type Ledger struct {
-	AMQPURL                  string `name:"amqp-url" help:"RabbitMQ, as amqp://user:password@host:5672/. Setting it runs the ledger projection." placeholder:"URL"`
+	AMQPURL string `name:"amqp-url" help:"RabbitMQ, as amqp://user:password@host:5672/. Turns the ledger on." placeholder:"URL"`
+
 	LedgerExchange           string `help:"Exchange of the ledger's events." default:"crypto.ledger.events"`
 	LedgerQueue              string `help:"Queue that the projection reads." default:"go-ledger-order-projections"`
 	LedgerDeadLetterExchange string `help:"Exchange for invalid events." default:"crypto.ledger.events.dlx"`
