@@ -18,21 +18,23 @@ import (
 
 // tablesByPackage lists the tables that each package's SQL names. A package that is not listed may name none.
 var tablesByPackage = map[string][]string{
-	"app/cli":                {"orders"}, // an example in the help
-	"app/internal/apikey":    {"api_keys", "sessions"},
-	"app/internal/loss":      {"group_offsets", "losses", "watched_groups"},
-	"app/internal/server":    {"installation", "orders", "outbox"},
-	"app/internal/upgrade":   {"data_rewrite", "scoring_state"},
-	"app/verify":             {"orders"},
-	"handlers/audit":         {"audit.applied", "audit.cipher", "audit.events", "audit.subjects"},
-	"handlers/deadletter":    {"dead_letter_events", "dead_letters", "open_letter_counts"},
-	"handlers/feedback":      {"labels", "orders", "outcomes", "window_updates"},
-	"handlers/ingest":        {"order_claims", "orders"},
-	"handlers/ledger":        {"ledger.events", "ledger.orders"},
-	"handlers/notify":        {"notify.deliveries", "notify.endpoints", "notify.events"},
-	"handlers/payment":       {"payments.charges", "payments.providers", "payments.transfers"},
-	"handlers/scoring/lists": {"list_entries", "list_state"},
-	"handlers/scoring/state": {"orders", "rule_versions", "scoring_state", "window_updates"},
+	"app/cli":                   {"orders"}, // an example in the help
+	"app/internal/apikey":       {"api_keys", "sessions"},
+	"app/internal/installation": {"installation"},
+	"app/internal/loss":         {"group_offsets", "losses", "watched_groups"},
+	"app/internal/monitor":      {"orders", "outbox"},
+	"app/internal/restore":      {"installation"},
+	"app/internal/upgrade":      {"data_rewrite", "scoring_state"},
+	"app/verify":                {"orders"},
+	"handlers/audit":            {"audit.applied", "audit.cipher", "audit.events", "audit.subjects"},
+	"handlers/deadletter":       {"dead_letter_events", "dead_letters", "open_letter_counts"},
+	"handlers/feedback":         {"labels", "orders", "outcomes", "window_updates"},
+	"handlers/ingest":           {"order_claims", "orders"},
+	"handlers/ledger":           {"ledger.events", "ledger.orders"},
+	"handlers/notify":           {"notify.deliveries", "notify.endpoints", "notify.events"},
+	"handlers/payment":          {"payments.charges", "payments.providers", "payments.transfers"},
+	"handlers/scoring/lists":    {"list_entries", "list_state"},
+	"handlers/scoring/state":    {"orders", "rule_versions", "scoring_state", "window_updates"},
 	"handlers/sink": {
 		"activity", "batch_sums", "order_claims", "order_counts", "order_payments", "orders",
 		"rule_activity", "rule_hits", "unconverted_activity",
