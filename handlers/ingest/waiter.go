@@ -175,7 +175,7 @@ func (wait *Wait) Until(ctx context.Context, pollFirst bool) {
 			return
 		case <-timer.C:
 		}
-		wait.poll(ctx, pause == slowestPoll)
+		wait.poll(ctx, pause >= slowestPoll/4)
 		pause = min(2*pause, slowestPoll)
 		timer.Reset(pause)
 	}

@@ -16,7 +16,7 @@ func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error
 	var indexes []int
 	var ids []string
 	for i, o := range b.orders {
-		if b.rows[i] == nil {
+		if b.isOpen(i) {
 			indexes = append(indexes, i)
 			ids = append(ids, o.ID)
 		}

@@ -43,14 +43,6 @@ type Scorer struct {
 	expectStored atomic.Bool
 }
 
-// batch is the orders of one call, with what has become of each so far.
-type batch struct {
-	orders []order.Hashed
-	// rows has the row that holds each order's id, once that is known.
-	rows   []*sink.Row
-	failed consumer.BatchError
-}
-
 // Handle counts the orders, decides, stores and announces. Each step can be
 // repeated, so a crash between any two does no harm.
 func (s *Scorer) Handle(ctx context.Context, orders []order.Hashed) error {
@@ -68,7 +60,7 @@ func (s *Scorer) Handle(ctx context.Context, orders []order.Hashed) error {
 // scoreAndStore finds or makes a row for each order. Few orders are stored already,
 // so it looks them up only after an insert has failed on a taken id, or while expectStored is set.
 func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) error {
-	for lookFirst := s.expectStored.Load(); slices.Contains(b.rows, nil); lookFirst = true {
+	for lookFirst := s.expectStored.Load(); b.hasOpen(); lookFirst = true {
 		if lookFirst {
 			if err := s.takeStored(ctx, e, b); err != nil {
 				return err
@@ -79,6 +71,9 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 			break
 		}
 		rows, err := s.score(ctx, e, b, indexes)
+		if errors.Is(err, windows.ErrLate) {
+			continue // without the late ones
+		}
 		if err != nil {
 			return err
 		}
@@ -102,18 +97,6 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 	return nil
 }
 
-// unstored returns the indexes of the orders without a row. Of several with one id, it takes the first.
-func (b *batch) unstored() []int {
-	indexes, seen := make([]int, 0, len(b.orders)), make(map[string]bool, len(b.orders))
-	for i, o := range b.orders {
-		if b.rows[i] == nil && !seen[o.ID] {
-			indexes = append(indexes, i)
-			seen[o.ID] = true
-		}
-	}
-	return indexes
-}
-
 // score counts the orders at these indexes in their windows, and returns their rows.
 func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, indexes []int) ([]*sink.Row, error) {
 	now, features := time.Now(), len(e.Rules.Windows())
@@ -127,7 +110,8 @@ func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, indexes []
 	if err := s.Signals.read(ctx, e.Rules, orders, indexes); err != nil {
 		return nil, err
 	}
-	err := e.Windows.Count(ctx, subjects, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
+	waitForLate := func(late []int) bool { return !b.postpone(indexes, late) }
+	err := e.Windows.Count(ctx, subjects, waitForLate, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
 	if err != nil {
 		return nil, err
 	}
@@ -178,12 +162,17 @@ func (s *Scorer) announce(ctx context.Context, b *batch) error {
 		msgs = append(msgs, consumer.NewMessage(consumer.ValueContext(ctx, i), row.Customer, payloads[start:]))
 		indexes = append(indexes, i)
 	}
-	for n, err := range s.Publisher.PublishEach(s.Topic, msgs...) {
-		// The order is stored, so not even a record that the topic refuses may make it a dead letter too.
-		if errors.Is(err, fault.ErrTooLarge) {
+	// The orders are stored, so not even a record that the topic refuses may make one a dead letter too.
+	errs := s.Publisher.PublishEach(s.Topic, msgs...)
+	if len(errs) > 0 && !slices.Contains(errs, nil) && !errors.Is(errs[0], fault.ErrTooLarge) {
+		return fault.Outage(fault.Kafka, errs[0])
+	}
+	for n, err := range errs {
+		switch {
+		case errors.Is(err, fault.ErrTooLarge):
 			b.failed[indexes[n]] = fault.Outage(fault.Kafka, err)
-		} else if err != nil {
-			return fault.Outage(fault.Kafka, err)
+		case err != nil: // only some partitions are down
+			b.failed[indexes[n]] = consumer.ErrPostponed
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package scoring
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -219,4 +220,30 @@ func TestWindowsThatRedisHasLostAreRebuiltBeforeTheNextBatch(t *testing.T) {
 	require.NoError(t, f.handle(newOrder("c", 5)))
 	assert.Equal(t, []string{"3"}, f.feature("orders", "c"))
 	assert.Equal(t, []string{"1"}, f.feature("declined", "c"))
+}
+
+func TestALateOrderIsPostponedWithItsCustomersLaterOnesAndThenGetsItsWholeWindow(t *testing.T) {
+	f := newFixture(t, countingRules)
+	at := func(id, customer string, age time.Duration) order.Hashed {
+		o := newOrder(id, 5)
+		o.Customer, o.CreatedAt = customer, start.Add(-age)
+		return o.Order.Hashed()
+	}
+	require.NoError(t, f.handle(at("old", "alice", 48*time.Hour), at("new", "bob", 0)))
+	require.NoError(t, f.Epochs.Redis.FlushAll(t.Context()).Err()) // the rebuild leaves the old order out
+	late, behind := at("late", "alice", 48*time.Hour-time.Minute), at("behind", "alice", 0)
+
+	err := f.handle(late, at("on-time", "bob", 0), behind)
+	assert.Equal(t, consumer.BatchError{0: consumer.ErrPostponed, 2: consumer.ErrPostponed}, err)
+	assert.Equal(t, []string{"2"}, f.feature("orders", "on-time"))
+
+	require.NoError(t, f.handle(late, behind))
+	assert.Equal(t, []string{"2", "1"}, f.feature("orders", "late", "behind"))
+}
+
+func TestVerdictsForAPartitionThatIsDownHoldUpNoOthers(t *testing.T) {
+	f := newFixture(t, countingRules)
+	f.refuse = func(id string) error { return map[string]error{"a": context.DeadlineExceeded}[id] }
+	assert.Equal(t, consumer.BatchError{0: consumer.ErrPostponed}, f.handle(newOrder("a", 5), newOrder("b", 5)))
+	assert.True(t, fault.IsOutage(f.handle(newOrder("a", 5))))
 }

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,10 @@ func (e BatchError) Error() string {
 	first := slices.Min(slices.Collect(maps.Keys(e)))
 	return fmt.Sprintf("%d of the batch's values failed, the first with: %v", len(e), e[first])
 }
+
+// ErrPostponed, in a BatchError, says that nothing is wrong with a value but that it would hold up
+// the others. Such values come again together, in batches without new records.
+var ErrPostponed = errors.New("the record is put off to a later batch")
 
 // OrNil returns nil if no value has failed.
 func (e BatchError) OrNil() error {

@@ -1,7 +1,7 @@
 package kafka
 
 import (
-	"math"
+	"errors"
 
 	"sluice/middleware/consumer"
 )
@@ -69,7 +69,7 @@ func (q *queue) hasFullBatch() bool {
 
 // take returns the next batch, or nil if every record waits for an earlier one of its key.
 func (q *queue) take() *batch {
-	b := &batch{limit: math.MaxInt}
+	b := &batch{}
 	for list := q.head(); list != nil && b.hasRoomFor((*list)[0]); list = q.head() {
 		r := (*list)[0]
 		(*list)[0] = nil
@@ -89,27 +89,30 @@ func (q *queue) take() *batch {
 	return b
 }
 
-func (b *batch) hasRoomFor(r *record) bool { return len(b.records) < min(b.limit, r.limit) }
+// hasRoomFor keeps records that have come back, whose limit is lower, apart from new ones.
+func (b *batch) hasRoomFor(r *record) bool {
+	return len(b.records) == 0 || r.limit == b.limit && len(b.records) < b.limit
+}
 
 func (b *batch) add(r *record) {
 	r.batch, r.blocked = b, false
 	b.records = append(b.records, r)
-	b.limit = min(b.limit, r.limit)
+	b.limit = r.limit
 }
 
 // release ends a batch. Its records that are not done go again: alone if they
-// have an error of their own, and in halves if nothing says which is at fault.
+// have an error of their own, and otherwise in batches of half the size.
 func (q *queue) release(b *batch) {
 	for _, r := range b.records {
 		r.batch = nil
 		switch {
 		case r.Done:
 			q.remove(r)
-		case r.Err != nil:
+		case r.Err != nil && !errors.Is(r.Err, consumer.ErrPostponed):
 			r.limit, r.Err = 1, nil
 			q.block(r)
 		default:
-			r.limit = (len(b.records) + 1) / 2
+			r.limit, r.Err = (len(b.records)+1)/2, nil
 			q.block(r)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"sluice/middleware/consumer"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -92,4 +94,25 @@ func TestABatchThatKeepsFailingIsHalvedUntilTheRecordIsAlone(t *testing.T) {
 	}
 	assert.Empty(t, q.last)
 	assert.LessOrEqual(t, batches, 40)
+}
+
+func TestPostponedRecordsComeAgainTogetherAndApartFromNewOnes(t *testing.T) {
+	var q queue
+	push := func(from, to int64) {
+		for offset := from; offset < to; offset++ {
+			q.push(&record{offset: offset, limit: 100})
+		}
+	}
+	push(0, 10)
+	first := q.take()
+	for i, r := range first.records {
+		r.Done = i >= 3
+		if !r.Done {
+			r.Err = consumer.ErrPostponed
+		}
+	}
+	push(10, 14)
+	q.release(first)
+	assert.Equal(t, first.records[:3], q.take().records)
+	assert.Len(t, q.take().records, 4)
 }

@@ -16,6 +16,7 @@ type Batch struct {
 	store    *Store
 	now      time.Time
 	subjects []*Subject
+	gaps     []gaps  // by shape
 	opOf     []int32 // by subject, then by shape
 	// feedback is what arrived before its order was scored, as in an import, by index in subjects.
 	feedback map[int]Feedback
@@ -42,8 +43,8 @@ func (b *Batch) reset() {
 	b.assumed, b.trims, b.err, b.reader.log = nil, nil, nil, nil
 }
 
-// load appends the orders, and reads all that their windows need.
-func (b *Batch) load(ctx context.Context, subjects []*Subject) error {
+// prepare plans the appends of the orders, and reads what that needs.
+func (b *Batch) prepare(ctx context.Context, subjects []*Subject) error {
 	s := b.store
 	b.subjects = subjects
 	for i, subject := range subjects {
@@ -59,17 +60,16 @@ func (b *Batch) load(ctx context.Context, subjects []*Subject) error {
 	if err := b.loadFeedback(ctx); err != nil {
 		return err
 	}
-	gaps, err := s.currentGaps(ctx, b.now)
-	if err != nil {
+	var err error
+	b.gaps, err = s.currentGaps(ctx, b.now)
+	return err
+}
+
+func (b *Batch) appendAndRead(ctx context.Context) error {
+	if err := b.store.write(ctx, &b.plan, b.now, true); err != nil {
 		return err
 	}
-	if err := s.write(ctx, &b.plan, b.now, true); err != nil {
-		return err
-	}
-	if err := s.rereadTrimmed(ctx, b.ops); err != nil {
-		return err
-	}
-	return b.loadLate(ctx, gaps)
+	return b.store.rereadTrimmed(ctx, b.ops)
 }
 
 // loadFeedback reads the labels and outcomes of the orders that a later order of the batch counts.

@@ -2,22 +2,40 @@ package windows
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
 
+// ErrLate ends a Count whose caller does not want to wait for late orders.
+var ErrLate = errors.New("some of the orders are older than the windows in Redis")
+
+// lateTimeout ends a read of history on a connection that has gone silent.
+const lateTimeout = 5 * time.Minute
+
+// findLate marks the logs that lack a part of some order's windows, and returns the indexes of those orders.
+func (b *Batch) findLate() (late []int) {
+	b.eachMissing(func(i int, op *logOp, missing span) {
+		op.late, op.missing = true, op.missing.hull(missing)
+		late = append(late, i)
+	})
+	return slices.Compact(late)
+}
+
 // loadLate completes the logs of orders whose windows reach back beyond what Redis holds. Each such order is
 // already in its log, so late orders still count one another in turn; the stored orders that the log lacks go in front of it.
-func (b *Batch) loadLate(ctx context.Context, gaps []gaps) error {
+func (b *Batch) loadLate(ctx context.Context) error {
+	if err := b.store.loadingLate.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer b.store.loadingLate.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, lateTimeout)
+	defer cancel()
 	var late []*logOp
-	b.eachMissing(gaps, func(op *logOp, missing span) {
-		if !op.late {
-			late = append(late, op)
+	for i := range b.ops {
+		if b.ops[i].late {
+			late = append(late, &b.ops[i])
 		}
-		op.late, op.missing = true, op.missing.hull(missing)
-	})
-	if late == nil {
-		return nil
 	}
 	stored := map[logKey][]byte{}
 	for _, shape := range b.store.layout.shapes {
@@ -31,7 +49,7 @@ func (b *Batch) loadLate(ctx context.Context, gaps []gaps) error {
 	if err != nil {
 		return err
 	}
-	b.eachMissing(gaps, func(op *logOp, missing span) {
+	b.eachMissing(func(_ int, op *logOp, missing span) {
 		if op.missing.hull(missing) != op.missing {
 			err = errLogChanged
 		}
@@ -54,7 +72,7 @@ func (b *Batch) loadLate(ctx context.Context, gaps []gaps) error {
 }
 
 // eachMissing visits each order's logs that may lack a part of its windows.
-func (b *Batch) eachMissing(gaps []gaps, visit func(op *logOp, missing span)) {
+func (b *Batch) eachMissing(visit func(i int, op *logOp, missing span)) {
 	for i, subject := range b.subjects {
 		for shape, index := range b.opsOf(i) {
 			if index == noOp {
@@ -66,8 +84,8 @@ func (b *Batch) eachMissing(gaps []gaps, visit func(op *logOp, missing span)) {
 			if overflowedIn(head, window) {
 				continue
 			}
-			if missing := gaps[shape].missing(window, floorOf(head)); !missing.empty() {
-				visit(op, missing)
+			if missing := b.gaps[shape].missing(window, floorOf(head)); !missing.empty() {
+				visit(i, op, missing)
 			}
 		}
 	}

@@ -86,6 +86,9 @@ func (s *Store) rereadTrimmed(ctx context.Context, ops []logOp) error {
 	for i := range ops {
 		if op := &ops[i]; op.cached != nil && op.head.Val() != op.cachedHead {
 			trimmed = append(trimmed, op)
+			s.mu.Lock()
+			s.cache.logs.Remove(op.key)
+			s.mu.Unlock()
 		}
 	}
 	return s.readWhole(ctx, trimmed)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/semaphore"
 
 	"sluice/middleware/fault"
 )
@@ -22,6 +23,10 @@ type Store struct {
 	history  History
 	now      func() time.Time
 	batches  sync.Pool
+	// reading limits the batches that have read logs and not yet cached them, or all might read the same long log.
+	reading *semaphore.Weighted
+	// loadingLate limits those that read history, each of which takes two connections to PostgreSQL.
+	loadingLate *semaphore.Weighted
 
 	// mu guards the rest. It is never held during a round trip.
 	mu        sync.Mutex
@@ -39,6 +44,7 @@ func Open(ctx context.Context, keyspace Keyspace, layout *Layout, history Histor
 	if err := s.Check(ctx); err != nil {
 		return nil, err
 	}
+	s.reading, s.loadingLate = semaphore.NewWeighted(2), semaphore.NewWeighted(2)
 	s.cache = newCache()
 	s.renewed = newRenewals()
 	s.hours = map[int64]bool{}
@@ -62,15 +68,36 @@ func (s *Store) runChecked(ctx context.Context, pipe redis.Pipeliner) error {
 	return check.complete(s.layoutID)
 }
 
-// Count adds the orders to their windows, once however often it is called, and passes the windows
-// to the function use. That is usually one round trip. Other batches wait while use runs, so it must not block.
-func (s *Store) Count(ctx context.Context, subjects []*Subject, use func(*Batch)) error {
+// Count adds the orders to their windows, once however often it is called, and gives those
+// to use. That is one round trip. Other batches wait while use runs, so it must not block.
+//
+// An order is late if its windows reach back beyond what Redis holds. The rest is then read from PostgreSQL, which
+// can take long. So Count first gives the late orders' indexes to waitFor, and returns ErrLate if that says no.
+func (s *Store) Count(ctx context.Context, subjects []*Subject, waitFor func(late []int) bool, use func(*Batch)) error {
 	b := s.newBatch()
 	defer s.recycle(b)
-	if err := b.load(ctx, subjects); err != nil {
+	if err := b.prepare(ctx, subjects); err != nil {
 		return err
 	}
+	if err := s.reading.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	doneReading := sync.OnceFunc(func() { s.reading.Release(1) })
+	defer doneReading()
+	if err := b.appendAndRead(ctx); err != nil {
+		return err
+	}
+	if late := b.findLate(); late != nil {
+		doneReading()
+		if !waitFor(late) {
+			return ErrLate
+		}
+		if err := b.loadLate(ctx); err != nil {
+			return err
+		}
+	}
 	b.useLocked(use)
+	doneReading()
 	if b.err != nil {
 		return b.err
 	}
