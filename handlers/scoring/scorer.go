@@ -99,13 +99,12 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 
 // score counts the orders at these indexes in their windows, and returns their rows.
 func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, indexes []int) ([]*sink.Row, error) {
-	now, features := time.Now(), len(e.Rules.Windows())
-	orders, subjects := make([]engine.Order, len(indexes)), make([]*windows.Subject, len(indexes))
-	values := make([]order.Value, len(indexes)*features)
-	for n, i := range indexes {
-		orders[n] = engine.NewOrder(e.Rules, b.orders[i], values[n*features:(n+1)*features])
-		orders[n].Listed = s.Lists.Match(b.orders[i].Order, now)
-		subjects[n] = &orders[n].Subject
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	orders, subjects := room.fill(e.Rules, b.orders, indexes)
+	now := time.Now()
+	for n := range orders {
+		orders[n].Listed = s.Lists.Match(orders[n].Order, now)
 	}
 	if err := s.Signals.read(ctx, e.Rules, orders, indexes); err != nil {
 		return nil, err
@@ -150,8 +149,8 @@ func (s *Scorer) insert(ctx context.Context, e *state.Epoch, rows []*sink.Row, i
 
 // announce publishes the verdicts, also those that were stored before: a crash may have kept them from Kafka.
 func (s *Scorer) announce(ctx context.Context, b *batch) error {
-	const usualEventBytes = 1024
-	payloads := make([]byte, 0, len(b.rows)*usualEventBytes)
+	room := scratches.Get().(*scratch)
+	payloads := room.payloads[:0]
 	msgs, indexes := make([]*message.Message, 0, len(b.rows)), make([]int, 0, len(b.rows))
 	for i, row := range b.rows {
 		if b.failed[i] != nil || row.Erased() { // an erased order's verdict was announced before it was erased
@@ -164,7 +163,12 @@ func (s *Scorer) announce(ctx context.Context, b *batch) error {
 	}
 	// The orders are stored, so not even a record that the topic refuses may make one a dead letter too.
 	errs := s.Publisher.PublishEach(s.Topic, msgs...)
-	if len(errs) > 0 && !slices.Contains(errs, nil) && !errors.Is(errs[0], fault.ErrTooLarge) {
+	if errors.Join(errs...) == nil { // after an error the publisher may still hold the payloads
+		room.payloads = payloads
+		scratches.Put(room)
+		return nil
+	}
+	if !slices.Contains(errs, nil) && !errors.Is(errs[0], fault.ErrTooLarge) {
 		return fault.Outage(fault.Kafka, errs[0])
 	}
 	for n, err := range errs {

@@ -18,7 +18,7 @@ import (
 // one sender waits for its verdicts, the others go on sending.
 const (
 	senders    = 4
-	batchRows  = 500
+	batchRows  = 1000
 	batchBytes = 4 << 20
 
 	defaultRetryTimeout = 5 * time.Minute

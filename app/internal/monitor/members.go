@@ -21,8 +21,8 @@ type Members struct {
 	log     *slog.Logger
 	foreign *prometheus.GaugeVec
 
-	logged    map[string]bool // the foreign members of the last check, by id
-	oneScorer atomic.Bool
+	logged         map[string]bool // the foreign members of the last check, by id
+	severalScorers atomic.Bool
 }
 
 // NewMembers watches the named groups, and always the scoring group: its workers may be the ones displaced.
@@ -36,8 +36,8 @@ func NewMembers(groups kafka.Groups, names []string, scoring string, metrics pro
 	return &Members{groups: groups, names: names, scoring: scoring, log: log, foreign: foreign}
 }
 
-// OneScorer reports whether the scoring group is known to have exactly one member.
-func (m *Members) OneScorer() bool { return m.oneScorer.Load() }
+// SeveralScorers reports whether the scoring group had more than one member at the last check.
+func (m *Members) SeveralScorers() bool { return m.severalScorers.Load() }
 
 // Check is a chore. It counts the foreign members, and logs each of them once.
 func (m *Members) Check(ctx context.Context) error {
@@ -50,7 +50,7 @@ func (m *Members) Check(ctx context.Context) error {
 	present, counts := map[string]bool{}, map[string]float64{}
 	for _, group := range described {
 		if group.Name == m.scoring {
-			m.oneScorer.Store(len(group.Members) == 1)
+			m.severalScorers.Store(len(group.Members) > 1)
 		}
 		for _, member := range group.Members {
 			if !member.Foreign {

@@ -69,7 +69,7 @@ func scoringChores(p *process, svc *services) []consumer.Chore {
 func apiChores(p *process, svc *services, members *monitor.Members) []consumer.Chore {
 	feed := verdictFeed{
 		kafka: p.clients.Kafka, topic: p.cfg.DecidedTopic, waiter: svc.waiter,
-		scoresAll: func() bool { return p.cfg.HasRole(config.RoleScore) && members.OneScorer() },
+		scoresAll: func() bool { return p.cfg.HasRole(config.RoleScore) && !members.SeveralScorers() },
 	}
 	forgetKeys := func(ctx context.Context) error { return p.stores.trail.ForgetOldKeys(ctx, time.Now()) }
 	chores := []consumer.Chore{
