@@ -40,8 +40,8 @@ func NewClaims(db *sqlx.DB) *Claims {
 	return c
 }
 
-// The update changes nothing, but makes RETURNING show a claim that a
-// concurrent transaction has just committed.
+// claimSQL returns only the ids that were taken. Its update changes nothing, but
+// makes RETURNING show a claim that a concurrent transaction has just committed.
 const claimSQL = `
 WITH given AS (
 	SELECT * FROM unnest($1::text[], $2::bytea[], $3::timestamptz[]) AS given (id, content_hash, created_at)
@@ -53,7 +53,7 @@ WITH given AS (
 	ON CONFLICT (id) DO UPDATE SET claimed_at = c.claimed_at
 	RETURNING id, content_hash, created_at, xmax = 0 AS fresh
 )
-SELECT *, false FROM claimed UNION ALL SELECT *, false, true FROM stored`
+SELECT id, content_hash, created_at, false FROM claimed WHERE NOT fresh UNION ALL SELECT *, true FROM stored`
 
 func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, first]) error {
 	// In id order and each id once, or two processes' batches could deadlock.
@@ -70,7 +70,7 @@ func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, fi
 	err := postgres.QueryByIndex(ctx, c.db, func(rows pgx.Rows) error {
 		var f first
 		var hash []byte
-		err := rows.Scan(&f.id, &hash, &f.createdAt, &f.fresh, &f.stored)
+		err := rows.Scan(&f.id, &hash, &f.createdAt, &f.stored)
 		copy(f.hash[:], hash)
 		f.createdAt = f.createdAt.UTC()
 		firsts[f.id] = f
@@ -79,11 +79,15 @@ func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, fi
 	if err != nil {
 		return err
 	}
-	// Of several calls with one id, only the first can have made the claim.
 	for i := range calls {
-		f := firsts[calls[i].In.id]
-		calls[i].Out, f.fresh = f, false
-		firsts[f.id] = f
+		own := calls[i].In
+		f, taken := firsts[own.id]
+		if !taken { // of several calls with one id, the first has made the claim
+			f = first{claim: own}
+			firsts[own.id] = f
+		}
+		f.fresh = !taken
+		calls[i].Out = f
 	}
 	return nil
 }

@@ -44,35 +44,6 @@ func entityKeys(keys []int64, o *order.Order, period time.Time) []int64 {
 	return keys
 }
 
-// New keys wait in the GIN index's pending list. Every search reads all of it, but a longer list is cheaper to merge
-// for each key. So the list may grow with the size of the batches, and a quiet system never waits for a long merge.
-const (
-	minUnmerged  = 400
-	maxUnmerged  = 100_000
-	backlogBatch = 32
-)
-
-// noteInserted merges the pending list on another connection when that is due. Left to
-// PostgreSQL, that happens inside some insert and stops the pipeline meanwhile.
-func (s *Store) noteInserted(rows int) {
-	s.unmerged += rows
-	s.usualBatch += (float64(rows) - s.usualBatch) / 16
-	due := s.unmerged >= maxUnmerged || s.usualBatch < backlogBatch && float64(s.unmerged) >= minUnmerged*s.usualBatch
-	if due && s.merging.CompareAndSwap(false, true) {
-		s.unmerged = 0
-		go func() {
-			defer s.merging.Store(false)
-			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-			defer cancel()
-			s.merge(ctx)
-		}()
-	}
-}
-
-func (s *Store) merge(ctx context.Context) {
-	_, _ = s.db.ExecContext(ctx, `SELECT gin_clean_pending_list('orders_by_entity')`) // only a speed-up
-}
-
 // firstIndexed returns the most selective of the fields that the index covers, or nil.
 func firstIndexed(fields []order.Field) *order.FieldSpec {
 	for _, indexed := range indexedFields {

@@ -49,8 +49,6 @@ func (s *Store) Insert(ctx context.Context, rows []*Row, epoch int64) error {
 	case err != nil:
 		return postgres.Classify(err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.noteInserted(len(rows))
 	return nil
 }

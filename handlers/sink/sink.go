@@ -2,8 +2,6 @@
 package sink
 
 import (
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -29,11 +27,7 @@ type Store struct {
 	finds   *groupcommit.Batcher[string, *Row]
 	checks  *groupcommit.Batcher[string, bool]
 
-	// mu guards the counts that say when to merge the entity index.
-	mu         sync.Mutex
-	unmerged   int
-	usualBatch float64
-	merging    atomic.Bool
+	merger merger
 }
 
 // New returns the store of a migrated database.
