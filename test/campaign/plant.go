@@ -19,9 +19,9 @@ type plantedBug struct{ file, original, broken string }
 
 var plantedBugs = map[string]plantedBug{
 	"early-commit": {
-		file:     "app/kafka/lanes.go",
-		original: "l.deal(record)",
-		broken:   `l.deal(record); l.session.MarkOffset(record.Topic, record.Partition, record.Offset+1, "")`,
+		file:     "app/internal/kafka/dispatcher.go",
+		original: "p.progress.deliver(r)",
+		broken:   "p.progress.deliver(r); p.moveTo(r.offset + 1)",
 	},
 	"fresh-key": {
 		file:     "handlers/payment/http.go",
@@ -29,19 +29,19 @@ var plantedBugs = map[string]plantedBug{
 		broken:   "order.NewID()",
 	},
 	"forget-labels": {
-		file:     "handlers/verify/redo.go",
+		file:     "app/verify/redo.go",
 		original: "feedback.RestoreLabels(ctx, tx, labels)",
 		broken:   "feedback.RestoreLabels(ctx, tx, labels[:0])",
 	},
 	"forget-blocks": {
-		file:     "handlers/verify/redo.go",
+		file:     "app/verify/redo.go",
 		original: `"lists.add":`,
 		broken:   `"lists.forgotten":`,
 	},
 	"double-count": {
 		file:     "handlers/scoring/windows/log.go",
-		original: "if *slot == 0 || l.rows[*slot-1].until != never {",
-		broken:   "if *slot == 0 || l.rows[*slot-1].until != never || e.kind() == added {",
+		original: "if *slot == 0 || l.rows[*slot-1].revision == gone {",
+		broken:   "if *slot == 0 || l.rows[*slot-1].revision == gone || e.kind() == added {",
 	},
 }
 
