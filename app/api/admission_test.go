@@ -104,10 +104,11 @@ func TestPreferences(t *testing.T) {
 		"wait=900":                        {wait: maxWait},
 		"wait=5s":                         {},
 		"wait=-1, wait=nan":               {},
-		"wait=5s, wait=2, return=minimal": {2 * time.Second, true},
+		"wait=5s, wait=2, return=minimal": {wait: 2 * time.Second, minimal: true},
 		"wait=1, wait=2":                  {wait: time.Second},
 		`note="a, wait=9", respond-async`: {},
 		"return=other, return=minimal":    {minimal: true},
+		"Ordered, wait=1":                 {wait: time.Second, ordered: true},
 	} {
 		assert.Equal(t, want, parsePrefer([]string{header}), header)
 	}

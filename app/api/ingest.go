@@ -2,23 +2,18 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"sluice/app/internal/apikey"
-	"sluice/handlers/ingest"
 	"sluice/handlers/order"
-	"sluice/handlers/sink"
 )
 
 const (
@@ -30,7 +25,7 @@ const (
 
 func (r *router) ingestRoutes() {
 	headers := []*huma.Param{
-		header("Prefer", preferDoc+" In a batch, return=minimal leaves the orders out of the results."),
+		header("Prefer", preferDoc+" In a batch, return=minimal leaves the orders out of the results, and ordered has them scored in turn."),
 		header(keyHeader, "Any text of up to 255 bytes. A repeat returns the first order; other content gets 422."),
 	}
 	one := operation(apikey.Ingest, "place-order", http.MethodPost, "/orders", "Place an order")
@@ -65,7 +60,7 @@ func (r *router) placeOrder(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	placements := r.place(req.Context(), opts.wait, []item{{data: data, key: opts.key}})
+	placements := r.place(req.Context(), opts, []item{{data: data, key: opts.key}})
 	result := r.results(req.Context(), placements, false)[0]
 	if result.Error != nil {
 		return result.Error
@@ -92,7 +87,14 @@ func (r *router) placeOrders(w http.ResponseWriter, req *http.Request) error {
 			items[i].key = opts.key + "\n" + strconv.Itoa(i) // no header holds a newline
 		}
 	}
-	placements := r.place(req.Context(), opts.wait, items)
+	if opts.ordered {
+		opts.onPublished = func() {
+			w.Header().Set("Content-Type", jsonType)
+			w.Header().Set("Preference-Applied", PreferOrdered)
+			_ = http.NewResponseController(w).Flush() // if it fails, the headers go with the results
+		}
+	}
+	placements := r.place(req.Context(), opts, items)
 	if !slices.ContainsFunc(placements, func(p placement) bool { return p.Status != http.StatusServiceUnavailable }) {
 		problem := newProblem(http.StatusServiceUnavailable, placements[0].Error.Detail)
 		for _, p := range placements {
@@ -122,166 +124,4 @@ func (r *router) writeBatchReply(ctx context.Context, w http.ResponseWriter, pla
 		before = ","
 	}
 	_, _ = fmt.Fprintf(w, `],"accepted":%d,"refused":%d}`+"\n", len(placements)-refused, refused)
-}
-
-// placeOptions is how the caller wants its orders placed.
-type placeOptions struct {
-	preferences
-	key string
-}
-
-func readPlaceOptions(req *http.Request) (placeOptions, error) {
-	key := strings.Trim(req.Header.Get(keyHeader), `"`)
-	if len(key) > maxKeyBytes {
-		return placeOptions{}, invalid(order.FieldError{Field: keyHeader, Message: "must have at most 255 bytes"})
-	}
-	return placeOptions{parsePrefer(req.Header.Values("Prefer")), key}, nil
-}
-
-// placement is what became of one order. Its result lacks the order itself.
-type placement struct {
-	BatchResult
-	sent    *ingest.Submission // nil if it was not valid
-	outcome ingest.Outcome     // by the end of a wait
-}
-
-// place validates, accepts and, if asked, waits for each order.
-func (r *router) place(ctx context.Context, wait time.Duration, items []item) []placement {
-	validator := r.Validator()
-	now := time.Now()
-	role := r.caller(ctx).Role
-	placements, subs := make([]placement, len(items)), make([]*ingest.Submission, 0, len(items))
-	errorsListed := 0
-	for i, item := range items {
-		p := &placements[i]
-		p.Line = item.line
-		o, err := validator.Parse(item.data, now)
-		items[i].data = nil // so that the body can be garbage collected
-		switch {
-		case err != nil:
-			problem := r.problem(err)
-			errorsListed += len(problem.Errors)
-			if errorsListed > maxBatchErrors && len(problem.Errors) > 1 {
-				problem = withErrors(problem.Status, problem.Errors, 1)
-			}
-			p.refuse(problem)
-		case o.History && !role.Covers(apikey.Analyst):
-			p.refuse(historyRefused(role))
-		default:
-			p.sent = &ingest.Submission{Order: o, Key: item.key}
-			subs = append(subs, p.sent)
-		}
-	}
-	outcomes := r.accept(ctx, subs, now, wait)
-	for i := range placements {
-		p := &placements[i]
-		if p.sent == nil {
-			continue
-		}
-		p.Status, p.ID, p.Repeat = http.StatusCreated, p.sent.Order.ID, p.sent.Repeat
-		p.outcome = outcomes[p.ID]
-		switch {
-		case p.sent.Err != nil:
-			p.refuse(r.ingestProblem(p.sent))
-		case wait > 0 && !p.outcome.Stored:
-			p.Status, p.DeadLetter = http.StatusAccepted, r.visibleLetter(ctx, p.outcome.Letter)
-		}
-	}
-	return placements
-}
-
-// historyRefused keeps a checkout's key from placing orders that nobody reviews or is told of.
-func historyRefused(role apikey.Role) *Problem {
-	p := roleTooLow("history", apikey.Analyst, role)
-	p.Errors = []order.FieldError{{Field: "history", Message: "needs the role analyst"}}
-	return p
-}
-
-func (b *BatchResult) refuse(p *Problem) { b.Status, b.Error, b.Order = p.Status, p, nil }
-
-func (r *router) ingestProblem(s *ingest.Submission) *Problem {
-	switch {
-	case errors.Is(s.Err, ingest.ErrIDTaken):
-		return invalid(order.FieldError{Field: "id", Message: s.Err.Error()})
-	case errors.Is(s.Err, ingest.ErrKeyTaken):
-		return invalid(order.FieldError{Field: keyHeader, Message: s.Err.Error()})
-	}
-	p := r.problem(s.Err)
-	p.ID = s.Order.ID
-	p.Detail += " with the same Idempotency-Key or id, as the order may have arrived"
-	return p
-}
-
-// accept hands the orders to Kafka, and waits for their outcomes until began + wait.
-// At the limit of open waits it still accepts the orders, but does not wait.
-func (r *router) accept(ctx context.Context, subs []*ingest.Submission, began time.Time, wait time.Duration) map[string]ingest.Outcome {
-	r.Ingester.Claim(ctx, subs)
-	waits := &usageOf(ctx).placeWaits
-	if wait == 0 || !waits.take(1) {
-		r.Ingester.Publish(ctx, subs)
-		return nil
-	}
-	defer waits.release(1)
-
-	claimed := acceptedIDs(subs)
-	watch := r.Waiter.Watch(claimed)
-	r.Ingester.Publish(ctx, subs)
-	pollFirst := slices.ContainsFunc(subs, func(s *ingest.Submission) bool { return s.Repeat })
-	if published := acceptedIDs(subs); len(published) < len(claimed) {
-		watch.Close()
-		watch, pollFirst = r.Waiter.Watch(published), true
-	}
-	return r.finishWait(ctx, watch, began.Add(wait), pollFirst)
-}
-
-func acceptedIDs(subs []*ingest.Submission) (ids []string) {
-	for _, s := range subs {
-		if s.Err == nil {
-			ids = append(ids, s.Order.ID)
-		}
-	}
-	return ids
-}
-
-// results adds each accepted order to its result, with the verdict if a wait found it stored.
-func (r *router) results(ctx context.Context, placements []placement, minimal bool) []BatchResult {
-	results := make([]BatchResult, len(placements))
-	var unread []string
-	var indexes []int
-	for i := range placements {
-		p := &placements[i]
-		results[i] = p.BatchResult
-		if p.Error != nil || minimal {
-			continue
-		}
-		results[i].Order = p.sent.JSON
-		switch {
-		case p.outcome.Row != nil:
-			r.addVerdict(ctx, &results[i], p.sent.Order, p.outcome.Row)
-		case p.outcome.Stored:
-			unread = append(unread, p.ID)
-			indexes = append(indexes, i)
-		}
-	}
-	if len(unread) == 0 {
-		return results
-	}
-	rows, err := r.Orders.FindAll(ctx, unread)
-	for n, i := range indexes {
-		if err != nil || rows[n] == nil {
-			results[i].Status = http.StatusAccepted
-		} else {
-			r.addVerdict(ctx, &results[i], placements[i].sent.Order, rows[n])
-		}
-	}
-	return results
-}
-
-func (r *router) addVerdict(ctx context.Context, result *BatchResult, sent *order.Order, row *sink.Row) {
-	if !sent.Hashed().Repeats(row.Hash, row.CreatedAt) {
-		// Another order got the id first, past the claims: its verdict is not this caller's.
-		result.refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
-		return
-	}
-	result.Order = r.visibleRepeat(ctx, row.Scored).AppendJSON(make([]byte, 0, 1024))
 }

@@ -16,10 +16,15 @@ const (
 	preferDoc   = "wait=SECONDS (at most 60) waits for the verdict."
 )
 
+// PreferOrdered asks that a batch be scored in its own order, and after all such batches before it.
+// The reply names it in Preference-Applied, and sends its headers before any wait, once Kafka has the whole batch.
+const PreferOrdered = "ordered"
+
 // preferences are those of RFC 7240 that Sluice knows.
 type preferences struct {
 	wait    time.Duration
 	minimal bool
+	ordered bool
 }
 
 // preferenceItem runs up to the next comma that is not in quotes.
@@ -36,6 +41,8 @@ func parsePrefer(headers []string) (p preferences) {
 			switch {
 			case name == "return" && !hasReturn:
 				p.minimal, hasReturn = value == "minimal", value == "minimal" || value == "representation"
+			case name == PreferOrdered:
+				p.ordered = true
 			case name == "wait" && !hasWait:
 				p.wait, hasWait = parseWait(value)
 			}

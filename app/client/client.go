@@ -16,7 +16,7 @@ import (
 	"sluice/app/api"
 )
 
-// defaultTransport keeps an idle connection for each of an import's senders.
+// defaultTransport keeps an idle connection for each of an import's requests.
 var defaultTransport http.RoundTripper = retryAfter{
 	&http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
 }
@@ -35,6 +35,8 @@ type Batch struct {
 	Wait time.Duration
 	// Minimal leaves the orders out of the results.
 	Minimal bool
+	// Ordered, if set, has the orders scored in turn. It is called if the server says, before its wait, that Kafka has them all.
+	Ordered func()
 }
 
 // PostBatch sends orders, each one line of JSON. An order that has an id can
@@ -47,8 +49,17 @@ func (c Client) PostBatch(ctx context.Context, orders [][]byte, options Batch) (
 	if options.Minimal {
 		header.Add("Prefer", "return=minimal")
 	}
+	if options.Ordered != nil {
+		header.Add("Prefer", api.PreferOrdered)
+	}
 	var reply api.BatchReply
-	err := c.send(ctx, http.MethodPost, "/orders/batch", header, bytes.Join(orders, []byte("\n")), &reply)
+	body := bytes.Join(orders, []byte("\n"))
+	err := c.do(ctx, http.MethodPost, "/orders/batch", header, body, func(base string, resp *http.Response) error {
+		if options.Ordered != nil && resp.Header.Get("Preference-Applied") == api.PreferOrdered {
+			options.Ordered()
+		}
+		return readJSON(base, resp, &reply)
+	})
 	return reply, err
 }
 
@@ -82,28 +93,30 @@ func (c Client) Stream(ctx context.Context, path string, body any, read func(io.
 		return err
 	}
 	return c.do(ctx, http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, data,
-		func(_ string, response io.Reader) error { return read(response) })
+		func(_ string, resp *http.Response) error { return read(resp.Body) })
 }
 
 func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, reply any) error {
-	return c.do(ctx, method, path, header, body, func(base string, response io.Reader) error {
-		data, err := io.ReadAll(response)
-		if err != nil {
-			return fmt.Errorf("read the answer from %s: %w", base, err)
-		}
-		if reply == nil {
-			return nil
-		}
-		if err := json.Unmarshal(data, reply); err != nil {
-			return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
-		}
-		return nil
-	})
+	return c.do(ctx, method, path, header, body, func(base string, resp *http.Response) error { return readJSON(base, resp, reply) })
 }
 
-// do sends one request, and passes a successful response's body to read.
+func readJSON(base string, resp *http.Response, reply any) error {
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return fmt.Errorf("read the answer from %s: %w", base, err)
+	}
+	if reply == nil {
+		return nil
+	}
+	if err := json.Unmarshal(data, reply); err != nil {
+		return fmt.Errorf("%s does not answer like Sluice: %w", base, err)
+	}
+	return nil
+}
+
+// do sends one request, and passes a successful response to read.
 func (c Client) do(
-	ctx context.Context, method, path string, header http.Header, body []byte, read func(base string, response io.Reader) error,
+	ctx context.Context, method, path string, header http.Header, body []byte, read func(base string, resp *http.Response) error,
 ) error {
 	base := strings.TrimRight(c.URL, "/")
 	if !strings.Contains(base, "://") {
@@ -135,5 +148,5 @@ func (c Client) do(
 		}
 		return problem
 	}
-	return read(base, resp.Body)
+	return read(base, resp)
 }

@@ -36,6 +36,8 @@ type Submission struct {
 	Order *order.Order
 	// Key is the caller's idempotency key, if any.
 	Key string
+	// Ordered has the order scored after every such order that Kafka took before it, whoever their customers are.
+	Ordered bool
 
 	// JSON is the order as first accepted.
 	JSON []byte
@@ -58,7 +60,7 @@ func (in *Ingester) Publish(ctx context.Context, subs []*Submission) {
 		// A repeat is written again: the first may have failed before Kafka had it.
 		if !s.stored {
 			sent = append(sent, s)
-			msgs = append(msgs, encode(ctx, s.Order, s.JSON))
+			msgs = append(msgs, encode(ctx, s))
 		}
 	}
 	for i, err := range in.Publisher.PublishEach(in.Topic, msgs...) {

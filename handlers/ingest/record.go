@@ -14,10 +14,13 @@ import (
 // timeFilledHeader marks a record whose created_at came from Sluice's clock.
 const timeFilledHeader = "sluice_time_filled"
 
-func encode(ctx context.Context, o *order.Order, payload []byte) *message.Message {
-	msg := consumer.NewMessage(ctx, o.Customer, payload)
-	if !o.TimeGiven {
+func encode(ctx context.Context, s *Submission) *message.Message {
+	msg := consumer.NewMessage(ctx, s.Order.Customer, s.JSON)
+	if !s.Order.TimeGiven {
 		msg.Metadata[timeFilledHeader] = "1"
+	}
+	if s.Ordered {
+		msg.Metadata[consumer.SequenceHeader] = "ordered"
 	}
 	return msg
 }

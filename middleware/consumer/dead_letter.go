@@ -106,7 +106,7 @@ func ReadDeadLetter(r Record) DeadLetter {
 func originalHeaders(all message.Metadata) message.Metadata {
 	original := make(message.Metadata, len(all))
 	for name, value := range all {
-		if !strings.HasPrefix(name, letterPrefix) && !strings.HasSuffix(name, "_poisoned") && name != KeyMetadata {
+		if !strings.HasPrefix(name, letterPrefix) && !strings.HasSuffix(name, "_poisoned") && name != KeyMetadata && name != SequenceHeader {
 			original[name] = value
 		}
 	}

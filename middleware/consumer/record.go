@@ -30,6 +30,10 @@ type Record struct {
 // KeyMetadata names the metadata that a publisher writes as the record's key.
 const KeyMetadata = "_key"
 
+// SequenceHeader names the sequence that a record belongs to, if any. It takes the key's place in choosing the
+// partition and in keeping order, so the records of a sequence are handled in turn whatever their keys.
+const SequenceHeader = "sluice_sequence"
+
 // NewMessage returns a message to publish under a key. Whoever handles it continues the trace of ctx.
 func NewMessage(ctx context.Context, key string, payload []byte) *message.Message {
 	msg := &message.Message{Payload: payload, Metadata: message.Metadata{KeyMetadata: key}}

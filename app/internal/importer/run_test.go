@@ -14,6 +14,7 @@ import (
 
 	"sluice/app/api"
 	"sluice/app/client"
+	"sluice/handlers/order"
 )
 
 const oneRow = "customer,price\na,1\n"
@@ -37,12 +38,12 @@ func TestImportingAgainChangesNothing(t *testing.T) {
 	}
 }
 
-func TestCustomersKeepTheirOrderThroughOutages(t *testing.T) {
+func TestRowsKeepTheirOrderThroughOutages(t *testing.T) {
 	const rows = 10_000
 	s := newServer(t)
 	var overfull atomic.Bool
 	s.before = func(w http.ResponseWriter, call, rows int) bool {
-		overfull.CompareAndSwap(false, rows*senders > 2000)
+		overfull.CompareAndSwap(false, rows*batchesInFlight > 2000)
 		switch call % 7 {
 		case 1:
 			panic(http.ErrAbortHandler)
@@ -62,11 +63,8 @@ func TestCustomersKeepTheirOrderThroughOutages(t *testing.T) {
 	require.Equal(t, [4]int{rows, rows, 0, 0}, counts(report))
 	require.Len(t, s.stored, rows)
 	require.False(t, overfull.Load())
-	next := map[string]int64{}
-	for _, o := range s.stored {
-		price, _ := o.Price.Int64()
-		require.Equal(t, next[o.Customer], price/50)
-		next[o.Customer]++
+	for i, o := range s.stored {
+		require.Equal(t, order.Int(int64(i)).String(), o.Price.String())
 	}
 }
 

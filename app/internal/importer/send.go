@@ -29,12 +29,12 @@ type pendingRow struct {
 	maybeAccepted bool
 }
 
-// deliver sends a batch until each of its rows is stored or refused.
-func (r *run) deliver(ctx context.Context, batch []pendingRow) error {
+// deliver sends a batch until each of its rows is stored or refused. It may call onAccepted before then, once Kafka has them all.
+func (r *run) deliver(ctx context.Context, batch []pendingRow, onAccepted func()) error {
 	retryBackoff, lastProgress := newBackoff(), time.Now()
 	for {
 		before := len(batch)
-		results, err := r.post(ctx, batch)
+		results, err := r.post(ctx, batch, onAccepted)
 		var problem *api.Problem
 		switch {
 		case err == nil:
@@ -45,7 +45,7 @@ func (r *run) deliver(ctx context.Context, batch []pendingRow) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.As(err, &problem) && problem.Status == http.StatusRequestEntityTooLarge:
-			return r.deliverHalves(ctx, batch, problem)
+			return r.deliverHalves(ctx, batch, problem, onAccepted)
 		case !r.worthRetrying(err):
 			return printable{err}
 		case problem == nil && !neverConnected(err):
@@ -73,25 +73,25 @@ func (r *run) deliver(ctx context.Context, batch []pendingRow) error {
 }
 
 // deliverHalves gets past a proxy that takes smaller bodies than Sluice does.
-func (r *run) deliverHalves(ctx context.Context, batch []pendingRow, tooLarge *api.Problem) error {
+func (r *run) deliverHalves(ctx context.Context, batch []pendingRow, tooLarge *api.Problem, onAccepted func()) error {
 	if len(batch) == 1 {
 		_, err := r.record(batch, []api.BatchResult{{Status: tooLarge.Status, Error: tooLarge}})
 		return err
 	}
-	if err := r.deliver(ctx, batch[:len(batch)/2]); err != nil {
+	if err := r.deliver(ctx, batch[:len(batch)/2], func() {}); err != nil {
 		return err
 	}
-	return r.deliver(ctx, batch[len(batch)/2:])
+	return r.deliver(ctx, batch[len(batch)/2:], onAccepted)
 }
 
-func (r *run) post(ctx context.Context, batch []pendingRow) ([]api.BatchResult, error) {
+func (r *run) post(ctx context.Context, batch []pendingRow, onAccepted func()) ([]api.BatchResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	orders := make([][]byte, len(batch))
 	for i := range batch {
 		orders[i] = batch[i].JSON
 	}
-	reply, err := r.client.PostBatch(ctx, orders, client.Batch{Wait: verdictWait, Minimal: true})
+	reply, err := r.client.PostBatch(ctx, orders, client.Batch{Wait: verdictWait, Minimal: true, Ordered: onAccepted})
 	r.noteReached(err)
 	if err == nil && len(reply.Results) != len(batch) {
 		err = fmt.Errorf("%s does not answer like Sluice: %d results for %d orders", r.client.URL, len(reply.Results), len(batch))

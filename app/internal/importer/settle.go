@@ -41,9 +41,7 @@ func (r *run) record(batch []pendingRow, results []api.BatchResult) (pending []p
 		default:
 			r.report.Refuse(row.File, row.Line, causes(result, row.ID)...)
 		}
-		r.release(row.ID)
 	}
-	r.settled.Broadcast()
 	r.progress.Add(len(batch) - len(pending))
 	return pending, why
 }

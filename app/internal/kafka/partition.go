@@ -71,7 +71,9 @@ func (p *partition) newRecord(m *sarama.ConsumerMessage) *record {
 		r.Headers[string(header.Key)] = string(header.Value)
 		r.bytes += len(header.Key) + len(header.Value)
 	}
-	if len(m.Key) > 0 {
+	if sequence := r.Headers[consumer.SequenceHeader]; sequence != "" {
+		r.keyHash = xxh3.HashStringSeed(sequence, 1) | 1 // seeded, so that no key is taken for it
+	} else if len(m.Key) > 0 {
 		r.keyHash = xxh3.Hash(m.Key) | 1
 	}
 	r.Done = !p.from.IsZero() && m.Timestamp.Before(p.from)

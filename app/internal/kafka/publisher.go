@@ -36,8 +36,9 @@ const maxFlushWait = 50 * time.Millisecond
 
 // NewPublisher does not connect until it is used.
 func NewPublisher(cfg Config) (*Publisher, error) {
-	// Idempotence, acknowledgement by all replicas and Java's partitioner are the defaults.
+	// Idempotence and acknowledgement by all replicas are the defaults.
 	client, err := cfg.Client(
+		kgo.RecordPartitioner(partitioner{}),
 		kgo.ProducerBatchMaxBytes(MaxRecordBytes),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerLinger(5*time.Millisecond),   // a flush cuts it short, and so sends one request
