@@ -129,7 +129,7 @@ func TestTheSizeOfBatchesChangesNoVerdictOrFeature(t *testing.T) {
 		o.Card = fmt.Sprint("k", random.IntN(30))
 		o.Device = fmt.Sprint("d", random.IntN(40))
 		o.CreatedAt = start.Add(time.Duration(i-200) * 10 * time.Minute)
-		orders = append(orders, o.Order.Hashed())
+		orders = append(orders, o.Hashed())
 		ids = append(ids, o.ID)
 	}
 	decisions := func(batchSize int) (all []order.Decision) {
@@ -227,7 +227,7 @@ func TestALateOrderIsPostponedWithItsCustomersLaterOnesAndThenGetsItsWholeWindow
 	at := func(id, customer string, age time.Duration) order.Hashed {
 		o := newOrder(id, 5)
 		o.Customer, o.CreatedAt = customer, start.Add(-age)
-		return o.Order.Hashed()
+		return o.Hashed()
 	}
 	require.NoError(t, f.handle(at("old", "alice", 48*time.Hour), at("new", "bob", 0)))
 	require.NoError(t, f.Epochs.Redis.FlushAll(t.Context()).Err()) // the rebuild leaves the old order out

@@ -49,7 +49,7 @@ func (p *partition) appendFetched(records []*record, next *sarama.ConsumerMessag
 	for bytes := 0; next != nil; {
 		r := p.newRecord(next)
 		records = append(records, r)
-		bytes = bytes + r.bytes
+		bytes += r.bytes
 		next = nil
 		if len(records) < consumer.DefaultMaxBatch && bytes < maxInFlightBytes/4 {
 			select {
