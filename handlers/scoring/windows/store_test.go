@@ -282,7 +282,16 @@ func TestAnOrderSeesTheVerdictsAndFeedbackOfThoseBeforeItInItsBatch(t *testing.T
 					decided[i].Revision, decided[i].Labels = 1, feedback.Labels
 				}
 			}))
-			if attempt == 1 {
+			if attempt == 0 {
+				undecided := slices.Clone(f.history.subjects)
+				for _, s := range batch {
+					undecided = append(undecided, *s)
+				}
+				last := len(undecided) - 1
+				alone, err := add(t.Context(), worker, undecided[last])
+				require.NoError(t, err)
+				require.Equal(t, naiveAll(f.features, undecided[:last], undecided[last]), texts(alone))
+			} else {
 				require.NoError(t, worker.Revise(t.Context(), decided...))
 				f.history.subjects = append(f.history.subjects, decided...)
 			}
