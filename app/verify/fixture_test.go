@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -27,7 +25,6 @@ import (
 	"sluice/handlers/wallet"
 	"sluice/middleware/consumer"
 	"sluice/middleware/health"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -88,9 +85,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	db := servers.MigratedDB(t)
 	options, err := redis.ParseURL(servers.Redis(t))
 	require.NoError(t, err)
 	client := redis.NewClient(options)

@@ -4,23 +4,18 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
 func TestMain(m *testing.M) { servers.Main(m) }
 
 func TestABatchIsAppendedOnceWithoutItsInvalidAndUnlistedEvents(t *testing.T) {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	defer db.Close()
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	db := servers.MigratedDB(t)
 	trail := NewTrail(db)
 	listed := Event{ID: "listed", At: time.Now(), Actor: "admin", Action: "key.add", Subjects: []string{"key:1"}, Detail: []byte(`{}`)}
 	unlisted := listed

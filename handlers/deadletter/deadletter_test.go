@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,7 +13,6 @@ import (
 	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
 	"sluice/middleware/postgres"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -26,9 +24,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	db := servers.MigratedDB(t)
 	return fixture{New(Config{DB: db, ReplayTopic: "replays", OrderID: func(consumer.DeadLetter) string { return "" }}), t}
 }
 

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -14,18 +12,10 @@ import (
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
 	"sluice/middleware/consumer"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
 func TestMain(m *testing.M) { servers.Main(m) }
-
-func database(t *testing.T) *sqlx.DB {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	return db
-}
 
 func newOrder(id string, price int64, at time.Time) *order.Order {
 	return &order.Order{ID: id, Customer: "alice", Quantity: 1, Price: order.Int(price), Currency: "USD", CreatedAt: at.UTC()}
@@ -48,7 +38,7 @@ func (p *published) PublishEach(_ string, msgs ...*message.Message) []error {
 var firstTime, laterTime = time.Unix(1000, 0).UTC(), time.Unix(2000, 0).UTC()
 
 func TestARepeatGetsTheFirstOrdersTimeAndOtherContentIsRefused(t *testing.T) {
-	db, kafka := database(t), &published{}
+	db, kafka := servers.MigratedDB(t), &published{}
 	in := &Ingester{Claims: NewClaims(db), Publisher: kafka}
 	require.NoError(t, sink.New(db).Insert(t.Context(), []*sink.Row{rowOf(newOrder("stored", 1, firstTime))}, 1))
 	subs := []*Submission{
@@ -75,7 +65,7 @@ func TestARepeatGetsTheFirstOrdersTimeAndOtherContentIsRefused(t *testing.T) {
 }
 
 func TestOrdersAreAcceptedUnclaimedWhilePostgresIsDown(t *testing.T) {
-	db, kafka := database(t), &published{}
+	db, kafka := servers.MigratedDB(t), &published{}
 	in := &Ingester{Claims: NewClaims(db), Publisher: kafka}
 	subs := []*Submission{{Order: newOrder("a", 1, firstTime)}}
 	require.NoError(t, db.Close())
@@ -98,7 +88,7 @@ func TestARecordWithoutAnIDOrTimeDecodesAlikeAtEachDelivery(t *testing.T) {
 }
 
 func TestAWaitIsHandedVerdictsFromThisProcessAndFromTheTopic(t *testing.T) {
-	db := database(t)
+	db := servers.MigratedDB(t)
 	w := NewWaiter(sink.New(db), deadletter.New(deadletter.Config{DB: db}))
 	local, remote := rowOf(newOrder("local", 1, firstTime)), rowOf(newOrder("remote", 1, firstTime))
 	wait, other := w.Watch([]string{"local", "remote", "local"}), w.Watch([]string{"local"})
@@ -117,7 +107,7 @@ func TestAWaitIsHandedVerdictsFromThisProcessAndFromTheTopic(t *testing.T) {
 }
 
 func TestAWaitFindsAVerdictThatNobodyHandsIt(t *testing.T) {
-	db := database(t)
+	db := servers.MigratedDB(t)
 	orders := sink.New(db)
 	wait := NewWaiter(orders, deadletter.New(deadletter.Config{DB: db})).Watch([]string{"a"})
 	require.NoError(t, orders.Insert(t.Context(), []*sink.Row{rowOf(newOrder("a", 1, firstTime))}, 1))

@@ -14,14 +14,11 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -29,9 +26,7 @@ func TestMain(m *testing.M) { servers.Main(m) }
 
 // newService returns a service that retries once, and its log.
 func newService(t *testing.T) (*Service, *bytes.Buffer) {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	db := servers.MigratedDB(t)
 	var log bytes.Buffer
 	return New(Config{
 		Store: &Store{DB: db}, Timeout: time.Hour, Retries: []time.Duration{time.Hour}, Log: slog.New(slog.NewTextHandler(&log, nil)),

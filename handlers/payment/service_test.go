@@ -12,25 +12,19 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
 	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
 func TestMain(m *testing.M) { servers.Main(m) }
 
 func newStore(t *testing.T) *Store {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	return &Store{DB: db, Topic: "payments"}
+	return &Store{DB: servers.MigratedDB(t), Topic: "payments"}
 }
 
 func start(t *testing.T, store *Store, provider, url string) *Service {

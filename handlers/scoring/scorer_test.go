@@ -14,7 +14,6 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/go-json-experiment/json"
-	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
@@ -29,7 +28,6 @@ import (
 	"sluice/handlers/sink"
 	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -54,9 +52,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, rulesFile string) *fixture {
-	f := &fixture{T: t, db: sqlx.MustOpen("pgx", servers.Postgres(t)), refuse: func(string) error { return nil }}
-	t.Cleanup(func() { _ = f.db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), f.db.DB))
+	f := &fixture{T: t, db: servers.MigratedDB(t), refuse: func(string) error { return nil }}
 	opts, err := redis.ParseURL(servers.Redis(t))
 	require.NoError(t, err)
 	client := redis.NewClient(opts)

@@ -10,10 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
+	"sluice/test/servers"
 )
 
 func TestASearchFindsAllOfAnEntityHoweverCommonItIs(t *testing.T) {
-	s, ctx := New(database(t)), t.Context()
+	s, ctx := New(servers.MigratedDB(t)), t.Context()
 	const total = 6000
 	devices := map[string]func(i int) bool{
 		"busy":   func(i int) bool { return i%2 == 1 },

@@ -9,10 +9,11 @@ import (
 
 	"sluice/handlers/order"
 	"sluice/middleware/postgres"
+	"sluice/test/servers"
 )
 
 func TestEachTextFieldIsStoredAndErased(t *testing.T) {
-	db, ctx := database(t), t.Context()
+	db, ctx := servers.MigratedDB(t), t.Context()
 	s, row := New(db), newRow("", 0)
 	for _, f := range order.TextFields {
 		f.Set(&row.Order, "the "+f.Name)

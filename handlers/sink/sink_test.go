@@ -7,25 +7,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"sluice/handlers/order"
 	"sluice/middleware/fault"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
 func TestMain(m *testing.M) { servers.Main(m) }
-
-func database(t *testing.T) *sqlx.DB {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	return db
-}
 
 const firstEpoch = 1
 
@@ -37,7 +28,7 @@ func newRow(id string, score int64) *Row {
 }
 
 func TestARowReadsBackAsItWasWritten(t *testing.T) {
-	s, ctx := New(database(t)), t.Context()
+	s, ctx := New(servers.MigratedDB(t)), t.Context()
 	decimal := rapid.Custom(func(t *rapid.T) order.Decimal {
 		d, _ := order.ParseDecimal(rapid.StringMatching(`[0-9]{1,13}(\.[0-9]{1,9})?`).Draw(t, "digits"))
 		return d
@@ -66,7 +57,7 @@ func TestARowReadsBackAsItWasWritten(t *testing.T) {
 }
 
 func TestWorkersThatRaceInOppositeOrdersAgreeOnOneRow(t *testing.T) {
-	db := database(t)
+	db := servers.MigratedDB(t)
 	const count = 2000
 	var all sync.WaitGroup
 	for worker, s := range []*Store{New(db), New(db)} {
@@ -86,7 +77,7 @@ func TestWorkersThatRaceInOppositeOrdersAgreeOnOneRow(t *testing.T) {
 }
 
 func TestABatchIsStoredWholeOrNotAtAll(t *testing.T) {
-	db, ctx := database(t), t.Context()
+	db, ctx := servers.MigratedDB(t), t.Context()
 	s := New(db)
 	require.NoError(t, s.Insert(ctx, []*Row{newRow("taken", 0)}, firstEpoch))
 	bad := newRow("bad", 0)
@@ -104,7 +95,7 @@ func TestABatchIsStoredWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestALoneRowWaitsForItsIDBeforeItLocksACounter(t *testing.T) {
-	db, ctx := database(t), t.Context()
+	db, ctx := servers.MigratedDB(t), t.Context()
 	s := New(db)
 	err := s.Insert(ctx, []*Row{newRow("first", 0)}, firstEpoch)
 	require.NoError(t, err)

@@ -10,10 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
+	"sluice/test/servers"
 )
 
 func TestCountersAreExactWhileSeveralProcessesAddThemUp(t *testing.T) {
-	db, ctx := database(t), t.Context()
+	db, ctx := servers.MigratedDB(t), t.Context()
 	const quoted = `it's "odd" \`
 	price, _ := order.ParseDecimal("0.1")
 	var all sync.WaitGroup

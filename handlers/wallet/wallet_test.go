@@ -7,14 +7,12 @@ import (
 	"sync"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
 	"sluice/middleware/postgres"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -22,10 +20,7 @@ func TestMain(m *testing.M) { servers.Main(m) }
 
 // newStore returns a store with empty USD wallets of these ids.
 func newStore(t *testing.T, ids ...string) *Store {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	s := New(db)
+	s := New(servers.MigratedDB(t))
 	for _, id := range ids {
 		_, err := s.Create(t.Context(), id, "usd")
 		require.NoError(t, err)

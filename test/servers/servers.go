@@ -15,7 +15,11 @@ import (
 	"sync"
 	"testing"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver "pgx"
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/require"
+
+	"sluice/migrations"
 )
 
 const modeVariable = "SLUICE_TEST_SERVERS"
@@ -98,6 +102,15 @@ func Postgres(t testing.TB) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, drop()) })
 	return url
+}
+
+// MigratedDB opens a new database that has all of Sluice's tables. It is closed and dropped after the test.
+func MigratedDB(t testing.TB) *sqlx.DB {
+	t.Helper()
+	db := sqlx.MustOpen("pgx", Postgres(t))
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	return db
 }
 
 // Redis returns the URL of a Redis that no other test uses.

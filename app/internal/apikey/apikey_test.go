@@ -4,14 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/handlers/order"
 	"sluice/middleware/fault"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -19,9 +16,7 @@ func TestMain(m *testing.M) { servers.Main(m) }
 
 // newCache returns a cache on a new database, and an analyst's key that it has not seen yet.
 func newCache(t *testing.T) (*Cache, Issued) {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
+	db := servers.MigratedDB(t)
 	c := NewCache(Store{DB: db})
 	key, err := c.Create(t.Context(), Request{Role: Analyst, Name: "desk"})
 	require.NoError(t, err)

@@ -5,13 +5,10 @@ import (
 	"sync"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/middleware/consumer"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -25,9 +22,7 @@ func (p *partition) GroupOffsets(context.Context, map[string]string) ([]consumer
 }
 
 func TestEachUnreadOffsetIsLostOnceAndNoOtherIs(t *testing.T) {
-	ctx, db := t.Context(), sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(ctx, db.DB))
+	ctx, db := t.Context(), servers.MigratedDB(t)
 	p := &partition{consumer.GroupOffset{Group: "g", Topic: "t", TopicID: "first", Start: 100, Committed: consumer.NoOffset}}
 	s := &Store{DB: db, Kafka: p}
 	watch := func() { require.NoError(t, s.Watch(ctx, map[string]string{"g": "t"})) }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -19,7 +18,6 @@ import (
 	"sluice/handlers/ledger"
 	"sluice/middleware"
 	"sluice/middleware/consumer"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -35,13 +33,6 @@ func (l letterTopic) Publish(_ string, msgs ...*message.Message) error {
 }
 
 func (letterTopic) Close() error { return nil }
-
-func newDatabase(t *testing.T) *sqlx.DB {
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	return db
-}
 
 // runRouter runs a handler inside all middleware until the test ends, and returns the store of its dead letters.
 func runRouter[T any](t *testing.T, db *sqlx.DB, subscriber message.Subscriber, h consumer.Handler[T]) *deadletter.Store {
@@ -84,7 +75,7 @@ func cancelEvent(key, order string) string {
 }
 
 func TestTheLedgerAppliesEachEventOnceAndSetsBadOnesAside(t *testing.T) {
-	db := newDatabase(t)
+	db := servers.MigratedDB(t)
 	db.MustExec(`
 		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'a trigger refuses it'; END$$;
 		CREATE TRIGGER refuse BEFORE INSERT ON ledger.orders FOR EACH ROW WHEN (new.order_id = 'refused') EXECUTE FUNCTION refuse()`)

@@ -45,7 +45,7 @@ func TestAnOutageDoesNotUseUpAQuorumQueuesDeliveryLimit(t *testing.T) {
 	var failures atomic.Int64
 	s := newTestSubscriber(cfg)
 	s.holdLimit = 2 * time.Second
-	runRouter(t, newDatabase(t), s, consumer.Handler[string]{
+	runRouter(t, servers.MigratedDB(t), s, consumer.Handler[string]{
 		Name:   "test",
 		Decode: func(r consumer.Record) (string, error) { return string(r.Payload), nil },
 		Key:    func(body string) consumer.Key { return consumer.KeyOf([]byte(body)) },

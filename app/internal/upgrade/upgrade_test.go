@@ -13,7 +13,6 @@ import (
 	"sluice/app/internal/upgrade"
 	"sluice/handlers/order"
 	"sluice/handlers/sink"
-	"sluice/migrations"
 	"sluice/test/servers"
 )
 
@@ -31,10 +30,7 @@ type database struct {
 
 func newDatabase(t *testing.T) database {
 	t.Parallel()
-	db := sqlx.MustOpen("pgx", servers.Postgres(t))
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, migrations.Apply(t.Context(), db.DB))
-	return database{t, db}
+	return database{t, servers.MigratedDB(t)}
 }
 
 func (db database) texts(sql string) (texts []string) {
