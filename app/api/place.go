@@ -157,9 +157,9 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 		}
 		results[i].Order = p.sent.JSON
 		switch {
-		case p.outcome.Row != nil:
-			r.addVerdict(ctx, &results[i], p.sent.Order, p.outcome.Row)
-		case p.outcome.Stored:
+		case p.outcome.Row != nil && p.isStoredAs(p.outcome.Row):
+			results[i].Order = r.verdictJSON(ctx, p.outcome.Row)
+		case p.outcome.Stored: // also if that row differs: one from Kafka lacks the hash that it is stored under
 			unread = append(unread, p.ID)
 			indexes = append(indexes, i)
 		}
@@ -169,20 +169,22 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 	}
 	rows, err := r.Orders.FindAll(ctx, unread)
 	for n, i := range indexes {
-		if err != nil || rows[n] == nil {
+		switch {
+		case err != nil || rows[n] == nil:
 			results[i].Status = http.StatusAccepted
-		} else {
-			r.addVerdict(ctx, &results[i], placements[i].sent.Order, rows[n])
+		case placements[i].isStoredAs(rows[n]):
+			results[i].Order = r.verdictJSON(ctx, rows[n])
+		default: // another order got the id first, past the claims, so its verdict is not this caller's
+			results[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
 		}
 	}
 	return results
 }
 
-func (r *router) addVerdict(ctx context.Context, result *BatchResult, sent *order.Order, row *sink.Row) {
-	if !sent.Hashed().Repeats(row.Hash, row.CreatedAt) {
-		// Another order got the id first, past the claims: its verdict is not this caller's.
-		result.refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
-		return
-	}
-	result.Order = r.visibleRepeat(ctx, row.Scored).AppendJSON(make([]byte, 0, 1024))
+func (p *placement) isStoredAs(row *sink.Row) bool {
+	return p.sent.Order.Hashed().Repeats(row.Hash, row.CreatedAt)
+}
+
+func (r *router) verdictJSON(ctx context.Context, row *sink.Row) []byte {
+	return r.visibleRepeat(ctx, row.Scored).AppendJSON(make([]byte, 0, 1024))
 }

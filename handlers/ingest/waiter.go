@@ -51,7 +51,8 @@ func NewWaiter(orders *sink.Store, letters *deadletter.Store) *Waiter {
 // Outcome is what became of an order. All fields are unset while it is in flight.
 type Outcome struct {
 	Stored bool
-	// Row is set if the verdict was handed over, which saves reading it.
+	// Row is set if the verdict was handed over, which saves reading it. If it came from Kafka, its hash is that of
+	// the announced order, which differs from the stored one where a worker has replaced a token by its fingerprint.
 	Row    *sink.Row
 	Letter *deadletter.Ref
 }
