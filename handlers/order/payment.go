@@ -1,6 +1,7 @@
 package order
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -95,24 +96,50 @@ func (n *Notice) Identity() string { return n.ID }
 // Live reports whether the event is of a known type, and about an order that is not history.
 func (n *Notice) Live() bool { return !n.At.IsZero() && !n.Order.History }
 
-// ReadNotice reads an event. One of an unknown type is no error, and is not Live.
+type eventHead struct {
+	ID   string `json:"event_id"`
+	Type string `json:"type"`
+}
+
+// briefAt decodes a Brief, and notes where in the input it lay, so that an event is parsed only once.
+type briefAt struct {
+	brief      Brief
+	start, end int64
+}
+
+func (b *briefAt) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	b.start = dec.InputOffset()
+	err := json.UnmarshalDecode(dec, &b.brief)
+	b.end = dec.InputOffset()
+	return err
+}
+
+func isKnownEvent(eventType string) bool {
+	return eventType == EventScored || eventType == EventReviewed || eventType == EventPaid || eventType == EventRefused
+}
+
+// ReadNotice reads an event. One of an unknown type is no error, whatever its order looks like, and is not Live.
 func ReadNotice(payload []byte) (*Notice, error) {
 	var e struct {
-		ID      string         `json:"event_id"`
-		Type    string         `json:"type"`
-		Order   jsontext.Value `json:"order"`
-		Payment *Payment       `json:"payment"`
+		eventHead
+		Order   briefAt  `json:"order"`
+		Payment *Payment `json:"payment"`
 	}
-	if err := json.Unmarshal(payload, &e); err != nil {
-		return nil, fmt.Errorf("not an event: %w", err)
+	err := json.Unmarshal(payload, &e)
+	if err != nil { // the type may come after the part that failed
+		if err := json.Unmarshal(payload, &e.eventHead); err != nil {
+			return nil, fmt.Errorf("not an event: %w", err)
+		}
 	}
-	n := &Notice{ID: e.ID, Type: e.Type, JSON: payload, OrderJSON: e.Order}
-	if e.Type != EventScored && e.Type != EventReviewed && e.Type != EventPaid && e.Type != EventRefused {
+	n := &Notice{ID: e.ID, Type: e.Type, JSON: payload}
+	if !isKnownEvent(e.Type) {
 		return n, nil
 	}
-	if err := json.Unmarshal(e.Order, &n.Order); err != nil {
-		return nil, fmt.Errorf("the event's order cannot be read: %w", err)
+	if err != nil {
+		return nil, fmt.Errorf("the event cannot be read: %w", err)
 	}
+	n.Order = e.Order.brief
+	n.OrderJSON = bytes.TrimLeft(payload[e.Order.start:e.Order.end:e.Order.end], ": \t\r\n")
 	switch o := n.Order; {
 	case e.Type == EventScored:
 		n.At = o.ScoredAt
