@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"sluice/handlers/order"
+	"sluice/middleware/consumer"
 )
 
 // The ways in which an order can clash with an earlier one.
@@ -19,15 +20,10 @@ var (
 	ErrKeyTaken = errors.New("was already used with a different order")
 )
 
-// Publisher writes messages in order, and returns each one's error.
-type Publisher interface {
-	PublishEach(topic string, msgs ...*message.Message) []error
-}
-
 // Ingester accepts orders, in two steps: Claim, then Publish.
 type Ingester struct {
 	Claims    *Claims
-	Publisher Publisher
+	Publisher consumer.BatchPublisher
 	Topic     string
 }
 

@@ -21,11 +21,6 @@ import (
 	"sluice/middleware/tracing"
 )
 
-// Publisher writes messages in order, and returns each one's error.
-type Publisher interface {
-	PublishEach(topic string, msgs ...*message.Message) []error
-}
-
 // Scorer is the handler of the orders topic.
 type Scorer struct {
 	Epochs  *state.Epochs
@@ -34,7 +29,7 @@ type Scorer struct {
 	Signals *Signals
 	// OnStored is called with new verdicts as soon as they are committed. It must not block, or change them.
 	OnStored  func([]*sink.Row)
-	Publisher Publisher
+	Publisher consumer.BatchPublisher
 	// Topic is where verdicts are announced.
 	Topic   string
 	Metrics *Metrics
@@ -60,7 +55,8 @@ func (s *Scorer) Handle(ctx context.Context, orders []order.Hashed) error {
 // scoreAndStore finds or makes a row for each order. Few orders are stored already,
 // so it looks them up only after an insert has failed on a taken id, or while expectStored is set.
 func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) error {
-	for lookFirst := s.expectStored.Load(); b.hasOpen(); lookFirst = true {
+	lookFirst := s.expectStored.Load()
+	for b.hasOpen() {
 		if lookFirst {
 			if err := s.takeStored(ctx, e, b); err != nil {
 				return err
@@ -78,6 +74,7 @@ func (s *Scorer) scoreAndStore(ctx context.Context, e *state.Epoch, b *batch) er
 			return err
 		}
 		err = s.insert(ctx, e, rows, indexes)
+		lookFirst = true // what is still open after this has an id that is taken
 		if errors.Is(err, sink.ErrIDTaken) {
 			continue
 		}
