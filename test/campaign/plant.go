@@ -19,9 +19,9 @@ type plantedBug struct{ file, original, broken string }
 
 var plantedBugs = map[string]plantedBug{
 	"early-commit": {
-		file:     "app/internal/kafka/dispatcher.go",
-		original: "p.progress.deliver(r)",
-		broken:   "p.progress.deliver(r); p.moveTo(r.offset + 1)",
+		file:     "app/internal/kafka/partition.go",
+		original: "p.progress.deliver(&r.Source)",
+		broken:   "p.progress.deliver(&r.Source); p.moveTo(r.Offset + 1)",
 	},
 	"fresh-key": {
 		file:     "handlers/payment/http.go",

@@ -13,7 +13,7 @@ const markerPause = 200 * time.Millisecond
 
 // skipMarkers commits past transaction markers and aborted records, until ctx ends. They have
 // offsets, but Sarama delivers nothing for them, so at a partition's end they would count as lag for ever.
-func (s *Subscriber) skipMarkers(ctx context.Context, d *dispatcher, p *partition) {
+func (s *Subscriber) skipMarkers(ctx context.Context, p *partition) {
 	ticker := time.NewTicker(markerPause)
 	defer ticker.Stop()
 	for before := int64(consumer.NoOffset); ; {
@@ -22,15 +22,15 @@ func (s *Subscriber) skipMarkers(ctx context.Context, d *dispatcher, p *partitio
 		case <-ctx.Done():
 			return
 		}
-		d.mu.Lock()
+		p.mu.Lock()
 		next, idle := p.next, len(p.progress.pending) == 0
-		d.mu.Unlock()
+		p.mu.Unlock()
 		if idle && next == before && next < p.claim.HighWaterMarkOffset() {
 			// After an error the next tick tries again, and the consumer itself reports an outage.
 			if to, err := s.admin.nextRecord(ctx, s.topic, p.claim.Partition(), next); err == nil {
-				d.mu.Lock()
+				p.mu.Lock()
 				p.moveTo(to)
-				d.mu.Unlock()
+				p.mu.Unlock()
 			}
 		}
 		before = next

@@ -2,14 +2,18 @@ package kafka
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/zeebo/xxh3"
 
+	"sluice/app/internal/dispatch"
 	"sluice/middleware/consumer"
 )
+
+type record = dispatch.Record[position]
 
 // partition feeds one claimed partition to the dispatcher, and commits what is finished.
 type partition struct {
@@ -20,26 +24,45 @@ type partition struct {
 	// moved is signalled when next has risen.
 	moved chan struct{}
 
-	// The dispatcher's lock guards these.
+	// mu guards the rest. All partitions of a session share it, so committing a batch takes one lock.
+	mu       *sync.Mutex
 	progress progress
 	next     int64 // the offset to commit: all records before it are finished
 }
 
 // read takes the claim's records until stop ends, then waits for them to be finished or given up.
-func (p *partition) read(stop context.Context, d *dispatcher) {
-	defer d.await(d.work, p, func() bool { return len(p.progress.pending) == 0 })
+func (p *partition) read(stop context.Context, d *dispatch.Dispatcher[position]) {
+	defer p.await(d.Work, func() bool { return len(p.progress.pending) == 0 })
 	var records []*record
-	for d.await(stop, p, func() bool { return !p.progress.full() }) {
+	for p.await(stop, func() bool { return !p.progress.full() }) {
 		select {
 		case first, open := <-p.claim.Messages():
 			if !open {
 				return
 			}
 			records = p.appendFetched(records[:0], first)
-			d.add(p, records)
+			p.track(records)
+			d.Add(records...)
 			clear(records)
 		case <-stop.Done():
 			return
+		}
+	}
+}
+
+// await blocks until the condition holds. It returns false if ctx ends first.
+func (p *partition) await(ctx context.Context, holds func() bool) bool {
+	for {
+		p.mu.Lock()
+		ok := holds()
+		p.mu.Unlock()
+		if ok {
+			return true
+		}
+		select {
+		case <-p.moved:
+		case <-ctx.Done():
+			return false
 		}
 	}
 }
@@ -49,7 +72,7 @@ func (p *partition) appendFetched(records []*record, next *sarama.ConsumerMessag
 	for bytes := 0; next != nil; {
 		r := p.newRecord(next)
 		records = append(records, r)
-		bytes += r.bytes
+		bytes += r.Source.bytes
 		next = nil
 		if len(records) < consumer.DefaultMaxBatch && bytes < maxInFlightBytes/4 {
 			select {
@@ -62,23 +85,46 @@ func (p *partition) appendFetched(records []*record, next *sarama.ConsumerMessag
 }
 
 func (p *partition) newRecord(m *sarama.ConsumerMessage) *record {
-	r := &record{partition: p, offset: m.Offset, bytes: len(m.Key) + len(m.Value)}
+	r := &record{Source: position{partition: p, offset: m.Offset, bytes: len(m.Key) + len(m.Value)}}
 	r.Origin = consumer.Origin{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
 	r.Key = m.Key
 	r.Payload = m.Value
 	r.Headers = make(message.Metadata, len(m.Headers))
 	for _, header := range m.Headers {
 		r.Headers[string(header.Key)] = string(header.Value)
-		r.bytes += len(header.Key) + len(header.Value)
+		r.Source.bytes += len(header.Key) + len(header.Value)
 	}
 	if sequence := r.Headers[consumer.SequenceHeader]; sequence != "" {
-		r.keyHash = xxh3.HashStringSeed(sequence, 1) | 1 // seeded, so that no key is taken for it
+		r.KeyHash = xxh3.HashStringSeed(sequence, 1) | 1 // seeded, so that no key is taken for it
 	} else if len(m.Key) > 0 {
-		r.keyHash = xxh3.Hash(m.Key) | 1
+		r.KeyHash = xxh3.Hash(m.Key) | 1
 	}
 	r.Done = !p.from.IsZero() && m.Timestamp.Before(p.from)
-	r.finished = r.Done
+	r.Source.finished = r.Done
 	return r
+}
+
+// track counts records as in flight, and commits past those that are skipped.
+func (p *partition) track(records []*record) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range records {
+		p.progress.deliver(&r.Source)
+	}
+	p.commit()
+}
+
+// commitBatch commits the records of a batch that are done. They may come from any of one session's partitions.
+func commitBatch(batch []*record) {
+	mu := batch[0].Source.partition.mu
+	mu.Lock()
+	defer mu.Unlock()
+	for _, r := range batch {
+		r.Source.finished = r.Done
+	}
+	for _, r := range batch {
+		r.Source.partition.commit()
+	}
 }
 
 // commit marks the unbroken prefix of finished records. Sarama sends the mark a moment later.

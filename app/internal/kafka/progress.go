@@ -6,16 +6,24 @@ const (
 	maxInFlightBytes = 4 << 20
 )
 
+// position is a record's place in the partition that it was read from. A replay's Origin is that of the original record.
+type position struct {
+	partition *partition
+	offset    int64
+	bytes     int
+	finished  bool
+}
+
 // progress tracks one partition's delivered records, which finish in any
 // order. Only the unbroken prefix may be committed.
 type progress struct {
-	pending []*record // by offset; offsets have gaps
+	pending []*position // by offset; offsets have gaps
 	bytes   int
 }
 
 func (p *progress) full() bool { return len(p.pending) >= maxInFlight || p.bytes >= maxInFlightBytes }
 
-func (p *progress) deliver(r *record) {
+func (p *progress) deliver(r *position) {
 	p.pending = append(p.pending, r)
 	p.bytes += r.bytes
 }

@@ -11,13 +11,13 @@ func TestOnlyTheUnbrokenPrefixIsCommitted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var p progress
 		var offsets []int64
-		records := map[int64]*record{}
+		records := map[int64]*position{}
 		for i, gap := range rapid.SliceOfN(rapid.Int64Range(1, 3), 1, 40).Draw(t, "gaps") {
 			if i > 0 {
 				gap += offsets[i-1]
 			}
 			offsets = append(offsets, gap)
-			records[gap] = &record{offset: gap, bytes: 10}
+			records[gap] = &position{offset: gap, bytes: 10}
 			p.deliver(records[gap])
 		}
 		done, committed := map[int64]bool{}, int64(0)

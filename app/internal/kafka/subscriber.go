@@ -12,14 +12,20 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
+
+	"sluice/app/internal/dispatch"
 )
 
-// drainTimeout is how long work in flight may go on after a rebalance or a
-// shutdown begins. What is left then is delivered again.
-const drainTimeout = 3 * time.Second
+const (
+	// drainTimeout is how long work in flight may go on after a rebalance or a
+	// shutdown begins. What is left then is delivered again.
+	drainTimeout = 3 * time.Second
+	// retryPause is the wait before another attempt to join the group, or to reset an offset.
+	retryPause = 500 * time.Millisecond
+)
 
 // Subscriber is a message.Subscriber for one topic and one consumer group.
-// watermill-kafka keeps it in the group, and a dispatcher delivers the records.
+// watermill-kafka keeps it in the group, but would have only one record of each partition in flight, so a Dispatcher delivers them.
 // An Ack commits a message's records, and a Nack delivers the unfinished ones again.
 type Subscriber struct {
 	// MaxBatch, if set before Subscribe, is how many records a message may carry: by default, one.
@@ -49,7 +55,7 @@ func NewSubscriber(cfg Config, group string, log *slog.Logger) (*Subscriber, err
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscriber{log: log.With("group", group), messages: make(chan *message.Message, maxRunning)}
+	s := &Subscriber{log: log.With("group", group), messages: make(chan *message.Message, dispatch.MaxRunning)}
 	s.admin, err = NewAdmin(cfg)
 	if err != nil {
 		return nil, err
@@ -92,7 +98,7 @@ func (s *Subscriber) Close() error {
 // WrapConsumerGroupHandler is called by watermill-kafka.
 func (s *Subscriber) WrapConsumerGroupHandler(sarama.ConsumerGroupHandler) sarama.ConsumerGroupHandler {
 	// It is called at each reconnect, which watermill-kafka repeats without a pause while the coordinator is down.
-	time.Sleep(time.Until(s.connected.Add(500 * time.Millisecond)))
+	time.Sleep(time.Until(s.connected.Add(retryPause)))
 	s.connected = time.Now()
 	return &groupHandler{Subscriber: s}
 }
@@ -100,7 +106,8 @@ func (s *Subscriber) WrapConsumerGroupHandler(sarama.ConsumerGroupHandler) saram
 // groupHandler is a sarama.ConsumerGroupHandler. Its fields are those of the current session.
 type groupHandler struct {
 	*Subscriber
-	dispatcher *dispatcher
+	dispatcher *dispatch.Dispatcher[position]
+	progressMu sync.Mutex
 	// stop ends when no more records should be taken. The work in flight outlasts it by drainTimeout.
 	stop context.Context
 }
@@ -111,13 +118,13 @@ func (h *groupHandler) Setup(session sarama.ConsumerGroupSession) error {
 	context.AfterFunc(session.Context(), cancel)
 	context.AfterFunc(stop, func() { time.AfterFunc(drainTimeout, endWork) })
 	h.stop = stop
-	h.dispatcher = &dispatcher{router: h.messages, maxBatch: max(1, h.MaxBatch), work: work}
+	h.dispatcher = &dispatch.Dispatcher[position]{Router: h.messages, MaxBatch: max(1, h.MaxBatch), Work: work, AfterReply: commitBatch}
 	h.log.Info("gained partitions", "topic", h.topic, "partitions", session.Claims()[h.topic])
 	return nil
 }
 
 func (h *groupHandler) Cleanup(session sarama.ConsumerGroupSession) error {
-	h.dispatcher.batches.Wait()
+	h.dispatcher.Wait()
 	h.log.Info("lost partitions", "topic", h.topic, "partitions", session.Claims()[h.topic])
 	return nil
 }
@@ -129,9 +136,9 @@ func (h *groupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 		next = h.reset(h.stop, session, claim.Partition())
 	}
 	if h.stop.Err() == nil {
-		p := &partition{session: session, claim: claim, from: h.From, next: next, moved: make(chan struct{}, 1)}
+		p := &partition{session: session, claim: claim, from: h.From, moved: make(chan struct{}, 1), mu: &h.progressMu, next: next}
 		ctx, cancel := context.WithCancel(h.stop)
-		go h.skipMarkers(ctx, h.dispatcher, p)
+		go h.skipMarkers(ctx, p)
 		p.read(h.stop, h.dispatcher)
 		cancel()
 	}
@@ -163,7 +170,7 @@ func (s *Subscriber) reset(ctx context.Context, session sarama.ConsumerGroupSess
 			return 0, err
 		}
 		return spans[partition].From, nil
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(redeliveryDelay)), backoff.WithMaxElapsedTime(0), warn)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(0), warn)
 	if err == nil { // or else ctx has ended
 		// One of Sarama's calls only lowers the offset, and the other only raises it.
 		session.ResetOffset(s.topic, partition, oldest, "")

@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/zeebo/xxh3"
 
+	"sluice/app/internal/dispatch"
 	"sluice/middleware/consumer"
 	"sluice/middleware/postgres"
 )
@@ -21,15 +22,17 @@ const (
 )
 
 // record is one message of the queue. Its Key is the routing key.
-type record struct {
-	consumer.Delivery
+type record = dispatch.Record[source]
+
+type source struct {
 	tag       uint64
 	messageID string
+	holdTimer *time.Timer // fires if the message is still in flight after holdLimit
 }
 
 // newRecord reads any message, also one with headers that are not text, such as a quorum queue's x-delivery-count.
 func newRecord(queue string, d amqp.Delivery) *record {
-	r := &record{tag: d.DeliveryTag, messageID: d.MessageId}
+	r := &record{Source: source{tag: d.DeliveryTag, messageID: d.MessageId}}
 	r.Origin = consumer.Origin{Topic: queue, Timestamp: time.UnixMilli(0)}
 	r.Key, r.Payload = []byte(d.RoutingKey), d.Body
 	if len(d.Headers) > 0 {
@@ -51,17 +54,9 @@ func offsetOf(r consumer.Record, scrub consumer.Scrubber) int64 {
 	return int64(xxh3.Hash(payload) & maxExactInJSON)
 }
 
-func tagsOf(batch []*record) []uint64 {
-	tags := make([]uint64, len(batch))
-	for i, r := range batch {
-		tags[i] = r.tag
-	}
-	return tags
-}
-
 // deadLetter returns the message as it arrived, with the cause of its failure.
-func (r *record) deadLetter() *message.Message {
-	msg := message.NewMessage(r.messageID, r.Payload)
+func deadLetter(r *record) *message.Message {
+	msg := message.NewMessage(r.Source.messageID, r.Payload)
 	maps.Copy(msg.Metadata, r.Headers)
 	msg.Metadata[errorHeader] = postgres.CleanText(r.Err.Error(), maxErrorBytes)
 	return msg

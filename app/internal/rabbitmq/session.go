@@ -11,16 +11,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"sluice/app/internal/dispatch"
 	"sluice/middleware/consumer"
 	"sluice/middleware/fault"
 	"sluice/middleware/health"
-)
-
-const (
-	// slowBatch is how long a batch that is not full waits for the one before it.
-	slowBatch = 50 * time.Millisecond
-	// resendPause follows the Nack of a single record, whose error got past all middleware.
-	resendPause = 500 * time.Millisecond
 )
 
 var (
@@ -34,7 +28,7 @@ type channel interface {
 	Close() error
 }
 
-// session delivers the messages of one AMQP channel to the router, in batches.
+// session feeds the messages of one AMQP channel to a dispatcher, and acknowledges those that are done.
 type session struct {
 	*Subscriber
 	channel     channel
@@ -44,7 +38,6 @@ type session struct {
 	// reading ends when the channel is closed, or must be. Nothing can be acknowledged after that.
 	reading     context.Context
 	stopReading context.CancelCauseFunc
-	batches     sync.WaitGroup
 
 	mu      sync.Mutex
 	unacked []uint64 // the delivery tags in flight, in order
@@ -66,127 +59,76 @@ func (s *session) run(ctx context.Context, deliveries <-chan amqp.Delivery) erro
 		<-s.reading.Done()
 		_ = s.channel.Close()
 	})
-	s.read(ctx, deliveries)
-	s.batches.Wait()
+	d := &dispatch.Dispatcher[source]{
+		Router: s.messages, MaxBatch: consumer.DefaultMaxBatch, Work: s.work, BeforeSend: s.setOffset, AfterReply: s.complete,
+	}
+	s.read(ctx, deliveries, d)
+	d.Wait()
 	s.stopReading(ctx.Err())
 	return context.Cause(s.reading)
 }
 
-// read forms each batch from what arrived while the one before it ran.
-// So a lone message waits for nothing, and batches grow with the load.
-func (s *session) read(ctx context.Context, deliveries <-chan amqp.Delivery) {
-	var waiting []*record
-	var previous <-chan struct{} // nil once the previous batch has ended, or is slow
+func (s *session) read(ctx context.Context, deliveries <-chan amqp.Delivery, d *dispatch.Dispatcher[source]) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.reading.Done():
 			return
-		case <-previous:
-			previous = nil
-		case d, open := <-deliveries:
+		case delivery, open := <-deliveries:
 			if !open {
 				s.stopReading(errChannelClosed)
 				return
 			}
-			waiting = append(waiting, newRecord(s.cfg.Queue, d))
-		}
-		if len(waiting) >= consumer.DefaultMaxBatch || len(waiting) > 0 && previous == nil {
-			previous = s.start(waiting)
-			waiting = nil
+			r := newRecord(s.cfg.Queue, delivery)
+			s.track(r)
+			d.Add(r)
 		}
 	}
 }
 
-// start delivers a batch in the background. The channel that it returns is closed when the batch has ended, or is slow.
-func (s *session) start(batch []*record) <-chan struct{} {
+// track counts a record as in flight.
+func (s *session) track(r *record) {
+	r.Source.holdTimer = time.AfterFunc(s.holdLimit, s.leaveQueue)
 	s.mu.Lock()
-	s.unacked = append(s.unacked, tagsOf(batch)...)
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.unacked = append(s.unacked, r.Source.tag)
+}
 
-	running, end := context.WithTimeout(s.work, slowBatch)
-	held := time.AfterFunc(s.holdLimit, func() {
+func (s *session) leaveQueue() {
+	if s.reading.Err() == nil {
 		s.warn("leaving the queue until the messages in flight are handled", errHeldTooLong)
 		s.stopReading(errHeldTooLong)
-	})
-	s.batches.Go(func() {
-		defer end()
-		defer held.Stop()
-		s.deliver(batch)
-	})
-	return running.Done()
+	}
 }
 
-// deliver sends records to the router until all are done. After a Nack, those with an error
-// of their own go again alone, and the others in halves, as nothing says which is at fault.
-func (s *session) deliver(batch []*record) {
-	s.send(batch)
-	for len(batch) == 1 && !batch[0].Done && s.work.Err() == nil {
-		sleep(s.work, resendPause)
-		batch[0].Err = nil
-		s.send(batch)
-	}
-	var done, unfinished []*record
-	var pieces [][]*record
-	for _, r := range batch {
-		switch {
-		case r.Done:
-			done = append(done, r)
-		case r.Err != nil:
-			r.Err = nil
-			pieces = append(pieces, []*record{r})
-		default:
-			unfinished = append(unfinished, r)
-		}
-	}
-	s.complete(done)
-	if s.work.Err() != nil {
-		return
-	}
-	pieces = slices.AppendSeq(pieces, slices.Chunk(unfinished, (len(batch)+1)/2))
-	var redeliveries sync.WaitGroup
-	for _, piece := range pieces {
-		redeliveries.Go(func() { s.deliver(piece) })
-	}
-	redeliveries.Wait()
-}
-
-// send gives the router one message, and waits for its Ack or Nack.
-func (s *session) send(batch []*record) {
-	deliveries := make([]*consumer.Delivery, len(batch))
-	for i, r := range batch {
-		deliveries[i] = &r.Delivery
-	}
-	if len(batch) == 1 { // only a record that is alone can become a dead letter
+// setOffset gives an offset to a record that is alone, as only such a record can become a dead letter.
+func (s *session) setOffset(batch []*record) {
+	if len(batch) == 1 {
 		batch[0].Offset = offsetOf(batch[0].Record, s.scrub)
 	}
-	msg := consumer.NewBatchMessage(s.work, deliveries)
-	s.messages <- msg
-	select {
-	case <-msg.Acked():
-		for _, d := range deliveries {
-			d.Done = true
-		}
-	case <-msg.Nacked():
-	}
 }
 
-// complete acknowledges records that are done. If the channel has closed, RabbitMQ delivers them again instead.
-func (s *session) complete(done []*record) {
+// complete acknowledges the records of a batch that are done. If the channel has closed, RabbitMQ delivers them again instead.
+func (s *session) complete(batch []*record) {
+	var tags []uint64
 	rejected := 0
-	for _, r := range done {
-		if r.Err == nil {
+	for _, r := range batch {
+		if !r.Done {
 			continue
 		}
-		if err := s.copyToDeadLetterExchange(r); err != nil {
-			return
+		if r.Err != nil {
+			if err := s.copyToDeadLetterExchange(r); err != nil {
+				return
+			}
+			rejected++
 		}
-		rejected++
+		r.Source.holdTimer.Stop()
+		tags = append(tags, r.Source.tag)
 	}
-	if len(done) > 0 && s.reading.Err() == nil && s.ack(tagsOf(done)) == nil {
+	if len(tags) > 0 && s.reading.Err() == nil && s.ack(tags) == nil {
 		s.metrics.rejected.Add(float64(rejected))
-		s.metrics.processed.Add(float64(len(done) - rejected))
+		s.metrics.processed.Add(float64(len(tags) - rejected))
 	}
 }
 
@@ -199,7 +141,7 @@ func (s *session) copyToDeadLetterExchange(r *record) error {
 		if err := s.reading.Err(); err != nil {
 			return struct{}{}, err
 		}
-		return struct{}{}, s.deadLetters.Publish(string(r.Key), r.deadLetter())
+		return struct{}{}, s.deadLetters.Publish(string(r.Key), deadLetter(r))
 	}
 	report := func(err error, _ time.Duration) {
 		s.warn("publishing to the dead-letter exchange failed", err)
@@ -211,6 +153,7 @@ func (s *session) copyToDeadLetterExchange(r *record) error {
 
 // ack sends one acknowledgement for all the tags if they are the oldest in flight, and else one for each.
 func (s *session) ack(tags []uint64) error {
+	slices.Sort(tags) // a batch that is redelivered may join pieces of several
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.Equal(tags, s.unacked[:len(tags)]) {
