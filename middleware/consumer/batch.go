@@ -29,8 +29,9 @@ func (e BatchError) Error() string {
 }
 
 // ErrPostponed, in a BatchError, says that nothing is wrong with a value but that it would hold up
-// the others. Such values come again together, in batches without new records.
-var ErrPostponed = errors.New("the record is put off to a later batch")
+// the others. Such values come again at once and together, in a batch without new records.
+// A handler must not postpone all of its values: that batch is halved, and a single value counts as failed.
+var ErrPostponed = errors.New("the record is postponed to a later batch")
 
 // OrNil returns nil if no value has failed.
 func (e BatchError) OrNil() error {

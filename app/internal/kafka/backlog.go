@@ -8,8 +8,8 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// peek is how many offsets of a partition are read to find a record: transactions leave gaps.
-const peek = 16
+// headLength is how many offsets of a partition are read to find a record: transactions leave gaps.
+const headLength = 16
 
 // Backlog is what a group has yet to finish in one topic.
 type Backlog struct {
@@ -26,7 +26,7 @@ func (a *Admin) Backlog(ctx context.Context, group, topic string) (b Backlog, er
 	}
 	for i, span := range heads {
 		b.Records += span.Len()
-		heads[i].To = min(span.To, span.From+peek)
+		heads[i].To = min(span.To, span.From+headLength)
 	}
 	err = a.Read(ctx, topic, heads, func(records []consumer.Record) error {
 		for _, r := range records {

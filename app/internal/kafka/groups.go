@@ -91,7 +91,7 @@ func (g Groups) Describe(ctx context.Context, names ...string) (groups []Group, 
 		return nil, err
 	}
 	withoutMembers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(classic[name].Members) > 0 })
-	groups, err = g.describeNewer(ctx, withoutMembers)
+	groups, err = g.describeKIP848(ctx, withoutMembers)
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +120,9 @@ func (g Groups) Describe(ctx context.Context, names ...string) (groups []Group, 
 	return groups, nil
 }
 
-// describeNewer describes KIP-848 groups, which the classic request calls dead or empty.
+// describeKIP848 describes KIP-848 groups, which the classic request calls dead or empty.
 // One of Sluice's own becomes such a group when a client of that protocol joins it.
-func (g Groups) describeNewer(ctx context.Context, names []string) (groups []Group, err error) {
+func (g Groups) describeKIP848(ctx context.Context, names []string) (groups []Group, err error) {
 	if len(names) == 0 {
 		return nil, nil
 	}

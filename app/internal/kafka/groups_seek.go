@@ -76,7 +76,7 @@ func (g Groups) seek(ctx context.Context, name string, s Seek) (m Moves, err err
 	}
 	switch {
 	case len(described) > 0 && len(described[0].Members) > 0:
-		m.Refusal = running(described[0])
+		m.Refusal = refuseRunning(described[0])
 	case skipped > 0 && g.Own(name) && !s.AllowSkip:
 		m.Refusal = refusef("this would skip %d records that Sluice has yet to handle, "+
 			"and an accepted order among them would never be stored; add --allow-skip if you mean it", skipped)
@@ -98,7 +98,7 @@ func (g Groups) seek(ctx context.Context, name string, s Seek) (m Moves, err err
 	return m, err
 }
 
-func running(group Group) Refusal {
+func refuseRunning(group Group) Refusal {
 	members := make([]string, len(group.Members))
 	for i, m := range group.Members {
 		members[i] = m.String()
@@ -162,18 +162,18 @@ func (g Groups) target(ctx context.Context, to string, b bounds, topics []string
 	among := func(offsets kadm.ListedOffsets) func(Partition) int64 {
 		return func(p Partition) int64 { return offsets[p.Topic][p.Partition].Offset }
 	}
-	offset, notOffset := strconv.ParseInt(to, 10, 64)
-	at, notTime := time.Parse(time.RFC3339Nano, to)
+	offset, offsetErr := strconv.ParseInt(to, 10, 64)
+	at, timeErr := time.Parse(time.RFC3339Nano, to)
 	switch {
 	case to == "start":
 		return among(b.starts), nil
 	case to == "end":
 		return among(b.ends), nil
-	case notOffset == nil && len(topics) > 1:
+	case offsetErr == nil && len(topics) > 1:
 		return nil, refusef("an offset needs one topic; choose among %s with --topic", strings.Join(topics, ", "))
-	case notOffset == nil:
+	case offsetErr == nil:
 		return func(Partition) int64 { return offset }, nil
-	case notTime == nil:
+	case timeErr == nil:
 		// Kafka gives negative times other meanings.
 		offsets, err := g.Admin.admin.ListOffsetsAfterMilli(ctx, max(0, at.UnixMilli()), topics...)
 		if err == nil && !errors.Is(offsets.Error(), kerr.UnknownTopicOrPartition) {

@@ -8,13 +8,13 @@ import (
 	"sluice/middleware/consumer"
 )
 
-// markerPause is how long a partition must be idle before it is searched for transaction markers.
-const markerPause = 200 * time.Millisecond
+// markerInterval is how long a partition must be idle before it is searched for transaction markers.
+const markerInterval = 200 * time.Millisecond
 
 // skipMarkers commits past transaction markers and aborted records, until ctx ends. They have
 // offsets, but Sarama delivers nothing for them, so at a partition's end they would count as lag for ever.
 func (s *Subscriber) skipMarkers(ctx context.Context, p *partition) {
-	ticker := time.NewTicker(markerPause)
+	ticker := time.NewTicker(markerInterval)
 	defer ticker.Stop()
 	for before := int64(consumer.NoOffset); ; {
 		select {

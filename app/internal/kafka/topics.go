@@ -117,14 +117,14 @@ func (a *Admin) SetRetention(ctx context.Context, topic string, retention time.D
 // Compacted returns a warning about each of the topics that Kafka compacts, by the topic's name.
 func (a *Admin) Compacted(ctx context.Context, topics ...string) (map[string]string, error) {
 	policies, err := a.setting(ctx, cleanupPolicy, topics)
-	complaints := map[string]string{}
+	warnings := map[string]string{}
 	for topic, setting := range policies {
 		if policy := setting.MaybeValue(); strings.Contains(policy, "compact") {
-			complaints[topic] = fmt.Sprintf("topic %s has cleanup.policy=%s, so Kafka deletes all but the newest record of each key; "+
+			warnings[topic] = fmt.Sprintf("topic %s has cleanup.policy=%s, so Kafka deletes all but the newest record of each key; "+
 				"set cleanup.policy=delete", topic, policy)
 		}
 	}
-	return complaints, err
+	return warnings, err
 }
 
 // IsDenied reports whether Kafka refused a request for lack of an ACL.
