@@ -13,7 +13,6 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -73,10 +72,7 @@ func (subscriber) Close() error { return nil }
 
 // run puts the handler on a real router.
 func (f *fixture) run(t *testing.T, h consumer.Handler[string]) subscriber {
-	opts, err := redis.ParseURL(servers.Redis(t))
-	require.NoError(t, err)
-	f.Marks = &Marks{Redis: redis.NewClient(opts)}
-	t.Cleanup(func() { _ = f.Marks.Redis.Close() })
+	f.Marks = &Marks{Redis: servers.RedisClient(t, servers.Redis(t))}
 	h.Name = "test"
 	h.Decode = func(r consumer.Record) (string, error) {
 		if string(r.Payload) == "garbled" {
@@ -90,7 +86,7 @@ func (f *fixture) run(t *testing.T, h consumer.Handler[string]) subscriber {
 		return nil
 	}
 	router, s := message.NewDefaultRouter(nil), make(subscriber)
-	_, err = AddHandler(router, f.Policy, Route{Name: "test", Topic: "orders", Subscriber: s}, h)
+	_, err := AddHandler(router, f.Policy, Route{Name: "test", Topic: "orders", Subscriber: s}, h)
 	require.NoError(t, err)
 	go func() { _ = router.Run(t.Context()) }()
 	<-router.Running()
@@ -160,6 +156,17 @@ func TestWhatIsGivenUpOn(t *testing.T) {
 			assert.Empty(t, l.Headers)
 			assert.Equal(t, []string{"payload"}, f.undone)
 		})
+	}
+}
+
+func TestAPanicsLetterHasItsTextAndThenItsStack(t *testing.T) {
+	for _, value := range []any{"no such shop: 7", fmt.Errorf("no such shop: %w", errors.New("7"))} {
+		f := newFixture()
+		require.True(t, f.handle(t, func(context.Context, string) error { panic(value) }).acks(t.Context(), batchOf("payload")))
+		require.Len(t, f.letters, 1)
+		firstLine, stack, _ := strings.Cut(f.letters[0].Error, "\n")
+		assert.Equal(t, "panic occurred: no such shop: 7", firstLine)
+		assert.Contains(t, stack, t.Name())
 	}
 }
 

@@ -27,10 +27,6 @@ type deadLetterWriter[T any] struct {
 	handler consumer.Handler[T]
 }
 
-func newDeadLetterWriter[T any](p Policy, h consumer.Handler[T]) message.Publisher {
-	return deadLetterWriter[T]{p, h}
-}
-
 func (w deadLetterWriter[T]) Publish(topic string, msgs ...*message.Message) error {
 	for _, msg := range msgs {
 		d := consumer.Deliveries(msg)[0] // a batch is split, never given up on

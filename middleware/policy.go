@@ -40,7 +40,7 @@ type Route struct {
 // AddHandler adds a handler to the router, inside all middleware. They are listed from the outside in.
 func AddHandler[T any](router *message.Router, p Policy, route Route, h consumer.Handler[T]) (*message.Handler, error) {
 	// Without the filter, the poison queue would also take the victims of an outage or a shutdown.
-	poisonQueue, err := watermill.PoisonQueueWithFilter(newDeadLetterWriter(p, h), p.Poison.Topic, fault.IsFinal)
+	poisonQueue, err := watermill.PoisonQueueWithFilter(deadLetterWriter[T]{p, h}, p.Poison.Topic, fault.IsFinal)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,7 @@ func AddHandler[T any](router *message.Router, p Policy, route Route, h consumer
 		trace(h.Name),
 		poisonQueue,
 		p.retry(h.Name),
+		describePanic,
 		watermill.Recoverer, // inside the poison queue, or a panic would bypass it
 		decode(h.Decode),
 		p.deduplicate(h.Name, h.KeyFor),
@@ -71,6 +72,7 @@ func AddDeadLetterHandler(
 	added.AddMiddleware(
 		p.Metrics.observe(route.Name),
 		p.retry(route.Name),
+		describePanic,
 		watermill.Recoverer,
 		recordResults,
 	)
