@@ -116,10 +116,11 @@ func (c *dlqShowCommand) Run(ctx context.Context) error {
 }
 
 func showLetter(w io.Writer, l deadletter.Letter) error {
-	rows := [][]any{
-		{"Dead letter", l.ID}, {"State", l.State}, {"Handler", l.Handler}, {"From", origin(l)},
-		{"Written", l.WrittenAt}, {"Order", l.OrderID}, {"Attempts", l.Attempts}, {"Key", string(l.Key)},
+	rows := [][]any{{"Dead letter", l.ID}, {"State", l.State}, {"Handler", l.Handler}, {"From", origin(l)}, {"Written", l.WrittenAt}}
+	if id := l.AboutOrder(); id != "" {
+		rows = append(rows, []any{"Order", id})
 	}
+	rows = append(rows, []any{"Attempts", l.Attempts}, []any{"Key", string(l.Key)})
 	for _, h := range l.Headers {
 		rows = append(rows, []any{"Header", string(h.Name) + ": " + string(h.Value)})
 	}

@@ -61,23 +61,40 @@ func (c *letterSelection) act(ctx context.Context, action deadletter.Action, bod
 		return c.actOnMatching(ctx, action)
 	}
 	for _, id := range c.IDs {
-		method, path, done := http.MethodPost, fmt.Sprintf("/dead-letters/%d/%s", id, action), "is "+string(action)+"ed"
-		if c.DryRun {
-			method, path, body, done = http.MethodGet, fmt.Sprint("/dead-letters/", id), nil, "would be "+string(action)+"ed"
-		}
-		var l deadletter.Letter
-		if err := c.client().Call(ctx, method, path, body, &l); err != nil {
+		l, outcome, err := c.actOnOne(ctx, action, id, body)
+		if err != nil {
 			return fmt.Errorf("dead letter %d: %w", id, err)
 		}
-		if c.DryRun && l.State == deadletter.Replayed {
-			done = "has been replayed, and would stay as it is"
-		}
-		err := c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, done)}) })
+		err = c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, outcome)}) })
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// actOnOne returns the letter as it now is, and what happened to it in words.
+// It reads the letter first, because the server answers a repeated action as it answered the first.
+func (c *letterSelection) actOnOne(ctx context.Context, action deadletter.Action, id int64, body any) (deadletter.Letter, string, error) {
+	path := fmt.Sprint("/dead-letters/", id)
+	var before, after deadletter.Letter
+	if err := c.client().Call(ctx, http.MethodGet, path, nil, &before); err != nil {
+		return before, "", err
+	}
+	result := action.Result()
+	if c.DryRun {
+		if before.State == deadletter.Replayed || before.State == result {
+			return before, fmt.Sprintf("has been %s, and would stay as it is", before.State), nil
+		}
+		return before, fmt.Sprint("would be ", result), nil
+	}
+	if err := c.client().Call(ctx, http.MethodPost, path+"/"+string(action), body, &after); err != nil {
+		return before, "", err
+	}
+	if before.State == result && after.Replays == before.Replays {
+		return after, fmt.Sprintf("was already %s. Nothing was changed", result), nil
+	}
+	return after, fmt.Sprint("is ", result), nil
 }
 
 func (c *letterSelection) actOnMatching(ctx context.Context, action deadletter.Action) error {

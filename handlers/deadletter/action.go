@@ -28,7 +28,8 @@ const (
 	Discard Action = "discard"
 )
 
-func (a Action) result() State {
+// Result is the state that the action leaves a letter in.
+func (a Action) Result() State {
 	if a == Replay {
 		return Replayed
 	}
@@ -51,7 +52,7 @@ func (s *Store) Do(ctx context.Context, action Action, id int64, edit []byte) (*
 			_, edit = s.Cards.Scrub(nil, edit)
 			edit = append([]byte{}, edit...) // an empty edit is still an edit
 		}
-		if l.State == action.result() && (edit == nil || bytes.Equal(edit, l.Edited)) {
+		if l.State == action.Result() && (edit == nil || bytes.Equal(edit, l.Edited)) {
 			return nil
 		}
 		if edit != nil {
@@ -107,7 +108,7 @@ func (s *Store) DoAll(ctx context.Context, action Action, f Filter, after int64,
 			}
 			var chosen []Letter
 			for _, l := range letters {
-				if l.State != action.result() && action.check(&l) == nil {
+				if l.State != action.Result() && action.check(&l) == nil {
 					chosen = append(chosen, l)
 				}
 			}
@@ -161,7 +162,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, action Action, letters [
 			RETURNING id, replays, state, state = 'replayed' AND edited_payload IS NOT NULL
 		)
 		INSERT INTO dead_letter_events (letter_id, replay, kind, edited) SELECT * FROM changed ON CONFLICT DO NOTHING`,
-		postgres.Replan, ids, action.result())
+		postgres.Replan, ids, action.Result())
 	if err != nil {
 		return postgres.Classify(err)
 	}

@@ -49,6 +49,24 @@ type Letter struct {
 const letterColumns = `id, state, handler, topic, partition, "offset", written_at, coalesce(order_id, '') AS order_id,
 	error, cause, attempts, failed_at, replays, key, headers, payload, edited_payload, erased`
 
+// AboutOrder returns the id of the order that the letter holds, or that it holds an event about, or "".
+// OrderID is set only in the first case, where it means that the order has no verdict.
+func (l Letter) AboutOrder() string {
+	if l.OrderID != "" {
+		return l.OrderID
+	}
+	var event struct {
+		ID    string `json:"event_id"`
+		Order struct {
+			ID string `json:"id"`
+		} `json:"order"`
+	}
+	if json.Unmarshal(l.Payload, &event) != nil || event.ID == "" {
+		return ""
+	}
+	return event.Order.ID
+}
+
 // Event is one step in a letter's history.
 type Event struct {
 	Kind   string    `json:"kind" enum:"failed,replayed,discarded"`

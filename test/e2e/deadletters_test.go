@@ -103,8 +103,8 @@ func TestAnOrderThatKeepsFailingIsNotLeftCountedAndCanBeReplayed(t *testing.T) {
 	assert.Equal(t, failures[0].Value, failures[2].Value)
 
 	s.stopRefusing()
-	n.cli("dlq", "replay", fmt.Sprint(letter.ID))
-	n.cli("dlq", "replay", fmt.Sprint(letter.ID))
+	assert.Contains(t, n.cli("dlq", "replay", fmt.Sprint(letter.ID)), "is replayed.")
+	assert.Contains(t, n.cli("dlq", "replay", fmt.Sprint(letter.ID)), "was already replayed. Nothing was changed.")
 	assert.Equal(t, json.Number("22"), get[orderJSON](n, "/orders/x", wait).Features["ip_orders"])
 	assert.Equal(t, 3, get[letterJSON](n, path).Replays)
 	assert.Len(t, s.records("orders"), 22, "a replay never goes back on the orders topic")
@@ -143,7 +143,12 @@ func TestLettersAreFilteredAndDiscardedInBulk(t *testing.T) {
 	assert.Contains(t, n.cli("dlq", "discard", "--error=JSON object", "--dry-run"), "Would discard 2")
 	n.settle(0, 4)
 	assert.Contains(t, n.cli("dlq", "discard", "--error=JSON object", "--since=1h"), "2 dead letters discarded")
-	assert.Len(t, n.letters("state=discarded"), 2)
+	discarded := n.letters("state=discarded")
+	require.Len(t, discarded, 2)
+	id := fmt.Sprint(discarded[0].ID)
+	assert.Contains(t, n.cli("dlq", "discard", id), "was already discarded.")
+	assert.Contains(t, n.cli("dlq", "discard", id, "--dry-run"), "would stay as it is")
+	assert.Contains(t, n.cli("dlq", "replay", id, "--dry-run"), "would be replayed")
 	assert.Contains(t, n.cli("dlq", "replay", "--all"), "1 dead letter replayed. 1 left unchanged")
 }
 
