@@ -9,5 +9,5 @@ type analystCommands struct {
 	Train    trainCommand    `cmd:"" help:"Fit a scorecard to labelled orders, and write it as a rules file."`
 	Labels   labelsCommand   `cmd:"" help:"Say which orders were frauds."`
 	Review   reviewCommand   `cmd:"" help:"Work the review queue."`
-	Lists    listsCommand    `cmd:"" help:"Allow and block customers, cards, e-mail addresses, devices and IP addresses."`
+	Lists    listsCommand    `cmd:"" help:"Allow and block orders by a field: ${list_fields}."`
 }

@@ -22,7 +22,7 @@ type listsCommand struct {
 	Show   listsShowCommand   `cmd:"" help:"List the entries that have not expired."`
 }
 
-// listVars fills in ${list_fields} in the tags below.
+// listVars fills in ${list_fields} in the commands' tags.
 var listVars = kong.Vars{"list_fields": strings.Join(lists.Fields, ", ")}
 
 // entities are the arguments that name what to list.
