@@ -12,16 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/app/embedded"
+	"sluice/test/servers"
 )
-
-func redisClient(t *testing.T, url string) *redis.Client {
-	t.Helper()
-	options, err := redis.ParseURL(url)
-	require.NoError(t, err)
-	client := redis.NewClient(options)
-	t.Cleanup(func() { client.Close() })
-	return client
-}
 
 func TestRedis(t *testing.T) { checkRedis(t) }
 
@@ -41,7 +33,7 @@ func checkRedis(t *testing.T) (kind string) {
 		server, err := embedded.StartRedis(ctx, embedded.RedisConfig{Dir: dir})
 		require.NoError(t, err)
 		kind = server.Kind
-		client := redisClient(t, server.URL)
+		client := servers.RedisClient(t, server.URL)
 		assert.Zero(t, client.DBSize(ctx).Val(), "a start is empty")
 
 		for _, pipe := range []redis.Pipeliner{client.Pipeline(), client.TxPipeline()} {
@@ -51,7 +43,7 @@ func checkRedis(t *testing.T) (kind string) {
 			runIDs[regexp.MustCompile(`\nrun_id:\w+\r\n`).FindString(about.Val())] = true
 			assert.Contains(t, stats.Val(), "\nevicted_keys:0\r\n")
 		}
-		require.ErrorContains(t, redisClient(t, withUser(t, server.URL, nil)).Info(ctx).Err(), "NOAUTH")
+		require.ErrorContains(t, servers.RedisClient(t, withUser(t, server.URL, nil)).Info(ctx).Err(), "NOAUTH")
 
 		require.NoError(t, client.Set(ctx, "lasting", 1, time.Hour).Err())
 		require.NoError(t, client.Set(ctx, "brief", 1, 50*time.Millisecond).Err())

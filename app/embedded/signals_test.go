@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/app/embedded"
+	"sluice/test/servers"
 )
 
 const (
@@ -92,7 +93,7 @@ func TestCtrlCLeavesTheServersUp(t *testing.T) {
 	require.NoError(t, syscall.Kill(-owner.Process.Pid, syscall.SIGINT))
 
 	assert.Equal(t, "1", query(t, stack.DatabaseURL, "SELECT 1 FROM pg_sleep(0.3)"))
-	require.NoError(t, redisClient(t, stack.RedisURL).Ping(t.Context()).Err())
+	require.NoError(t, servers.RedisClient(t, stack.RedisURL).Ping(t.Context()).Err())
 }
 
 func TestWhatWasAcknowledgedSurvivesKill9(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/app/embedded"
+	"sluice/test/servers"
 )
 
 func start(t *testing.T, dir string) *embedded.Stack {
@@ -72,7 +73,7 @@ func TestStackInAnAwkwardFolder(t *testing.T) {
 	t.Run("other users are kept out", func(t *testing.T) {
 		_, err := pgx.Connect(t.Context(), withUser(t, stack.DatabaseURL, url.UserPassword("sluice", "sluice")))
 		require.ErrorContains(t, err, "password authentication failed")
-		require.ErrorContains(t, redisClient(t, withUser(t, stack.RedisURL, nil)).Ping(t.Context()).Err(), "NOAUTH")
+		require.ErrorContains(t, servers.RedisClient(t, withUser(t, stack.RedisURL, nil)).Ping(t.Context()).Err(), "NOAUTH")
 		for _, loadOrCreateSecret := range []string{"card.key", "postgres/password", "redis/password"} {
 			assert.Equal(t, os.FileMode(0o600), mode(t, filepath.Join(dir, loadOrCreateSecret)), loadOrCreateSecret)
 		}
@@ -113,7 +114,7 @@ func TestServersOutliveTheStartContext(t *testing.T) {
 	defer stack.Close()
 
 	assert.Equal(t, "1", query(t, stack.DatabaseURL, "SELECT 1"))
-	require.NoError(t, redisClient(t, stack.RedisURL).Ping(t.Context()).Err())
+	require.NoError(t, servers.RedisClient(t, stack.RedisURL).Ping(t.Context()).Err())
 }
 
 func TestDataOfAnotherMajorVersionIsLeftAlone(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"sluice/app/internal/apikey"
@@ -86,10 +85,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	db := servers.MigratedDB(t)
-	options, err := redis.ParseURL(servers.Redis(t))
-	require.NoError(t, err)
-	client := redis.NewClient(options)
-	t.Cleanup(func() { _ = client.Close() })
+	client := servers.RedisClient(t, servers.Redis(t))
 	rulebook, err := state.OpenRulebook(t.Context(), db, nil)
 	require.NoError(t, err)
 

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -100,7 +99,7 @@ rules:
 	}
 	for where, report := range map[string]string{
 		"command": n.cli("backtest", "--rules", s.file("draft.yaml", draft)),
-		"console": n.submitForm("/console/rules/edit", form),
+		"console": string(n.submit("/console/rules/edit", form).body),
 	} {
 		assert.Contains(t, report, "0.5% to 99.5%", where)
 		assert.Regexp(t, `no rate for: 90,000 JPY in 1 order`, report, where)
@@ -112,26 +111,15 @@ rules:
 	assert.Regexp(t, `90,000 JPY in 1 order`, string(n.do(http.MethodGet, "/", "").body))
 
 	// The migration finds the same among orders that were stored before it.
-	const sums = `SELECT a::text FROM unconverted_activity a ORDER BY 1`
+	// It goes by the order's time and not by its transaction's, which may fall in the next period.
+	const sums = `SELECT (seconds, currency, orders, amount)::text FROM unconverted_activity ORDER BY 1`
 	counted := query[string](s, sums)
 	migration, err := os.ReadFile("../../migrations/017_unconverted_activity.sql")
 	require.NoError(t, err)
 	s.exec("DROP TABLE unconverted_activity;\n" + string(migration))
 	assert.Equal(t, counted, query[string](s, sums))
-}
-
-// submitForm returns the page that answers a form of the console.
-func (n *node) submitForm(path string, form url.Values) string {
-	n.t.Helper()
-	req, err := http.NewRequestWithContext(n.t.Context(), http.MethodPost, n.URL+path, strings.NewReader(form.Encode()))
-	require.NoError(n.t, err)
-	req.Header = http.Header{"Authorization": {"Bearer " + n.system.key}, "Content-Type": {"application/x-www-form-urlencoded"}}
-	resp, err := httpClient.Do(req)
-	require.NoError(n.t, err)
-	defer resp.Body.Close()
-	page, err := io.ReadAll(resp.Body)
-	require.NoError(n.t, err)
-	return string(page)
+	assert.Equal(t, 2, s.count(`unconverted_activity JOIN orders USING (currency)
+		WHERE scored_at >= start AND scored_at < start + make_interval(secs => seconds)`))
 }
 
 func TestABacktestOfFilesInPassesReportsEachRowOnce(t *testing.T) {

@@ -37,15 +37,20 @@ func TestAnEntityAtRedissStringLimitStopsNobody(t *testing.T) {
 	n.settle(4000, 0)
 	assert.Equal(t, []int{0}, query[int](s, `SELECT count(*) FROM orders WHERE verdict = 'confirmed' AND (features->>'day')::int > 3075`))
 
+	// The orders share one time, so that they are in one minute however long the rebuilds take.
+	now := timeAgo(0)
+	scoreBusy := func() orderJSON {
+		return n.score(`"customer":"busy","price":1,"device":"unknown","created_at":%q`, now)
+	}
 	for _, when := range []string{"live", "after a rebuild"} {
 		other := n.score(`"customer":"other","price":1,"device":%q`, when)
 		assert.Equal(t, "confirmed", other.Verdict, when)
-		busy := n.score(`"customer":"busy","price":1,"device":"unknown"`)
+		busy := scoreBusy()
 		assert.Equal(t, "review", busy.Verdict, when)
 		assert.Contains(t, string(busy.Reasons), `"window-full"`, when)
 		assert.Contains(t, string(busy.Reasons), `device`, when)
 		n.cli("verify")
 		require.NoError(t, s.redisClient().FlushAll(t.Context()).Err())
 	}
-	assert.EqualValues(t, "3", n.score(`"customer":"busy","price":1,"device":"unknown"`).Features["minute"], "a short window stays exact")
+	assert.EqualValues(t, "3", scoreBusy().Features["minute"], "a short window stays exact")
 }

@@ -206,7 +206,7 @@ rules: [{name: ruled, when: 'card in ["`+ruled+`"]', action: decline}]`)
 
 	n = s.serve(rules, "--roles=api")
 	assert.Equal(t, "true", n.post("/orders", order("waiting"), "Idempotency-Key: waiting").header.Get("Idempotent-Replayed"))
-	s.serve(rules, "--roles=score")
+	s.serve(rules, "--roles=score,audit") // or verify would in time report the audit trail's backlog
 	n.settle(2, 0)
 	for _, id := range []string{"stored", "waiting"} {
 		repeats(n, id)

@@ -82,6 +82,7 @@ func TestOrdersThatKafkaDeletedUnreadAreReportedUntilAcknowledged(t *testing.T) 
 
 	n = s.serve()
 	n.score(`"customer":"a","price":1`)
+	n.settle(4, 0) // an uncommitted order would in time count as a backlog with no worker
 	require.NoError(t, n.Kill())
 	n = s.serve("--roles=api,audit")
 	losses := n.losses()
@@ -161,7 +162,7 @@ func TestConfirmedOrdersWhoseVerdictWasDeletedAreHeldAndReleasedTogether(t *test
 	}
 	expect[orderJSON](n, 200, n.post("/orders/approved/review", `{"decision":"approve"}`))
 	eventually(t, "all is announced", func() bool { return len(s.records("orders.decided")) == 9 })
-	s.awaitCount(0, "outbox")
+	eventually(t, "the outbox is empty", func() bool { return s.count("outbox") == 0 })
 	require.NoError(t, n.Stop())
 	s.deleteRecords("orders.decided")
 	n = s.serve("--roles=api,score,audit")

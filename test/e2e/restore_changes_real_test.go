@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -27,6 +29,7 @@ func (s *system) flush() {
 
 // backUp returns a function that stops a node, if given one, and puts the database back as it is now.
 func (s *system) backUp() (restore func(*node)) {
+	s.flush() // or a change from before the backup could be missing from its audit trail, and count as lost
 	backup := filepath.Join(s.dir, "sluice.dump")
 	s.tool("pg_dump", "--format=custom", "--file="+backup, s.database)
 	return func(n *node) {
@@ -34,9 +37,22 @@ func (s *system) backUp() (restore func(*node)) {
 		if n != nil {
 			require.NoError(s, n.Stop())
 		}
-		s.exec(`DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public`)
+		s.dropTables()
 		s.tool("pg_restore", "--single-transaction", "--no-owner", "--dbname="+s.database, backup)
 	}
+}
+
+// dropTables empties the database. It locks the tables one by one, so it tries again after a deadlock with a running process.
+func (s *system) dropTables() {
+	const deadlockDetected = "40P01"
+	eventually(s.T, "the tables are dropped", func() bool {
+		_, err := s.db.ExecContext(s.Context(), `DROP SCHEMA public, audit, payments, notify, ledger CASCADE; CREATE SCHEMA public`)
+		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == deadlockDetected {
+			return false
+		}
+		require.NoError(s, err)
+		return true
+	})
 }
 
 func (n *node) statusWith(key string) int {

@@ -192,10 +192,4 @@ func (s *system) exec(sql string) {
 	require.NoError(s, err)
 }
 
-func (s *system) redisClient() *redis.Client {
-	opts, err := redis.ParseURL(s.redis)
-	require.NoError(s, err)
-	client := redis.NewClient(opts)
-	s.Cleanup(func() { _ = client.Close() })
-	return client
-}
+func (s *system) redisClient() *redis.Client { return servers.RedisClient(s, s.redis) }

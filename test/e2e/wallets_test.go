@@ -29,6 +29,7 @@ func (s *system) count(from string) int { return query[int](s, `SELECT count(*) 
 
 func (s *system) awaitCount(want int, from string) {
 	s.Helper()
+	require.Positive(s, want, "this waits for a count to rise, never to fall")
 	eventually(s.T, fmt.Sprint(from, " has ", want), func() bool { return s.count(from) >= want })
 	require.Equal(s, want, s.count(from), from)
 }

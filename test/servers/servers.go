@@ -17,6 +17,7 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver "pgx"
 	"github.com/jmoiron/sqlx"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"sluice/migrations"
@@ -117,6 +118,16 @@ func MigratedDB(t testing.TB) *sqlx.DB {
 func Redis(t testing.TB) string {
 	t.Helper()
 	return OwnRedis(t, RedisOptions{}).URL()
+}
+
+// RedisClient connects to the Redis at url for the length of the test.
+func RedisClient(t testing.TB, url string) *redis.Client {
+	t.Helper()
+	options, err := redis.ParseURL(url)
+	require.NoError(t, err)
+	client := redis.NewClient(options)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
 }
 
 // Kafka returns brokers that the process's tests share, so each test needs

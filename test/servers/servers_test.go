@@ -26,15 +26,6 @@ func connect(t *testing.T, url string) *pgx.Conn {
 	return conn
 }
 
-func redisClient(t *testing.T, url string) *redis.Client {
-	t.Helper()
-	options, err := redis.ParseURL(url)
-	require.NoError(t, err)
-	client := redis.NewClient(options)
-	t.Cleanup(func() { client.Close() })
-	return client
-}
-
 func kafkaClient(t *testing.T, brokers []string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(brokers...))...)
@@ -57,7 +48,7 @@ func TestEachTestGetsItsOwnDatabase(t *testing.T) {
 }
 
 func TestEachTestGetsItsOwnRedis(t *testing.T) {
-	mine, theirs := redisClient(t, servers.Redis(t)), redisClient(t, servers.Redis(t))
+	mine, theirs := servers.RedisClient(t, servers.Redis(t)), servers.RedisClient(t, servers.Redis(t))
 	require.NoError(t, mine.Set(t.Context(), "key", "kept", 0).Err())
 	require.NoError(t, theirs.FlushAll(t.Context()).Err())
 	assert.Equal(t, "kept", mine.Get(t.Context(), "key").Val())
@@ -102,14 +93,14 @@ func TestPostgresComesBackWithItsData(t *testing.T) {
 
 func TestRedisComesBackEmpty(t *testing.T) {
 	server := servers.OwnRedis(t, servers.RedisOptions{})
-	require.NoError(t, redisClient(t, server.URL()).Set(t.Context(), "key", 1, 0).Err())
+	require.NoError(t, servers.RedisClient(t, server.URL()).Set(t.Context(), "key", 1, 0).Err())
 
 	require.NoError(t, server.Kill())
 	assert.Zero(t, server.PID())
 	require.NoError(t, server.Start())
 
 	assert.Positive(t, server.PID())
-	require.ErrorIs(t, redisClient(t, server.URL()).Get(t.Context(), "key").Err(), redis.Nil)
+	require.ErrorIs(t, servers.RedisClient(t, server.URL()).Get(t.Context(), "key").Err(), redis.Nil)
 }
 
 // On real servers this is three brokers, which must also work with one down.
