@@ -16,7 +16,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -53,10 +52,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, rulesFile string) *fixture {
 	f := &fixture{T: t, db: servers.MigratedDB(t), refuse: func(string) error { return nil }}
-	opts, err := redis.ParseURL(servers.Redis(t))
-	require.NoError(t, err)
-	client := redis.NewClient(opts)
-	t.Cleanup(func() { _ = client.Close() })
+	client := servers.RedisClient(t, servers.Redis(t))
 	rulebook, err := state.OpenRulebook(t.Context(), f.db, []byte(rulesFile))
 	require.NoError(t, err)
 

@@ -101,14 +101,14 @@ func TestTheDatabasesTimeoutsCutNoLongWorkShort(t *testing.T) {
 	s := newSystem(t, addresses{})
 	s.exec(`SELECT`) // the test's own session is older than the settings
 	for _, timeout := range []string{"statement_timeout", "lock_timeout", "idle_session_timeout"} {
-		s.exec(`ALTER DATABASE ` + s.databaseName() + ` SET ` + timeout + ` = 200`)
+		s.exec(`ALTER DATABASE ` + s.databaseName() + ` SET ` + timeout + ` = 1000`)
 	}
 	// Each migration's first step, and each rebuild's, outlasts them.
-	s.exec(`CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.3); END $$;
+	s.exec(`CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(1.2); END $$;
 		CREATE EVENT TRIGGER slow ON ddl_command_start WHEN TAG IN ('CREATE SCHEMA') EXECUTE FUNCTION slow()`)
 	n := s.serve()
 	n.score(`"customer":"a","price":1,"ip":"203.0.113.7"`)
-	s.exec(`CREATE FUNCTION slow_rebuild() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.3); RETURN NULL; END $$;
+	s.exec(`CREATE FUNCTION slow_rebuild() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(1.2); RETURN NULL; END $$;
 		CREATE TRIGGER slow BEFORE UPDATE ON scoring_state EXECUTE FUNCTION slow_rebuild()`)
 	require.NoError(t, s.redisClient().FlushAll(t.Context()).Err())
 	assert.EqualValues(t, "2", n.score(`"customer":"a","price":1,"ip":"203.0.113.7"`).Features["ip_orders"])

@@ -61,7 +61,7 @@ func pauseLosses(ctx context.Context, p *process, h registry.Spec) error {
 // saveOffsets stores how far the groups have read, once this process has left them.
 // Should their offsets in Kafka then expire, a loss is still counted exactly.
 func saveOffsets(losses *loss.Store, log *slog.Logger) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	if err := losses.Check(ctx); err != nil {
 		log.Warn("saving the groups' offsets failed", "error", err)
