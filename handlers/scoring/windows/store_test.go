@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,14 +62,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, features ...Feature) *fixture {
-	opts, err := redis.ParseURL(servers.Redis(t))
-	require.NoError(t, err)
 	f := &fixture{
 		T: t, features: features, now: time.Now(),
 		history:  &stored{feedback: map[string]Feedback{}},
-		keyspace: Keyspace{Redis: redis.NewClient(opts)},
+		keyspace: Keyspace{Redis: servers.RedisClient(t, servers.Redis(t))},
 	}
-	t.Cleanup(func() { _ = f.keyspace.Redis.Close() })
 	f.rebuild()
 	return f
 }
