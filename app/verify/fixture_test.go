@@ -96,7 +96,7 @@ func newFixture(t *testing.T) *fixture {
 		Letters: deadletter.New(deadletter.Config{DB: db, OrderID: func(consumer.DeadLetter) string { return "" }}),
 		Epochs: &state.Epochs{
 			Rulebook: rulebook, Orders: orders, Feedback: feedback.New(db, "decided"), Redis: client, Prefix: "test:",
-			Log: log, Life: t.Context(), Rebuilds: prometheus.NewCounter(prometheus.CounterOpts{Name: "rebuilds"}),
+			Log: log, ProcessContext: t.Context(), Rebuilds: prometheus.NewCounter(prometheus.CounterOpts{Name: "rebuilds"}),
 		},
 		Payments: &payment.Store{DB: db, Topic: "payments"}, Wallets: wallet.New(db),
 		Trail: audit.NewTrail(db), Keys: apikey.Store{DB: db}, Losses: &loss.Store{DB: db, Kafka: kafka},

@@ -18,28 +18,28 @@ func (r *run) checkPayments(ctx context.Context) error {
 		return err
 	}
 	return r.Kafka.Read(ctx, r.Payments.Topic, spans, func(records []consumer.Record) error {
-		var announced []*order.Notice
+		var announced []*order.PartialEvent
 		var ids []string
 		for _, record := range records {
-			n, err := order.ReadNotice(record.Payload)
-			if err == nil && n.Payment != nil {
-				announced, ids = append(announced, n), append(ids, n.Order.ID)
+			e, err := order.ReadPartialEvent(record.Payload)
+			if err == nil && e.Payment != nil {
+				announced, ids = append(announced, e), append(ids, e.Order.ID)
 			}
 		}
 		stored, err := r.Payments.Find(ctx, ids)
 		if err != nil {
 			return err
 		}
-		var missing []*order.Notice
-		for _, n := range announced {
-			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, n.Payment.Status, n.Payment.Amount, n.Payment.Currency)
-			switch c := stored[n.Order.ID]; {
+		var missing []*order.PartialEvent
+		for _, e := range announced {
+			said := fmt.Sprintf("%s announces it as %s for %s %s", r.Payments.Topic, e.Payment.Status, e.Payment.Amount, e.Payment.Currency)
+			switch c := stored[e.Order.ID]; {
 			case c == nil || !c.Settled():
-				missing = append(missing, n)
-				stored[n.Order.ID] = &payment.Charge{Payment: *n.Payment}
-				r.addRepairable(MissingPayment, n.Order.ID, "%s, and no outcome is stored", said)
-			case c.Status != n.Payment.Status || !c.Amount.Equal(n.Payment.Amount.Decimal):
-				r.addUnrepairable(WrongPayment, n.Order.ID, "%s, and it is stored as %s for %s", said, c.Status, c.Amount)
+				missing = append(missing, e)
+				stored[e.Order.ID] = &payment.Charge{Payment: *e.Payment}
+				r.addRepairable(MissingPayment, e.Order.ID, "%s, and no outcome is stored", said)
+			case c.Status != e.Payment.Status || !c.Amount.Equal(e.Payment.Amount.Decimal):
+				r.addUnrepairable(WrongPayment, e.Order.ID, "%s, and it is stored as %s for %s", said, c.Status, c.Amount)
 			}
 		}
 		if !r.Repair || len(missing) == 0 {
@@ -50,19 +50,19 @@ func (r *run) checkPayments(ctx context.Context) error {
 }
 
 // restorePayments leaves the customer off an erased order's charge, unless checkDebits needs it to find the wallet.
-func (r *run) restorePayments(ctx context.Context, announced []*order.Notice) error {
+func (r *run) restorePayments(ctx context.Context, announced []*order.PartialEvent) error {
 	ids := make([]string, len(announced))
-	for i, n := range announced {
-		ids[i] = n.Order.ID
+	for i, e := range announced {
+		ids[i] = e.Order.ID
 	}
 	rows, err := r.Orders.FindAll(ctx, ids)
 	if err != nil {
 		return err
 	}
-	for i, n := range announced {
-		owed := n.Payment.Provider == payment.Wallet && n.Payment.Status == order.PaymentCompleted
+	for i, e := range announced {
+		owed := e.Payment.Provider == payment.Wallet && e.Payment.Status == order.PaymentCompleted
 		if rows[i] != nil && rows[i].Erased() && !owed {
-			n.Order.Customer = ""
+			e.Order.Customer = ""
 		}
 	}
 	return r.Payments.Restore(ctx, announced)

@@ -29,21 +29,21 @@ const enqueueSQL = `
 	SELECT id FROM added`
 
 // HandleBatch queues a webhook for each new verdict or payment, and logs a confirmation of each new payment.
-func (s *Service) HandleBatch(ctx context.Context, notices []*order.Notice) error {
+func (s *Service) HandleBatch(ctx context.Context, events []*order.PartialEvent) error {
 	var ids, types, orderIDs, traces []string
 	var times []time.Time
 	var bodies [][]byte
-	byID := make(map[string]*order.Notice, len(notices))
-	for i, n := range notices {
-		if !n.Live() || time.Since(n.At) > maxEventAge || byID[n.ID] != nil {
+	byID := make(map[string]*order.PartialEvent, len(events))
+	for i, e := range events {
+		if !e.Live() || time.Since(e.At) > maxEventAge || byID[e.ID] != nil {
 			continue
 		}
-		byID[n.ID] = n
-		ids = append(ids, n.ID)
-		types = append(types, n.Type)
-		orderIDs = append(orderIDs, n.Order.ID)
-		times = append(times, n.At)
-		bodies = append(bodies, n.JSON)
+		byID[e.ID] = e
+		ids = append(ids, e.ID)
+		types = append(types, e.Type)
+		orderIDs = append(orderIDs, e.Order.ID)
+		times = append(times, e.At)
+		bodies = append(bodies, e.JSON)
 		traces = append(traces, tracing.Parent(consumer.ValueContext(ctx, i)))
 	}
 	if len(ids) == 0 {
@@ -63,9 +63,9 @@ func (s *Service) HandleBatch(ctx context.Context, notices []*order.Notice) erro
 	return nil
 }
 
-func (s *Service) logPayment(n *order.Notice) {
-	if p := n.Payment; p != nil {
+func (s *Service) logPayment(e *order.PartialEvent) {
+	if p := e.Payment; p != nil {
 		s.Log.Info("confirmation: payment "+string(p.Status),
-			"order", n.Order.ID, "amount", p.Amount.String(), "currency", p.Currency, "provider", p.Provider)
+			"order", e.Order.ID, "amount", p.Amount.String(), "currency", p.Currency, "provider", p.Provider)
 	}
 }

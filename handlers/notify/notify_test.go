@@ -41,11 +41,13 @@ func addEndpoint(t *testing.T, s *Service, handler http.HandlerFunc, types ...st
 	return e
 }
 
-func scored(id string) *order.Notice {
-	return &order.Notice{ID: id, Type: order.EventScored, At: time.Now(), Order: order.Brief{ID: id}, JSON: []byte(`"` + id + `"`)}
+func scored(id string) *order.PartialEvent {
+	return &order.PartialEvent{
+		ID: id, Type: order.EventScored, At: time.Now(), Order: order.PartialOrder{ID: id}, JSON: []byte(`"` + id + `"`),
+	}
 }
 
-func paid(id string) *order.Notice {
+func paid(id string) *order.PartialEvent {
 	n := scored(id)
 	n.Type, n.Payment = order.EventPaid, &order.Payment{Status: order.PaymentCompleted}
 	return n
@@ -74,7 +76,7 @@ func TestAnEventIsQueuedOnceForEachEndpointThatWantsIt(t *testing.T) {
 	history.Order.History = true
 	ancient.At = ancient.At.Add(-retention)
 
-	batch := []*order.Notice{earlier, history, ancient, scored("verdict"), paid("payment"), paid("payment")}
+	batch := []*order.PartialEvent{earlier, history, ancient, scored("verdict"), paid("payment"), paid("payment")}
 	require.NoError(t, s.HandleBatch(t.Context(), batch))
 	require.NoError(t, s.HandleBatch(t.Context(), batch))
 
@@ -101,7 +103,7 @@ func TestAWebhookIsSignedAndRetriedUntilItsRetriesRunOut(t *testing.T) {
 		require.NoError(t, queue.Poll(t.Context()))
 		queue.Wait()
 	}
-	require.NoError(t, s.HandleBatch(t.Context(), []*order.Notice{scored("good"), scored("bad")}))
+	require.NoError(t, s.HandleBatch(t.Context(), []*order.PartialEvent{scored("good"), scored("bad")}))
 
 	sendDue()
 	sendDue() // the retry is not due yet
@@ -122,7 +124,7 @@ func TestAHangingEndpointDelaysNoOtherAndAShutdownIsNotItsFailure(t *testing.T) 
 	s, _ := newService(t)
 	hanging := addEndpoint(t, s, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	healthy := addEndpoint(t, s, func(http.ResponseWriter, *http.Request) {})
-	var batch []*order.Notice
+	var batch []*order.PartialEvent
 	for i := range 2 * maxSending {
 		batch = append(batch, scored(fmt.Sprint(i)))
 	}

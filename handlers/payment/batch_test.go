@@ -21,7 +21,7 @@ import (
 	"sluice/middleware/consumer"
 )
 
-func confirmedFor(customer, id string) *order.Notice {
+func confirmedFor(customer, id string) *order.PartialEvent {
 	n := confirmed(id)
 	n.Order.Customer = customer
 	n.OrderJSON = fmt.Appendf(nil, `{"id":%q}`, id)
@@ -29,7 +29,7 @@ func confirmedFor(customer, id string) *order.Notice {
 }
 
 // deliver hands over a batch as the subscriber does: each verdict that fails in it comes again alone.
-func deliver(ctx context.Context, t *testing.T, s *Service, batch []*order.Notice) {
+func deliver(ctx context.Context, t *testing.T, s *Service, batch []*order.PartialEvent) {
 	err := s.HandleBatch(ctx, batch)
 	if err == nil {
 		return
@@ -46,8 +46,8 @@ func recordEvents(t *testing.T, store *Store) (context.Context, *[]string) {
 	var events []string
 	return consumer.WithEmitter(t.Context(), []string{store.Topic}, func(_ string, msgs ...*message.Message) error {
 		var event struct {
-			Order   order.Brief   `json:"order"`
-			Payment order.Payment `json:"payment"`
+			Order   order.PartialOrder `json:"order"`
+			Payment order.Payment      `json:"payment"`
 		}
 		err := json.Unmarshal(msgs[0].Payload, &event)
 		events = append(events, event.Order.ID+" "+string(event.Payment.Status))
@@ -94,7 +94,7 @@ func TestABatchIsChargedOnceInEachCustomersOrderAndAfterItsRows(t *testing.T) {
 		return assert.NoError(t, err, "the row comes before the call")
 	})
 	s, ctx := start(t, store, HTTP, url), dropEvents(t, store)
-	var batch []*order.Notice
+	var batch []*order.PartialEvent
 	want := map[string][]string{}
 	for i := range 60 {
 		customer, id := fmt.Sprint("c", i%3), fmt.Sprint("o", 100-i)
@@ -121,7 +121,7 @@ func TestABatchLargerThanTheFreeSlotsIsChargedInRounds(t *testing.T) {
 	store := newStore(t)
 	s := start(t, store, HTTP, url)
 	require.True(t, s.caller.slots.TryAcquire(maxCalls-3))
-	var batch []*order.Notice
+	var batch []*order.PartialEvent
 	for i := range 10 {
 		batch = append(batch, confirmedFor(fmt.Sprint("c", i), fmt.Sprint("o", i)))
 	}
@@ -136,7 +136,7 @@ func TestAHangingChargeDoesNotHoldUpItsBatch(t *testing.T) {
 	store := newStore(t)
 	s := start(t, store, HTTP, url)
 	s.HTTP.Timeout = time.Hour
-	batch := []*order.Notice{confirmedFor("a", "hang"), confirmedFor("a", "behind"), confirmedFor("b", "healthy")}
+	batch := []*order.PartialEvent{confirmedFor("a", "hang"), confirmedFor("a", "behind"), confirmedFor("b", "healthy")}
 	deliver(dropEvents(t, store), t, s, batch)
 	awaitCount(t, store, 2, `payments.charges WHERE status = 'completed'`)
 
@@ -150,7 +150,7 @@ func TestABusyCustomersVerdictIsLeftForLaterWithoutARow(t *testing.T) {
 	store := newStore(t)
 	s := start(t, store, HTTP, url)
 	s.caller.customers.lock("a")
-	err := s.HandleBatch(dropEvents(t, store), []*order.Notice{confirmedFor("b", "other"), confirmedFor("a", "later")})
+	err := s.HandleBatch(dropEvents(t, store), []*order.PartialEvent{confirmedFor("b", "other"), confirmedFor("a", "later")})
 	assert.Equal(t, consumer.BatchError{1: errCustomerBusy}, err)
 	awaitCount(t, store, 1, `payments.charges WHERE status = 'completed'`)
 	_, err = store.Get(t.Context(), "later")
@@ -220,7 +220,7 @@ func TestAWalletPaysForABatchInOrderAndOnlyOnce(t *testing.T) {
 	declined.Order.Status = order.Declined
 	stale.At = stale.At.Add(-2 * s.MaxWait)
 	store.DB.MustExec(`UPDATE payments.providers SET since = since - interval '1 day'`)
-	batch := []*order.Notice{declined, stale, confirmedFor("a", "z"), confirmedFor("a", "y"), confirmedFor("a", "x")}
+	batch := []*order.PartialEvent{declined, stale, confirmedFor("a", "z"), confirmedFor("a", "y"), confirmedFor("a", "x")}
 
 	for range 2 {
 		ctx, events := recordEvents(t, store)

@@ -53,8 +53,8 @@ func (s *Store) HoldLost(ctx context.Context, verdicts Verdicts) error {
 	}
 	err = verdicts.EachUnread(ctx, func(records []consumer.Record) error {
 		for _, r := range records {
-			if n, err := order.ReadNotice(r.Payload); err == nil && confirms(n) {
-				delete(lost, n.Order.ID)
+			if e, err := order.ReadPartialEvent(r.Payload); err == nil && confirms(e) {
+				delete(lost, e.Order.ID)
 			}
 		}
 		return nil

@@ -17,10 +17,10 @@ func (s *Store) Find(ctx context.Context, orderIDs []string) (map[string]*Charge
 }
 
 // Restore stores outcomes as they were announced, one for each order, and charges nothing.
-func (s *Store) Restore(ctx context.Context, announced []*order.Notice) error {
+func (s *Store) Restore(ctx context.Context, announced []*order.PartialEvent) error {
 	charges := make([]*Charge, len(announced))
-	for i, n := range announced {
-		charges[i] = &Charge{OrderID: n.Order.ID, Customer: n.Order.Customer, Payment: *n.Payment}
+	for i, e := range announced {
+		charges[i] = &Charge{OrderID: e.Order.ID, Customer: e.Order.Customer, Payment: *e.Payment}
 	}
 	_, err := s.DB.ExecContext(ctx, updateSQL, columns(charges)...)
 	return postgres.Classify(err)

@@ -54,7 +54,7 @@ func New(cfg Config) *Service {
 
 // verdict is a confirmed order on its way through HandleBatch.
 type verdict struct {
-	*order.Notice
+	*order.PartialEvent
 	index int    // in the batch
 	trace string // the traceparent of its record
 
@@ -68,11 +68,11 @@ type verdict struct {
 
 // HandleBatch charges the confirmed orders among the events, and announces the outcomes
 // that are then stored. A charge that is left pending is finished in the background.
-func (s *Service) HandleBatch(ctx context.Context, notices []*order.Notice) error {
+func (s *Service) HandleBatch(ctx context.Context, events []*order.PartialEvent) error {
 	var verdicts []*verdict
-	for i, n := range notices {
-		if confirms(n) {
-			verdicts = append(verdicts, &verdict{Notice: n, index: i, trace: tracing.Parent(consumer.ValueContext(ctx, i))})
+	for i, e := range events {
+		if confirms(e) {
+			verdicts = append(verdicts, &verdict{PartialEvent: e, index: i, trace: tracing.Parent(consumer.ValueContext(ctx, i))})
 		}
 	}
 	if len(verdicts) == 0 {
@@ -80,7 +80,7 @@ func (s *Service) HandleBatch(ctx context.Context, notices []*order.Notice) erro
 	}
 	var err error
 	if s.Provider == HTTP {
-		err = s.chargeOverHTTP(ctx, verdicts, len(notices) == 1)
+		err = s.chargeOverHTTP(ctx, verdicts, len(events) == 1)
 	} else {
 		err = s.createCharges(ctx, verdicts)
 	}
@@ -100,8 +100,8 @@ func (s *Service) HandleBatch(ctx context.Context, notices []*order.Notice) erro
 }
 
 // confirms reports whether an event calls for a charge.
-func confirms(n *order.Notice) bool {
-	return n.Live() && n.Payment == nil && n.Order.Status == order.Confirmed
+func confirms(e *order.PartialEvent) bool {
+	return e.Live() && e.Payment == nil && e.Order.Status == order.Confirmed
 }
 
 // announce emits the outcome of a verdict's charge, if it has one.

@@ -34,15 +34,15 @@ func start(t *testing.T, store *Store, provider, url string) *Service {
 	return s
 }
 
-func confirmed(id string) *order.Notice {
-	return &order.Notice{At: now(), OrderJSON: []byte(`{}`), Order: order.Brief{
+func confirmed(id string) *order.PartialEvent {
+	return &order.PartialEvent{At: now(), OrderJSON: []byte(`{}`), Order: order.PartialOrder{
 		ID: id, Customer: "a", Quantity: 1, Price: order.Int(5), Currency: "USD", Status: order.Confirmed,
 	}}
 }
 
 // handle gives the service a batch of one, and returns that verdict's own error.
-func handle(ctx context.Context, s *Service, n *order.Notice) error {
-	err := s.HandleBatch(ctx, []*order.Notice{n})
+func handle(ctx context.Context, s *Service, n *order.PartialEvent) error {
+	err := s.HandleBatch(ctx, []*order.PartialEvent{n})
 	if failed, ok := errors.AsType[consumer.BatchError](err); ok {
 		return failed[0]
 	}

@@ -63,7 +63,7 @@ func newFixture(t *testing.T, rulesFile string) *fixture {
 		OnStored: func([]*sink.Row) {}, Publisher: f, Metrics: metrics,
 		Epochs: &state.Epochs{
 			Rulebook: rulebook, Orders: orders, Feedback: feedback.New(f.db, "decided"), Redis: client,
-			Log: slog.New(slog.DiscardHandler), Rebuilds: metrics.Rebuilds, Life: t.Context(),
+			Log: slog.New(slog.DiscardHandler), Rebuilds: metrics.Rebuilds, ProcessContext: t.Context(),
 		},
 	}
 	return f

@@ -17,18 +17,18 @@ type Payments struct{ db *sqlx.DB }
 func NewPayments(db *sqlx.DB) *Payments { return &Payments{db: db} }
 
 // HandleBatch stores the outcomes among the events. An order keeps its first.
-func (p *Payments) HandleBatch(ctx context.Context, notices []*order.Notice) error {
-	ids := make([]string, 0, len(notices))
-	payments := make([][]byte, 0, len(notices))
-	for _, n := range notices {
-		if n.Payment == nil {
+func (p *Payments) HandleBatch(ctx context.Context, events []*order.PartialEvent) error {
+	ids := make([]string, 0, len(events))
+	payments := make([][]byte, 0, len(events))
+	for _, e := range events {
+		if e.Payment == nil {
 			continue
 		}
-		payment, err := json.Marshal(n.Payment)
+		payment, err := json.Marshal(e.Payment)
 		if err != nil {
 			return err
 		}
-		ids = append(ids, n.Order.ID)
+		ids = append(ids, e.Order.ID)
 		payments = append(payments, payment)
 	}
 	if len(ids) == 0 {

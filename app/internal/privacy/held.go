@@ -85,8 +85,8 @@ func (r *run) hold(ctx context.Context, records []consumer.Record) error {
 	for _, record := range records {
 		if record.Topic == r.Incoming.Topic {
 			ids = append(ids, ingest.IDOf(record))
-		} else if n, err := order.ReadNotice(record.Payload); err == nil {
-			ids = append(ids, n.Order.ID)
+		} else if e, err := order.ReadPartialEvent(record.Payload); err == nil {
+			ids = append(ids, e.Order.ID)
 		}
 	}
 	old, err := r.Orders.OldAmong(ctx, ids, r.expiry.before, r.horizon)

@@ -36,9 +36,9 @@ func scoringHandler(cfg config.Config, svc *services) consumer.Handler[order.Has
 func registerBuiltIn(p *process) {
 	registerPayments(p)
 	registerNotifications(p)
-	registry.Add(p.registry, consumer.Handler[*order.Notice]{
+	registry.Add(p.registry, consumer.Handler[*order.PartialEvent]{
 		Name: "order-payments", Role: config.RoleAPI, Topic: p.cfg.PaymentsTopic,
-		Decode: readNotice, HandleBatch: p.stores.orderPayments.HandleBatch,
+		Decode: decodeEvent, HandleBatch: p.stores.orderPayments.HandleBatch,
 	})
 	registry.Add(p.registry, consumer.Handler[audit.Event]{
 		Name: string(config.RoleAudit), Topic: p.cfg.AuditTopic, HandleBatch: p.stores.trail.HandleBatch,
@@ -48,7 +48,9 @@ func registerBuiltIn(p *process) {
 	}
 }
 
-func readNotice(r consumer.Record) (*order.Notice, error) { return order.ReadNotice(r.Payload) }
+func decodeEvent(r consumer.Record) (*order.PartialEvent, error) {
+	return order.ReadPartialEvent(r.Payload)
+}
 
 func registerPayments(p *process) {
 	c := p.cfg.Payment
@@ -64,9 +66,9 @@ func registerPayments(p *process) {
 	} else if slices.Contains(p.cfg.Roles, config.RolePayments) {
 		p.log.Warn("this process charges nobody, as SLUICE_PAYMENT_PROVIDER names no provider")
 	}
-	registry.Add(p.registry, consumer.Handler[*order.Notice]{
+	registry.Add(p.registry, consumer.Handler[*order.PartialEvent]{
 		Name: string(config.RolePayments), Topic: p.cfg.DecidedTopic, Emits: []string{p.cfg.PaymentsTopic},
-		Start: service.Start, From: service.From, Decode: readNotice,
+		Start: service.Start, From: service.From, Decode: decodeEvent,
 		HandleBatch: service.HandleBatch, MaxBatch: payment.MaxBatch,
 		// A restored database must not charge until it has its payments back.
 		Middleware: []message.HandlerMiddleware{p.hold.Middleware},
@@ -78,16 +80,16 @@ func registerNotifications(p *process) {
 	service := notify.New(notify.Config{
 		Store: p.stores.webhooks, Timeout: p.cfg.Webhook.Timeout, Retries: p.cfg.Webhook.Retries, Log: p.log, Metrics: p.metrics,
 	})
-	registry.Add(p.registry, consumer.Handler[*order.Notice]{
-		Name: string(config.RoleNotify), Topic: p.cfg.DecidedTopic, Decode: readNotice, HandleBatch: service.HandleBatch,
+	registry.Add(p.registry, consumer.Handler[*order.PartialEvent]{
+		Name: string(config.RoleNotify), Topic: p.cfg.DecidedTopic, Decode: decodeEvent, HandleBatch: service.HandleBatch,
 		From: service.From, // until there is an endpoint, verdicts are not even read
 		Chores: []consumer.Chore{
 			{Name: "send webhooks", Pause: time.Second, Do: p.hold.Interrupt(service.Send)},
 			{Name: "prune old webhooks", Pause: 6 * time.Hour, Retry: 5 * time.Second, Do: service.Prune},
 		},
 	})
-	registry.Add(p.registry, consumer.Handler[*order.Notice]{
-		Name: "notify-payments", Role: config.RoleNotify, Topic: p.cfg.PaymentsTopic, Decode: readNotice, HandleBatch: service.HandleBatch,
+	registry.Add(p.registry, consumer.Handler[*order.PartialEvent]{
+		Name: "notify-payments", Role: config.RoleNotify, Topic: p.cfg.PaymentsTopic, Decode: decodeEvent, HandleBatch: service.HandleBatch,
 	})
 }
 

@@ -47,7 +47,7 @@ func newServices(workCtx context.Context, p *process, inst installation.Installa
 	waiter := ingest.NewWaiter(st.orders, st.letters)
 	epochs := &state.Epochs{
 		Rulebook: inst.Rulebook, Orders: st.orders, Feedback: st.feedback, Redis: p.clients.Redis, Prefix: inst.RedisPrefix,
-		Log: p.log, Rebuilds: metrics.Rebuilds, Life: workCtx,
+		Log: p.log, Rebuilds: metrics.Rebuilds, ProcessContext: workCtx,
 	}
 	updater := &state.Updater{Epochs: epochs}
 	scorer := &scoring.Scorer{

@@ -30,8 +30,8 @@ type Epochs struct {
 	Prefix   string
 	Log      *slog.Logger
 	Rebuilds prometheus.Counter
-	// Life is the process's context. A rebuild runs in it, as it outlasts the batch that began it.
-	Life context.Context
+	// ProcessContext ends with the process. A rebuild runs in it, as it outlasts the batch that began it.
+	ProcessContext context.Context
 	// CheckRestore, if set, is called before scoring goes on after an outage of PostgreSQL,
 	// which may have come back older than it was.
 	CheckRestore func(context.Context) error
@@ -91,7 +91,7 @@ func (es *Epochs) noteOutage(err error) error {
 func (es *Epochs) await(ctx context.Context) (*Epoch, error) {
 	opened := es.opening.DoChan("", func() (any, error) {
 		if outages := es.outages.Load(); outages != es.outagesChecked.Load() {
-			if err := es.CheckRestore(es.Life); err != nil {
+			if err := es.CheckRestore(es.ProcessContext); err != nil {
 				return nil, fault.Outage(fault.Postgres, err)
 			}
 			es.outagesChecked.Store(outages)
@@ -99,12 +99,12 @@ func (es *Epochs) await(ctx context.Context) (*Epoch, error) {
 		if e := es.current.Load(); e != nil {
 			return e, nil
 		}
-		e, err := es.open(es.Life)
+		e, err := es.open(es.ProcessContext)
 		if errors.Is(err, windows.ErrStale) {
-			e, err = es.rebuild(es.Life)
+			e, err = es.rebuild(es.ProcessContext)
 		}
 		if err == nil && es.OnNewEpoch != nil {
-			err = es.OnNewEpoch(es.Life)
+			err = es.OnNewEpoch(es.ProcessContext)
 		}
 		if err != nil {
 			// Whatever went wrong, it was no order's fault.

@@ -109,7 +109,7 @@ func newKeyspaceName() string { return rand.Text()[:6] }
 
 func (es *Epochs) builder(keyspace string, set *rules.Set) *windows.Builder {
 	logLimit := &rate.Sometimes{Interval: 5 * time.Second}
-	logLimit.Do(func() {}) // a short build needs no word
+	logLimit.Do(func() {}) // so that a short build logs no progress
 	return &windows.Builder{Keyspace: es.keyspace(keyspace), Layout: set.Layout(), Progress: func(orders int) {
 		logLimit.Do(func() { es.Log.Info("still building the windows", "orders", orders) })
 	}}
