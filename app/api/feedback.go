@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +27,14 @@ type LabelRequest struct {
 // LabelsRequest is the body of POST /labels.
 type LabelsRequest struct {
 	Labels []feedback.Label `json:"labels" nullable:"false" maxItems:"10000"`
+	// SkipTakenIDs is for labels that are sent before their orders, whose ids may turn out to belong to other orders.
+	SkipTakenIDs bool `json:"skip_taken_ids,omitzero" required:"false" doc:"Leave out each label whose id an accepted order has."`
+}
+
+// LabelsReply is the answer to POST /labels.
+type LabelsReply struct {
+	feedback.Labelled
+	SkippedIDs []string `json:"skipped_ids,omitempty" doc:"Those that skip_taken_ids left out."`
 }
 
 // OutcomeRequest is the body of POST /orders/{id}/outcome.
@@ -71,14 +81,26 @@ func (r *router) feedbackRoutes() {
 		"Approve or decline an order that is in review"), r.reviewOrder)
 }
 
-func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (feedback.Labelled, error) {
-	for i, label := range in.Body.Labels {
+func (r *router) labelOrders(ctx context.Context, in *body[LabelsRequest]) (reply LabelsReply, err error) {
+	labels := in.Body.Labels
+	ids := make([]string, len(labels))
+	for i, label := range labels {
 		if err := label.Check(); err != nil {
-			return feedback.Labelled{}, invalid(order.FieldError{Field: fmt.Sprintf("labels[%d]", i), Message: err.Error()})
+			return reply, invalid(order.FieldError{Field: fmt.Sprintf("labels[%d]", i), Message: err.Error()})
 		}
+		ids[i] = label.ID
+	}
+	if in.Body.SkipTakenIDs {
+		taken, err := r.Ingester.Claims.Taken(ctx, ids)
+		if err != nil {
+			return reply, err
+		}
+		labels = slices.DeleteFunc(labels, func(label feedback.Label) bool { return taken[label.ID] })
+		reply.SkippedIDs = slices.Sorted(maps.Keys(taken))
 	}
 	defer r.updateWindows(ctx)
-	return r.Feedback.Label(ctx, in.Body.Labels)
+	reply.Labelled, err = r.Feedback.Label(ctx, labels)
+	return reply, err
 }
 
 func (r *router) recordOutcome(ctx context.Context, in *orderBody[OutcomeRequest]) (*order.Outcome, error) {

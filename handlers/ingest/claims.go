@@ -92,6 +92,26 @@ func (c *Claims) takeAll(ctx context.Context, calls []groupcommit.Call[claim, fi
 	return nil
 }
 
+// Taken returns those of the ids that an order has, whether it is stored yet or not.
+func (c *Claims) Taken(ctx context.Context, ids []string) (map[string]bool, error) {
+	taken := map[string]bool{}
+	err := postgres.QueryByIndex(ctx, c.db, func(rows pgx.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		taken[id] = true
+		return err
+	}, `SELECT id FROM orders WHERE id = ANY($1) UNION ALL SELECT id FROM order_claims WHERE id = ANY($1)`, ids)
+	return taken, err
+}
+
+// release frees ids that were claimed for orders which were then refused.
+func (c *Claims) release(ctx context.Context, ids []string) error {
+	_, err := c.db.ExecContext(ctx, `
+		DELETE FROM order_claims WHERE id = ANY(ARRAY(SELECT id FROM order_claims WHERE id = ANY($1) ORDER BY id FOR UPDATE))`,
+		postgres.Replan, ids)
+	return err
+}
+
 // Prune deletes the claims that a row has taken over. Those with no row (a key
 // sent beside an id, an order that Kafka never got) go after two days.
 func (c *Claims) Prune(ctx context.Context) error {

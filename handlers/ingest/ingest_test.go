@@ -114,3 +114,21 @@ func TestAWaitFindsAVerdictThatNobodyHandsIt(t *testing.T) {
 	wait.Until(t.Context(), false)
 	assert.Equal(t, map[string]Outcome{"a": {Stored: true}}, wait.Close())
 }
+
+func TestARefusedOrderUsesUpNeitherItsIDNorItsKey(t *testing.T) {
+	in := &Ingester{Claims: NewClaims(servers.MigratedDB(t))}
+	claim := func(id, key string, price int64) *Submission {
+		s := &Submission{Order: newOrder(id, price, firstTime), Key: key}
+		in.Claim(t.Context(), []*Submission{s})
+		return s
+	}
+	require.NoError(t, claim("a", "1", 5).Err)
+
+	assert.Equal(t, ErrKeyTaken, claim("b", "1", 5).Err)
+	assert.NoError(t, claim("b", "2", 7).Err)
+
+	assert.Equal(t, ErrIDTaken, claim("a", "3", 9).Err)
+	assert.NoError(t, claim("c", "3", 9).Err)
+
+	assert.True(t, claim("a", "1", 5).Repeat, "the first order keeps its claims")
+}

@@ -111,6 +111,16 @@ func (in *Ingester) Claim(ctx context.Context, subs []*Submission) {
 			s.Order.CreatedAt, s.Repeat, s.stored = first.createdAt, !first.fresh, first.stored
 		}
 	}
+	// An order that is refused for its id must not use up its key, nor one refused for its key its id.
+	var unused []string
+	for i, first := range firsts {
+		if first.fresh && owners[i].Err != nil {
+			unused = append(unused, first.id)
+		}
+	}
+	if unused != nil {
+		_ = in.Claims.release(ctx, unused) // the order is refused either way, and Prune frees what is left
+	}
 }
 
 func withID(content order.Hash, id string) order.Hash {

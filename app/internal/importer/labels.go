@@ -13,7 +13,6 @@ import (
 	"sluice/app/client"
 	"sluice/app/internal/importer/table"
 	"sluice/handlers/feedback"
-	"sluice/handlers/order"
 )
 
 const (
@@ -54,7 +53,7 @@ func Labels(ctx context.Context, c client.Client, opts Options, allFraud bool) (
 			return readLabel(values, opts.LabelDelay, allFraud)
 		},
 		send: func(ctx context.Context, r *run, _ string, _ []int, batch []feedback.Label) error {
-			result, err := r.postLabels(ctx, batch)
+			result, err := r.postLabels(ctx, batch, false)
 			if err == nil {
 				r.report.Stored += result.Stored
 				r.report.AlreadyThere += len(batch) - result.Stored
@@ -90,8 +89,8 @@ func readLabel(values map[string]table.Value, delay *time.Duration, allFraud boo
 
 // postLabels sends labels. Of several with the same order and known_at it sends only the last, since
 // the server would take the others for corrections, and store them again at each import.
-func (r *run) postLabels(ctx context.Context, labels []feedback.Label) (result feedback.Labelled, err error) {
-	var request api.LabelsRequest
+func (r *run) postLabels(ctx context.Context, labels []feedback.Label, skipTakenIDs bool) (result api.LabelsReply, err error) {
+	request := api.LabelsRequest{SkipTakenIDs: skipTakenIDs}
 	indexOf := map[feedback.Label]int{}
 	for _, label := range labels {
 		key := label
@@ -105,25 +104,4 @@ func (r *run) postLabels(ctx context.Context, labels []feedback.Label) (result f
 	}
 	err = r.call(ctx, "/labels", request, &result)
 	return result, err
-}
-
-// labelAhead stores the labels of orders that are about to be sent, so that
-// each order enters the windows with its label.
-func (r *run) labelAhead(ctx context.Context, batch []pendingRow) error {
-	var labels []feedback.Label
-	seen := map[string]bool{} // a later row under the same id is a repeat, or will be refused
-	for _, f := range batch {
-		if f.Label != Unlabelled && !seen[f.ID] && order.CheckID(f.ID) == nil {
-			labels = append(labels, feedback.Label{ID: f.ID, Fraud: f.Label == Fraud, KnownAt: f.KnownAt})
-		}
-		seen[f.ID] = true
-	}
-	if len(labels) == 0 {
-		return nil
-	}
-	result, err := r.postLabels(ctx, labels)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.report.Labels += result.Stored
-	return err
 }

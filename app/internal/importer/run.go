@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/app/client"
+	"sluice/handlers/feedback"
 )
 
 // While one batch is scored, the next is sent. A live order queues behind at most those two.
@@ -32,6 +33,8 @@ type run struct {
 
 	mu     sync.Mutex
 	report *Report
+	// acceptedLabels wait for labelAccepted.
+	acceptedLabels []feedback.Label
 	// lastReason is why the server last said that it scores nothing.
 	lastReason string
 }
@@ -72,20 +75,20 @@ func (r *run) sendInOrder(ctx context.Context, rows *Rows) error {
 		turn, accepted := previous, make(chan struct{})
 		previous = accepted
 		group.Go(func() error {
-			if err := r.labelAhead(ctx, batch); err != nil {
-				return err
-			}
 			select {
 			case <-turn:
 			case <-ctx.Done():
 				return ctx.Err()
+			}
+			if err := r.labelAhead(ctx, batch); err != nil {
+				return err
 			}
 			letNextGo := sync.OnceFunc(func() { close(accepted) })
 			if err := r.deliver(ctx, batch, letNextGo); err != nil {
 				return err
 			}
 			letNextGo()
-			return nil
+			return r.labelAccepted(ctx)
 		})
 		if ctx.Err() != nil {
 			return cmp.Or(group.Wait(), context.Cause(ctx))

@@ -27,6 +27,8 @@ type pendingRow struct {
 	// maybeAccepted is set when an earlier try may have been the row's first arrival. The
 	// server then calls it a repeat, although this import stored it.
 	maybeAccepted bool
+	// labelIfAccepted is set if the row has a label that labelAhead could not store.
+	labelIfAccepted bool
 }
 
 // deliver sends a batch until each of its rows is stored or refused. It may call onAccepted before then, once Kafka has them all.

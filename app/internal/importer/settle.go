@@ -23,6 +23,9 @@ func (r *run) record(batch []pendingRow, results []api.BatchResult) (pending []p
 		if result.Error != nil {
 			letter = cmp.Or(letter, result.Error.DeadLetter)
 		}
+		if row.labelIfAccepted && letter == nil && result.Status == http.StatusCreated {
+			r.acceptedLabels = append(r.acceptedLabels, row.label())
+		}
 		switch {
 		case letter != nil:
 			r.report.Refuse(row.File, row.Line, "became a dead letter (see sluice dlq list): "+withoutID(letter.Error, row.ID))
