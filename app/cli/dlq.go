@@ -116,7 +116,10 @@ func (c *dlqShowCommand) Run(ctx context.Context) error {
 }
 
 func showLetter(w io.Writer, l deadletter.Letter) error {
-	rows := [][]any{{"Dead letter", l.ID}, {"State", l.State}, {"Handler", l.Handler}, {"From", origin(l)}, {"Written", l.WrittenAt}}
+	rows := [][]any{{"Dead letter", l.ID}, {"State", l.State}, {"Handler", l.Handler}, {"From", origin(l)}}
+	if l.WrittenAt.UnixMilli() > 0 { // a message from RabbitMQ has no time
+		rows = append(rows, []any{"Written", l.WrittenAt})
+	}
 	if id := l.AboutOrder(); id != "" {
 		rows = append(rows, []any{"Order", id})
 	}

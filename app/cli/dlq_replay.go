@@ -60,17 +60,19 @@ func (c *letterSelection) act(ctx context.Context, action deadletter.Action, bod
 	case many:
 		return c.actOnMatching(ctx, action)
 	}
+	var failures []error
 	for _, id := range c.IDs {
 		l, outcome, err := c.actOnOne(ctx, action, id, body)
 		if err != nil {
-			return fmt.Errorf("dead letter %d: %w", id, err)
+			failures = append(failures, fmt.Errorf("dead letter %d: %w", id, err))
+			continue
 		}
 		err = c.print(l, func(w io.Writer) error { return columns(w, []any{fmt.Sprintf("Dead letter %d %s.", id, outcome)}) })
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // actOnOne returns the letter as it now is, and what happened to it in words.
@@ -94,7 +96,10 @@ func (c *letterSelection) actOnOne(ctx context.Context, action deadletter.Action
 	if before.State == result && after.Replays == before.Replays {
 		return after, fmt.Sprintf("was already %s. Nothing was changed", result), nil
 	}
-	return after, fmt.Sprint("is ", result), nil
+	if action == deadletter.Replay {
+		return after, "is replayed. It opens again if it fails again", nil
+	}
+	return after, "is discarded", nil
 }
 
 func (c *letterSelection) actOnMatching(ctx context.Context, action deadletter.Action) error {

@@ -2,8 +2,11 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +53,10 @@ func Parse(body []byte) (Event, error) {
 		Payload    Fields `json:"payload"`
 	}
 	if err := json.Unmarshal(body, &raw); err != nil {
+		if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.GoType == reflect.TypeFor[string]() {
+			field := strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), ".")
+			return Event{}, order.Invalid{{Field: field, Message: "must be a string"}}
+		}
 		return Event{}, fmt.Errorf("not a ledger event: %w", err)
 	}
 	var problems order.Invalid

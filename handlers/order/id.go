@@ -48,7 +48,7 @@ func CheckID(id string) error {
 	case utf8.RuneCountInString(id) > MaxIDLength:
 		return fmt.Errorf("must have at most %d characters", MaxIDLength)
 	case id == "." || id == ".." || id == "/":
-		return errors.New("cannot be part of a URL")
+		return errors.New(`must not be ".", ".." or "/", which cannot be part of a URL`)
 	}
 	return nil
 }

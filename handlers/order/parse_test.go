@@ -68,7 +68,7 @@ func TestParseNamesEachBadField(t *testing.T) {
 		valid + `"attributes":{"a":1,"a":2}`:                     `has the field "a" twice`,
 		valid + `"card":"a"} {"x":1`:                             "has more text after",
 		valid + `"id":"..":`:                                     "is not valid JSON",
-		valid + `"id":".."`:                                      "id cannot be part of a URL",
+		valid + `"id":".."`:                                      `id must not be ".", ".." or "/", which cannot be part of a URL`,
 		valid + `"id":"` + strings.Repeat("é", 129) + `"`:        "id must have at most 128 characters",
 		valid + `"product":"` + strings.Repeat("x", 65536) + `"`: "larger than the limit of 64 KiB",
 	} {

@@ -149,6 +149,9 @@ func TestLettersAreFilteredAndDiscardedInBulk(t *testing.T) {
 	assert.Contains(t, n.cli("dlq", "discard", id), "was already discarded.")
 	assert.Contains(t, n.cli("dlq", "discard", id, "--dry-run"), "would stay as it is")
 	assert.Contains(t, n.cli("dlq", "replay", id, "--dry-run"), "would be replayed")
+	out, err := n.program.Command("dlq", "discard", "999999", id).CombinedOutput()
+	assert.Error(t, err)
+	assert.Regexp(t, `(?s)was already discarded.*dead letter 999999`, string(out), "an unknown id does not stop the rest")
 	assert.Contains(t, n.cli("dlq", "replay", "--all"), "1 dead letter replayed. 1 left unchanged")
 }
 

@@ -33,6 +33,8 @@ const (
 	readJob = "read from RabbitMQ"
 )
 
+var errDisconnected = errors.New("the connection is lost")
+
 // Subscriber is a message.Subscriber for one queue. Its messages come from consumer.NewBatchMessage.
 //
 // A Nack is redelivered within the process. RabbitMQ never sees it, because a quorum queue
@@ -105,6 +107,9 @@ func (s *Subscriber) run(ctx, work context.Context) {
 // consume reads the queue on one channel. watermill-amqp's subscriber needs a channel for each message
 // in flight, and as those close, a message moves from one to the next and uses up its delivery limit.
 func (s *Subscriber) consume(ctx, work context.Context, conn *wmamqp.ConnectionWrapper) error {
+	if !conn.IsConnected() {
+		return errDisconnected
+	}
 	t := topology{s.cfg, conn}
 	if err := t.build(); err != nil {
 		return err
