@@ -159,7 +159,7 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 		switch {
 		case p.outcome.Row != nil && p.isStoredAs(p.outcome.Row):
 			results[i].Order = r.verdictJSON(ctx, p.outcome.Row)
-		case p.outcome.Stored: // also if that row differs: one from Kafka lacks the hash that it is stored under
+		case p.outcome.Stored: // only the stored row can show a clash, as the hash of a row from Kafka may differ from it
 			unread = append(unread, p.ID)
 			indexes = append(indexes, i)
 		}
@@ -174,7 +174,7 @@ func (r *router) results(ctx context.Context, placements []placement, minimal bo
 			results[i].Status = http.StatusAccepted
 		case placements[i].isStoredAs(rows[n]):
 			results[i].Order = r.verdictJSON(ctx, rows[n])
-		default: // another order got the id first, past the claims, so its verdict is not this caller's
+		default: // another order has the id but never claimed it, as when it was written straight to Kafka
 			results[i].refuse(invalid(order.FieldError{Field: "id", Message: ingest.ErrIDTaken.Error()}))
 		}
 	}

@@ -53,8 +53,8 @@ type Order struct {
 	TimeGiven bool `json:"-"`
 	// SentHash is the hash of the order as it was sent, if a card number in it has been replaced since.
 	SentHash *Hash `json:"-"`
-	// KeepsSentHash is set if that number may be a token. A process without the card key lets
-	// tokens through, and must be able to recognise the order by its stored hash.
+	// KeepsSentHash has the order stored under SentHash. It is set if the number may be a processor's numeric token, which a
+	// process without the card key accepts as it is. That process can then still recognise a repeat of the order.
 	KeepsSentHash bool `json:"-"`
 }
 

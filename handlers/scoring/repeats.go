@@ -26,18 +26,18 @@ func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error
 		return err
 	}
 	var stored []*sink.Row
-	var copies []state.Unstored
+	var losers []state.Unstored // counted in the windows, but another order is stored under their id
 	for n, row := range found {
 		if row == nil {
 			continue
 		}
 		stored = append(stored, row)
-		if in := b.orders[indexes[n]]; !holds(row, in) {
-			copies = append(copies, state.Unstored{Hashed: in, Holder: row})
+		if in := b.orders[indexes[n]]; !isSameOrder(row, in) {
+			losers = append(losers, state.Unstored{Hashed: in, Holder: row})
 		}
 	}
 	s.expectStored.Store(len(stored) > 0)
-	if err := e.Retract(ctx, copies...); err != nil {
+	if err := e.Retract(ctx, losers...); err != nil {
 		return err
 	}
 	// Whoever stored them may have crashed before this step.
@@ -54,9 +54,9 @@ func (s *Scorer) takeStored(ctx context.Context, e *state.Epoch, b *batch) error
 	return nil
 }
 
-// holds reports whether the row is this very order, and so has the same entries in the windows.
+// isSameOrder reports whether the row is this very order, and so has the same entries in the windows.
 // A retry for which another time was filled in repeats the row, but has entries of its own.
-func holds(row *sink.Row, in order.Hashed) bool {
+func isSameOrder(row *sink.Row, in order.Hashed) bool {
 	return row != nil && !row.Erased() && row.Hash == in.Hash && row.CreatedAt.Equal(in.CreatedAt)
 }
 
@@ -68,7 +68,7 @@ func repeats(in order.Hashed, row *sink.Row) bool {
 // Undo takes an order out of the windows, unless it is the one that is stored.
 func (s *Scorer) Undo(ctx context.Context, in order.Hashed) error {
 	row, err := s.Orders.Find(ctx, in.ID)
-	if err != nil || holds(row, in) {
+	if err != nil || isSameOrder(row, in) {
 		return err
 	}
 	return s.Epochs.With(ctx, func(e *state.Epoch) error { return e.Retract(ctx, state.Unstored{Hashed: in, Holder: row}) })

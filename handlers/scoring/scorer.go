@@ -106,8 +106,8 @@ func (s *Scorer) score(ctx context.Context, e *state.Epoch, b *batch, indexes []
 	if err := s.Signals.read(ctx, e.Rules, orders, indexes); err != nil {
 		return nil, err
 	}
-	waitForLate := func(late []int) bool { return !b.postpone(indexes, late) }
-	err := e.Windows.Count(ctx, subjects, waitForLate, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
+	postponeLate := func(late []int) bool { return b.postpone(indexes, late) }
+	err := e.Windows.Count(ctx, subjects, postponeLate, func(w *windows.Batch) { engine.Score(e.Rules, w, orders) })
 	if err != nil {
 		return nil, err
 	}

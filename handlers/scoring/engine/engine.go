@@ -35,7 +35,7 @@ type Windows interface {
 	Features(i int, values []order.Value) (full []string)
 	// NeedsVerdict reports whether a later order's features can depend on this one's verdict.
 	NeedsVerdict(i int) bool
-	// SetVerdict ends the order's turn. A verdict that is not needed is given as confirmed.
+	// SetVerdict ends the order's turn. Unless NeedsVerdict said yes, the verdict is a placeholder that nothing reads.
 	SetVerdict(i int, verdict order.Status)
 }
 

@@ -72,8 +72,8 @@ func (s *Store) runChecked(ctx context.Context, pipe redis.Pipeliner) error {
 // to use. That is one round trip. Other batches wait while use runs, so it must not block.
 //
 // An order is late if its windows reach back beyond what Redis holds. The rest is then read from PostgreSQL, which
-// can take long. So Count first gives the late orders' indexes to waitFor, and returns ErrLate if that says no.
-func (s *Store) Count(ctx context.Context, subjects []*Subject, waitFor func(late []int) bool, use func(*Batch)) error {
+// can take long. So Count first gives the late orders' indexes to postpone, and returns ErrLate if that takes them.
+func (s *Store) Count(ctx context.Context, subjects []*Subject, postpone func(late []int) bool, use func(*Batch)) error {
 	b := s.newBatch()
 	defer s.recycle(b)
 	if err := b.prepare(ctx, subjects); err != nil {
@@ -89,7 +89,7 @@ func (s *Store) Count(ctx context.Context, subjects []*Subject, waitFor func(lat
 	}
 	if late := b.findLate(); late != nil {
 		doneReading()
-		if !waitFor(late) {
+		if postpone(late) {
 			return ErrLate
 		}
 		if err := b.loadLate(ctx); err != nil {

@@ -92,12 +92,12 @@ func (f *fixture) worker() *Store {
 	return s
 }
 
-func always([]int) bool { return true }
+func neverPostpone([]int) bool { return false }
 
 // add counts one order, and returns its features.
 func add(ctx context.Context, worker *Store, s Subject) ([]order.Value, error) {
 	values := make([]order.Value, worker.layout.features)
-	return values, worker.Count(ctx, []*Subject{&s}, always, func(b *Batch) {
+	return values, worker.Count(ctx, []*Subject{&s}, neverPostpone, func(b *Batch) {
 		b.Features(0, values)
 		b.SetVerdict(0, order.Confirmed)
 	})
@@ -263,7 +263,7 @@ func TestAnOrderSeesTheVerdictsAndFeedbackOfThoseBeforeItInItsBatch(t *testing.T
 		// The verdicts of the first attempt are never stored, so they must leave no trace.
 		for attempt := range 2 {
 			var decided []Subject
-			require.NoError(t, worker.Count(t.Context(), batch, always, func(b *Batch) {
+			require.NoError(t, worker.Count(t.Context(), batch, neverPostpone, func(b *Batch) {
 				for i, s := range batch {
 					values := make([]order.Value, len(f.features))
 					b.Features(i, values)
