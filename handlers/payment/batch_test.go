@@ -28,7 +28,7 @@ func confirmedFor(customer, id string) *order.PartialEvent {
 	return n
 }
 
-// deliver hands over a batch as the subscriber does: each verdict that fails in it comes again alone.
+// deliver hands over a batch, and then each verdict that it has left, alone.
 func deliver(ctx context.Context, t *testing.T, s *Service, batch []*order.PartialEvent) {
 	err := s.HandleBatch(ctx, batch)
 	if err == nil {
@@ -151,10 +151,46 @@ func TestABusyCustomersVerdictIsLeftForLaterWithoutARow(t *testing.T) {
 	s := start(t, store, HTTP, url)
 	s.caller.customers.lock("a")
 	err := s.HandleBatch(dropEvents(t, store), []*order.PartialEvent{confirmedFor("b", "other"), confirmedFor("a", "later")})
-	assert.Equal(t, consumer.BatchError{1: errCustomerBusy}, err)
+	assert.Equal(t, consumer.BatchError{1: consumer.ErrPostponed}, err)
 	awaitCount(t, store, 1, `payments.charges WHERE status = 'completed'`)
 	_, err = store.Get(t.Context(), "later")
 	assert.ErrorIs(t, err, ErrNotFound)
+}
+
+func TestOnlyTheHeadOfALongQueueIsPostponedTogether(t *testing.T) {
+	t.Parallel()
+	url, _ := recordingProvider(t, func(chargeRequest) bool { return true })
+	store := newStore(t)
+	s := start(t, store, HTTP, url)
+	s.caller.customers.lock("a")
+	batch, want := []*order.PartialEvent{confirmedFor("b", "other")}, consumer.BatchError{}
+	for i := 1; i <= maxPostponed+1; i++ {
+		batch = append(batch, confirmedFor("a", fmt.Sprint("o", i)))
+		want[i] = consumer.ErrPostponed
+	}
+	want[maxPostponed+1] = errLongQueue
+	assert.Equal(t, want, s.HandleBatch(dropEvents(t, store), batch))
+}
+
+func TestABatchOfBusyCustomersGoesOnAsSoonAsAnyIsIdle(t *testing.T) {
+	t.Parallel()
+	url, _ := recordingProvider(t, func(chargeRequest) bool { return true })
+	store := newStore(t)
+	s := start(t, store, HTTP, url)
+	customers := s.caller.customers
+	customers.lock("a")
+	customers.lock("b")
+	ctx, handled := dropEvents(t, store), make(chan error, 1)
+	go func() { handled <- s.HandleBatch(ctx, []*order.PartialEvent{confirmedFor("a", "x"), confirmedFor("b", "y")}) }()
+	require.Eventually(t, func() bool {
+		customers.mu.Lock()
+		defer customers.mu.Unlock()
+		return customers.unlocked != nil
+	}, 30*time.Second, time.Millisecond)
+
+	customers.unlock("b")
+	assert.Equal(t, consumer.BatchError{0: consumer.ErrPostponed}, <-handled)
+	awaitCount(t, store, 1, `payments.charges WHERE order_id = 'y' AND status = 'completed'`)
 }
 
 func TestAnUnknownOutcomeIsRetriedUnderItsKeyUntilThatExpires(t *testing.T) {

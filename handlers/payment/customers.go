@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"context"
 	"sync"
 )
 
@@ -12,6 +11,8 @@ type customers struct {
 	busy map[string]chan struct{}
 	// slow counts each customer's calls that nothing waits for any more.
 	slow map[string]int
+	// unlocked is nil unless nextUnlock has been called since the last unlock.
+	unlocked chan struct{}
 }
 
 func newCustomers() *customers {
@@ -38,6 +39,10 @@ func (c *customers) unlock(customer string) {
 	defer c.mu.Unlock()
 	close(c.busy[customer])
 	delete(c.busy, customer)
+	if c.unlocked != nil {
+		close(c.unlocked)
+		c.unlocked = nil
+	}
 }
 
 func (c *customers) isBusy(customer string) bool {
@@ -46,19 +51,14 @@ func (c *customers) isBusy(customer string) bool {
 	return c.busy[customer] != nil
 }
 
-func (c *customers) waitUntilIdle(ctx context.Context, customer string) error {
+// nextUnlock returns a channel that is closed when some customer is next unlocked.
+func (c *customers) nextUnlock() <-chan struct{} {
 	c.mu.Lock()
-	idle := c.busy[customer]
-	c.mu.Unlock()
-	if idle == nil {
-		return nil
+	defer c.mu.Unlock()
+	if c.unlocked == nil {
+		c.unlocked = make(chan struct{})
 	}
-	select {
-	case <-idle:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return c.unlocked
 }
 
 func (c *customers) addSlow(customer string, calls int) {

@@ -7,70 +7,94 @@ import (
 	"time"
 
 	"sluice/handlers/order"
+	"sluice/middleware/consumer"
 	"sluice/middleware/postgres"
 )
 
-// serialBudget is about how long a batch spends on one customer's calls, which are made one at a time.
-const serialBudget = 250 * time.Millisecond
+const (
+	// serialBudget is about how long a batch spends on one customer's calls, which are made one at a time.
+	serialBudget = 250 * time.Millisecond
+	// maxPostponed is how many of one customer's verdicts are postponed together. A few
+	// customers with long queues could otherwise fill all batches for as long as those last.
+	maxPostponed = 32
+)
 
-// errCustomerBusy has a verdict delivered again alone, where it can wait without delaying other customers.
-var errCustomerBusy = errors.New("the customer's earlier charges are still being made")
+// errLongQueue has a verdict delivered again alone, where it waits without taking up room in a batch.
+var errLongQueue = errors.New("many of the customer's earlier charges are still to be made")
 
 // chargeOverHTTP charges a batch in rounds, each of which stores rows, makes their calls and stores the answers.
 // One round is usually enough. More are needed if slots are short, or if a customer has many orders.
-func (s *Service) chargeOverHTTP(ctx context.Context, verdicts []*verdict, alone bool) error {
-	if alone {
-		if err := s.caller.customers.waitUntilIdle(ctx, verdicts[0].Order.Customer); err != nil {
-			return err
-		}
-		_, err := s.runRound(ctx, verdicts)
+func (s *Service) chargeOverHTTP(ctx context.Context, verdicts []*verdict) error {
+	round, later, err := s.awaitRound(ctx, verdicts)
+	if err != nil {
 		return err
 	}
-	start := time.Now()
-	for len(verdicts) > 0 {
-		round, later := s.planRound(verdicts)
-		if time.Since(start) > serialBudget {
-			for _, v := range later {
-				v.err = errCustomerBusy
-			}
-			later = nil
-		}
-		left, err := s.runRound(ctx, round)
+	for start := time.Now(); len(round) > 0; {
+		next, err := s.runRound(ctx, round)
 		if err != nil {
 			return err
 		}
-		verdicts = slices.Concat(left, later)
+		if time.Since(start) <= serialBudget {
+			next, later = slices.Concat(next, later), nil
+		}
+		round, next = s.planRound(next)
+		later = slices.Concat(next, later)
 	}
+	postpone(later)
 	return nil
 }
 
+// awaitRound plans a batch's first round. It waits while all of the batch's customers are busy.
+func (s *Service) awaitRound(ctx context.Context, verdicts []*verdict) (round, later []*verdict, err error) {
+	for {
+		unlocked := s.caller.customers.nextUnlock()
+		round, later = s.planRound(verdicts)
+		if len(round) > 0 {
+			return round, later, nil
+		}
+		select {
+		case <-unlocked:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
 // planRound takes for the next round as many of each customer's verdicts as the provider should answer
-// within serialBudget. It fails those of a customer whose earlier calls went on in the background.
+// within serialBudget. It takes none of a customer who is busy with calls that went on in the background.
 func (s *Service) planRound(verdicts []*verdict) (round, later []*verdict) {
 	perCustomer := max(1, int(serialBudget/s.caller.latency.get()))
-	taken := make(map[string]int, len(verdicts))
-	busy := map[string]bool{}
+	room := make(map[string]int, len(verdicts))
 	for _, v := range verdicts {
 		customer := v.Order.Customer
-		switch {
-		case busy[customer], taken[customer] == 0 && s.caller.customers.isBusy(customer):
-			busy[customer] = true
-			v.err = errCustomerBusy
-		case taken[customer] < perCustomer:
-			taken[customer]++
+		free, seen := room[customer]
+		if !seen && !s.caller.customers.isBusy(customer) {
+			free = perCustomer
+		}
+		if free > 0 {
 			round = append(round, v)
-		default:
+		} else {
 			later = append(later, v)
 		}
+		room[customer] = free - 1
 	}
 	return round, later
 }
 
+// postpone leaves verdicts to a later batch, where they share their commits again.
+func postpone(verdicts []*verdict) {
+	queued := map[string]int{}
+	for _, v := range verdicts {
+		queued[v.Order.Customer]++
+		v.err = consumer.ErrPostponed
+		if queued[v.Order.Customer] > maxPostponed {
+			v.err = errLongQueue
+		}
+	}
+}
+
 // runRound charges as many of the verdicts as there are slots for, at least one, and returns the rest.
 func (s *Service) runRound(ctx context.Context, verdicts []*verdict) (left []*verdict, err error) {
-	if len(verdicts) == 0 {
-		return nil, nil
-	}
 	// Before the rows are made, so that this wait counts towards MaxWait and not against their leases.
 	slots, err := s.caller.reserve(ctx, len(verdicts))
 	if err != nil {

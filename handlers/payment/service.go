@@ -62,7 +62,7 @@ type verdict struct {
 	charge *Charge
 	// created is set if this batch inserted the row.
 	created bool
-	// err has the verdict delivered again, alone.
+	// err has the verdict delivered again.
 	err error
 }
 
@@ -80,7 +80,7 @@ func (s *Service) HandleBatch(ctx context.Context, events []*order.PartialEvent)
 	}
 	var err error
 	if s.Provider == HTTP {
-		err = s.chargeOverHTTP(ctx, verdicts, len(events) == 1)
+		err = s.chargeOverHTTP(ctx, verdicts)
 	} else {
 		err = s.createCharges(ctx, verdicts)
 	}
