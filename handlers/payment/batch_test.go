@@ -181,7 +181,9 @@ func TestABatchOfBusyCustomersGoesOnAsSoonAsAnyIsIdle(t *testing.T) {
 	customers.lock("a")
 	customers.lock("b")
 	ctx, handled := dropEvents(t, store), make(chan error, 1)
-	go func() { handled <- s.HandleBatch(ctx, []*order.PartialEvent{confirmedFor("a", "x"), confirmedFor("b", "y")}) }()
+	go func() {
+		handled <- s.HandleBatch(ctx, []*order.PartialEvent{confirmedFor("a", "x"), confirmedFor("b", "y")})
+	}()
 	require.Eventually(t, func() bool {
 		customers.mu.Lock()
 		defer customers.mu.Unlock()
