@@ -125,6 +125,7 @@ func (r *router) deposit(ctx context.Context, in *depositRequest) (*wallet.Trans
 	if err != nil {
 		return nil, err
 	}
+	usageOf(ctx).releaseSlot() // all moves share one connection, and the more that wait, the fewer commits they need
 	return r.Wallets.Deposit(ctx, in.Key, in.ID, amount)
 }
 
@@ -133,5 +134,6 @@ func (r *router) transfer(ctx context.Context, in *transferRequest) (*wallet.Tra
 	if err != nil {
 		return nil, err
 	}
+	usageOf(ctx).releaseSlot()
 	return r.Wallets.Transfer(ctx, in.Key, in.Body.From, in.Body.To, amount)
 }

@@ -123,3 +123,29 @@ func TestOppositeTransfersAcrossAKillKeepTheTotal(t *testing.T) {
 	assert.Zero(t, s.count(`pg_stat_database WHERE datname = current_database() AND deadlocks > 0`))
 	s.verify(0, s.program)
 }
+
+func TestMovesThatWaitForACommitLeaveRoomForTheKeysOtherRequests(t *testing.T) {
+	s, n := running(t)
+	n.fund("locked", "USD", "100")
+	n.fund("other", "USD", "100")
+	lock := s.db.MustBegin()
+	defer lock.Rollback() //nolint:errcheck // only if the test fails
+	lock.MustExec(`SELECT FROM payments.wallets WHERE id = 'locked' FOR UPDATE`)
+	var moves sync.WaitGroup
+	for range 16 { // twice the requests that one key may have at work
+		moves.Go(func() {
+			assert.Equal(t, 200, n.post("/wallets/transfer", `{"from":"locked","to":"other","amount":1}`).status)
+		})
+		moves.Go(func() { assert.Equal(t, 200, n.post("/wallets/locked/deposits", `{"amount":2}`).status) })
+	}
+	eventually(t, "the moves wait for the lock", func() bool {
+		return s.count(`pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) > 0
+	})
+	for range 10 {
+		assert.Equal(t, "100", n.balance("other"))
+	}
+
+	require.NoError(t, lock.Commit())
+	moves.Wait()
+	assert.Equal(t, "116", n.balance("locked"))
+}
