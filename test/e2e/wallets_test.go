@@ -129,7 +129,7 @@ func TestMovesThatWaitForACommitLeaveRoomForTheKeysOtherRequests(t *testing.T) {
 	n.fund("locked", "USD", "100")
 	n.fund("other", "USD", "100")
 	lock := s.db.MustBegin()
-	defer lock.Rollback() //nolint:errcheck // only if the test fails
+	defer lock.Rollback()
 	lock.MustExec(`SELECT FROM payments.wallets WHERE id = 'locked' FOR UPDATE`)
 	var moves sync.WaitGroup
 	for range 16 { // twice the requests that one key may have at work
